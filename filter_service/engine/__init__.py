@@ -1,0 +1,1 @@
+"""From text to matches. No I/O, no clock, no asyncio."""

@@ -1,0 +1,30 @@
+"""Every error that the service raises on purpose. Each message is written for the user."""
+
+
+class FilterServiceError(Exception):
+    """The root of the tree."""
+
+
+class InputError(FilterServiceError, ValueError):
+    """A document, profile, vote or setting that cannot be used. Trying again will not help."""
+
+
+class RuleError(InputError):
+    """A rule that cannot be read. `position` counts characters from 0."""
+
+    def __init__(self, cause: str, position: int) -> None:
+        super().__init__(f"rule, column {position + 1}: {cause}")
+        self.cause = cause
+        self.position = position
+
+
+class NotFoundError(FilterServiceError, LookupError):
+    """No such profile, document or other named thing."""
+
+
+class StoreError(FilterServiceError):
+    """The database cannot be used as it is: damaged, foreign, or from a newer release."""
+
+
+class UnavailableError(StoreError):
+    """The database is locked, full or out of reach. The same call may succeed later."""

@@ -1,0 +1,7 @@
+"""Settings of notifications."""
+
+from pydantic import BaseModel
+
+
+class DeliverySettings(BaseModel):
+    pass

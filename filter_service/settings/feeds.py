@@ -1,0 +1,7 @@
+"""Settings of feed polling."""
+
+from pydantic import BaseModel
+
+
+class FeedSettings(BaseModel):
+    pass

@@ -1,0 +1,7 @@
+"""Settings of the server."""
+
+from pydantic import BaseModel
+
+
+class ServerSettings(BaseModel):
+    pass

@@ -1,0 +1,1 @@
+"""One SQLAlchemy Core store for SQLite and PostgreSQL."""
