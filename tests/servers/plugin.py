@@ -1,0 +1,40 @@
+"""Fixtures for real servers. Each starts when a test first asks for it."""
+
+import os
+
+import pytest
+
+from tests.servers.process import Missing
+
+
+def found(server, **options):
+    """The server, not yet started; or a skip that says what to install, which fails in CI."""
+    try:
+        return server(**options)
+    except Missing as missing:
+        if os.environ.get("CI", "").lower() in ("true", "1"):
+            pytest.fail(str(missing), pytrace=False)
+        pytest.skip(str(missing))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.servers.postgres import Postgres
+
+    with found(Postgres) as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """A new, empty database, as postgresql://filter@127.0.0.1:PORT/NAME."""
+    with postgres.database() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    from tests.servers.kafka import Kafka
+
+    with found(Kafka) as server:
+        yield server
