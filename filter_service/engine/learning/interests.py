@@ -1,0 +1,38 @@
+"""What profiles are learned from. Every vector here holds term counts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors
+
+AUTO = np.nan
+ALL = -np.inf
+
+UP, DOWN, PASSED = 1, -1, 0
+REMEMBERED = {UP: 500, DOWN: 500, PASSED: 200}
+"""Only this many of the newest documents with each label count."""
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    examples: Vectors
+    documents: Ints
+    """The sequence numbers of stored documents, ascending."""
+    counts: Vectors
+    labels: Ints
+    """UP, DOWN, or PASSED: an alert with no vote that is older than the newest one with a vote."""
+
+
+@dataclass(frozen=True, slots=True)
+class Interests:
+    """A batch of profiles."""
+
+    profiles: Ints
+    queries: Vectors
+    thresholds: Doubles
+    """A cosine, AUTO, or ALL for a profile whose rule alone decides."""
+    sensitivities: Doubles
+    pseudo_feedback: Flags
+    evidence: dict[int, Evidence]
+    """By position in the batch, only for the profiles that have any."""
