@@ -1,6 +1,9 @@
 """What learning hands to matching, and what matching hands back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
 
@@ -20,6 +23,26 @@ class Rows:
     """Beside `weights.values`; None is all zeros."""
     cuts: Doubles
 
+    def take(self, rows: Ints) -> "Rows":
+        bonus = self.bonus
+        if bonus is not None:
+            bonus = self.weights.with_values(bonus).take(rows).values
+        return Rows(self.profiles[rows], self.weights.take(rows), bonus, self.cuts[rows])
+
+    @staticmethod
+    def concat(parts: Sequence["Rows"]) -> "Rows":
+        bonus = None
+        if any(part.bonus is not None for part in parts):
+            bonus = np.concatenate(
+                [np.zeros_like(p.weights.values) if p.bonus is None else p.bonus for p in parts]
+            )
+        return Rows(
+            np.concatenate([part.profiles for part in parts]),
+            Vectors.concat([part.weights for part in parts]),
+            bonus,
+            np.concatenate([part.cuts for part in parts]),
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Learned:
@@ -31,6 +54,20 @@ class Learned:
     rows: Rows
     """A profile whose rule alone decides has no row."""
 
+    @property
+    def owners(self) -> Ints:
+        """For each row, the position of its profile."""
+        order = np.argsort(self.profiles, kind="stable")
+        return order[np.searchsorted(self.profiles, self.rows.profiles, sorter=order)]
+
+    @staticmethod
+    def concat(parts: Sequence["Learned"]) -> "Learned":
+        return Learned(
+            np.concatenate([part.profiles for part in parts]),
+            Vectors.concat([part.rocchio for part in parts]),
+            Rows.concat([part.rows for part in parts]),
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Matches:
@@ -41,3 +78,12 @@ class Matches:
     profiles: Ints
     margins: Doubles
     """The best margin among the profile's rows."""
+
+    @staticmethod
+    def best_of(documents: Ints, profiles: Ints, margins: Doubles) -> "Matches":
+        """From pairs in any order, some of them repeated."""
+        pairs = documents << 32 | profiles
+        order = np.argsort(pairs)
+        firsts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
+        best = np.maximum.reduceat(margins[order], firsts)
+        return Matches(documents[order[firsts]], profiles[order[firsts]], best)
