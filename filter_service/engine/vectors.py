@@ -69,6 +69,17 @@ class Vectors:
         lengths = np.fromiter(map(len, rows), np.int64, len(rows)) // _STORED.itemsize
         return Vectors(offsets_of(lengths), entries["term"].copy(), entries["value"].copy())
 
+    def dump(self) -> bytes:
+        """All rows as one stored value: int64s for their number and lengths, then the rows."""
+        header = np.concatenate([[len(self)], self.lengths]).astype("<i8")
+        return b"".join([header.tobytes(), *self.pack()])
+
+    @staticmethod
+    def load(stored: bytes) -> "Vectors":
+        lengths = np.frombuffer(stored, "<i8", int.from_bytes(stored[:8], "little"), offset=8)
+        joined = Vectors.unpack([stored[8 + lengths.nbytes :]])
+        return Vectors(offsets_of(lengths), joined.terms, joined.values)
+
     @staticmethod
     def concat(parts: Sequence["Vectors"]) -> "Vectors":
         if not parts:

@@ -1,0 +1,150 @@
+"""Connections and transactions, on SQLite or PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+
+from filter_service.errors import InputError, StoreError, UnavailableError
+
+LOCK_SECONDS = 60
+"""How long a writer waits for another."""
+
+FROZEN_SECONDS = 20
+"""PostgreSQL ends a writer that is silent for this long, so that it cannot hold up the rest."""
+
+
+class Database:
+    def __init__(self, location: str | Path) -> None:
+        self._resources = ExitStack()
+        self._writer = threading.Lock()
+        self._closed = False
+        durable = location != ":memory:"
+        if not durable:  # a real file, since threads cannot share SQLite's memory databases well
+            location = Path(self._resources.enter_context(TemporaryDirectory())) / "scratch.db"
+        self.url = _url(location)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.engine = _sqlite(self.url, durable) if self.is_sqlite else _postgresql(self.url)
+        self._resources.callback(self.engine.dispose)
+
+    def __str__(self) -> str:
+        return str(self.url.database if self.is_sqlite else self.url.set(query={}))
+
+    def close(self) -> None:
+        self._closed = True
+        self._resources.close()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One unchanging view of the database. It waits for no writer."""
+        with self._connect() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that is durable once the block ends."""
+        with self._turn(), self._connect() as connection:
+            connection.exec_driver_sql(
+                "BEGIN IMMEDIATE"
+                if self.is_sqlite
+                else f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s';"
+                f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'"
+            )
+            yield connection
+            connection.commit()
+
+    def scrub(self) -> None:
+        """Empty SQLite's write-ahead log, which still holds what was just erased."""
+        if self.is_sqlite:
+            with self._turn(), self._connect() as connection:
+                connection.exec_driver_sql("PRAGMA busy_timeout = 1000")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+                connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}")
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Queue this process's SQLite writers, which would otherwise sleep and poll."""
+        with ExitStack() as held:
+            if self.is_sqlite:
+                if not self._writer.acquire(timeout=LOCK_SECONDS):
+                    raise UnavailableError(f"cannot use the database {self}: it is locked")
+                held.callback(self._writer.release)
+            yield
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        if self._closed:
+            raise StoreError(f"the database {self} has been closed")
+        driver = self.engine.dialect.loaded_dbapi
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.DBAPIError, exc.TimeoutError, driver.Error) as error:
+            cause = getattr(error, "orig", error)
+            message = f"cannot use the database {self}: {' '.join(str(cause).split())}"
+            if type(cause) is sqlite3.DatabaseError:
+                raise StoreError(f"{message}. Check the path, or restore a backup") from error
+            passing = (driver.OperationalError, driver.InterfaceError, exc.TimeoutError)
+            # Class 25 holds PostgreSQL's errors for a frozen writer and for a read-only standby.
+            if isinstance(cause, passing) or str(getattr(cause, "sqlstate", "")).startswith("25"):
+                raise UnavailableError(message) from error
+            raise
+
+
+def _url(location: str | Path) -> URL:
+    if "://" not in str(location):
+        return URL.create("sqlite", database=str(Path(location).expanduser().absolute()))
+    try:
+        url = make_url(str(location))
+    except (exc.ArgumentError, ValueError):
+        raise InputError("the database URL cannot be read") from None
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return _url(str(url.database))
+    raise InputError("a database is a file's path, :memory:, or a postgresql:// URL")
+
+
+def _sqlite(url: URL, durable: bool) -> Engine:
+    path = Path(str(url.database))
+    try:
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch(mode=0o600)  # it holds signing keys and everyone's interests
+    except OSError as error:
+        raise StoreError(f"cannot create the database {path}: {error.strerror}") from error
+    engine = create_engine(
+        url,
+        connect_args={"isolation_level": None, "timeout": LOCK_SECONDS},
+        max_overflow=-1,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        connection.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
+            f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}; PRAGMA cache_size = -16000;"
+        )
+
+    return engine
+
+
+def _postgresql(url: URL) -> Engine:
+    try:
+        return create_engine(
+            url,
+            connect_args={"connect_timeout": 10},
+            pool_pre_ping=True,
+            max_overflow=15,
+            hide_parameters=True,
+        )
+    except ImportError:
+        raise StoreError('PostgreSQL needs an extra: pip install ".[postgres]"') from None

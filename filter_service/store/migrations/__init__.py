@@ -1,0 +1,42 @@
+"""Brings a database to this release's schema."""
+
+import threading
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, text
+
+from filter_service.errors import StoreError
+from filter_service.store.database import Database
+
+VERSION_TABLE = "filter_service_version"
+_FOLDER = Path(__file__).parent
+_REVISIONS = sorted(path.name[:4] for path in (_FOLDER / "versions").glob("[0-9]*.py"))
+_ALEMBIC = threading.Lock()  # its `op` and `context` are globals
+
+
+def migrate(database: Database) -> None:
+    with database.read() as connection:
+        if _revision(database, connection) == _REVISIONS[-1]:
+            return
+
+    from alembic import command  # slow to import, and seldom needed
+    from alembic.config import Config
+
+    with _ALEMBIC, database.write() as connection:
+        if not database.is_sqlite:
+            connection.execute(text("SELECT pg_advisory_xact_lock(hashtext('filter-service'))"))
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+        command.upgrade(config, "head")
+
+
+def _revision(database: Database, connection: Connection) -> str | None:
+    tables = inspect(connection).get_table_names()
+    if not tables:
+        return None
+    if VERSION_TABLE not in tables:
+        raise StoreError(f"{database} holds another program's tables; name an empty database")
+    revision: str = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    if revision not in _REVISIONS:
+        raise StoreError(f"{database} was written by a newer release; upgrade filter-service")
+    return revision
