@@ -1,69 +1,164 @@
-"""Term weights: the default scheme and SMART's letters."""
+"""Term weights: the default scheme, SMART's letters, BM25 and query likelihood.
 
+Every scheme is a product of a document's and a query's vector, on the scale of a cosine. Queries
+have unit length. Documents have it too under the letter c; under every other scheme they are
+all divided by the length of a typical document's vector. Neither changes a query's ranking.
+"""
+
+import math
 import re
+from typing import NamedTuple
 
 import numpy as np
 
+from filter_service.engine.jit import kernel
 from filter_service.engine.statistics import Frequencies
-from filter_service.engine.vectors import Doubles, Ints, Vectors
+from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
 from filter_service.errors import InputError
+from filter_service.settings.scoring import SMART, ScoringSettings
 
-_SMART = re.compile(r"[nlabL][ntp][nc]\.[nlabL][ntp][nc]")
-_DEFAULT = "lsc.lsc"  # s is the smoothed idf, which SMART has no letter for
+# Beside SMART's letters: k saturates as in BM25 and d is Dirichlet's ratio; s is the smoothed
+# idf and r its root, which lets a voted document serve as a BM25 query.
+_SCHEMES = {"bm25": "krn.nrc", "lm": "dnn.nnc"}
+_DEFAULT = "lsc.lsc"
+_A, _B, _C, _D, _K, _L, _MEAN_L, _P, _R, _S, _T, _U = b"abcdklLprstu"
+
+_TYPICAL_SHARE = 0.02
+"""A typical term of a document is in this share of all documents."""
+_UNSEEN = 1000.0
+"""Terms assumed beside those counted, so that a young stream's words are not all common."""
+_HALVES = np.log(np.maximum(np.arange(16384), 1) / 2)
+
+
+class _Scheme(NamedTuple):
+    tf: int
+    idf: int
+    norm: int
+    slope: float
+    k1: float
+    b: float
+    mu: float
 
 
 class Weighting:
     """Turns counts into weights; the first three letters serve documents, the rest queries."""
 
-    def __init__(self, notation: str | None = None) -> None:
-        if notation is not None and not _SMART.fullmatch(notation):
-            raise InputError(
-                f"weighting {notation!r} is not SMART notation such as ntc.ntc: each half takes "
-                "a tf letter (n, l, a, b, L), an idf letter (n, t, p) and n or c"
-            )
-        self._documents, self._queries = (notation or _DEFAULT).split(".")
+    def __init__(
+        self, notation: str | None = None, settings: ScoringSettings | None = None
+    ) -> None:
+        if notation is not None and not re.fullmatch(SMART, notation):
+            raise InputError(f"weighting {notation!r} is not SMART notation such as ntc.ntc")
+        given = settings or ScoringSettings()
+        letters = (_SCHEMES.get(given.model) or notation or _DEFAULT).encode()
+        constants = (given.pivot_slope, given.bm25_k1, given.bm25_b, given.lm_mu)
+        self._documents = _Scheme(letters[0], letters[1], letters[2], *constants)
+        self._queries = _Scheme(letters[4], letters[5], _C, *constants)
 
     def documents(self, counts: Vectors, frequencies: Frequencies) -> Vectors:
-        return _weigh(self._documents, counts, frequencies)
+        return _weighted(self._documents, counts, frequencies)
 
     def queries(self, counts: Vectors, frequencies: Frequencies) -> Vectors:
-        return _weigh(self._queries, counts, frequencies)
+        return _weighted(self._queries, counts, frequencies)
 
 
-def _weigh(letters: str, counts: Vectors, frequencies: Frequencies) -> Vectors:
-    rows = counts.row_numbers
-    weights = _tf(letters[0], counts, rows)
-    weights *= _idf(letters[1], frequencies.df, frequencies.documents[rows])
-    if letters[2] == "c":
-        norms = np.sqrt(np.bincount(rows, weights * weights, len(counts)))
-        weights /= np.where(norms > 0, norms, 1)[rows]
+def _weighted(scheme: _Scheme, counts: Vectors, met: Frequencies) -> Vectors:
+    weights = np.empty(len(counts.values), np.float32)
+    _weigh(
+        scheme, counts.offsets, counts.values, met.df, met.documents,
+        met.mean_terms, met.mean_length, weights,
+    )  # fmt: skip
     return counts.with_values(weights)
 
 
-def _tf(letter: str, counts: Vectors, rows: Ints) -> Doubles:
-    tf = counts.values.astype(np.float64)
-    match letter:
-        case "l":
-            return 1 + np.log(tf)
-        case "a":
-            largest = np.zeros(len(counts))
-            np.maximum.at(largest, rows, tf)
-            return 0.5 + 0.5 * tf / largest[rows]
-        case "b":
-            return np.ones_like(tf)
-        case "L":
-            mean = np.bincount(rows, tf, len(counts))[rows] / counts.lengths[rows]
-            return np.asarray((1 + np.log(tf)) / (1 + np.log(mean)))
-    return tf
+@kernel
+def _weigh(
+    scheme: _Scheme,
+    offsets: Ints,
+    counts: Floats,
+    df: Ints,
+    documents: Ints,
+    mean_terms: Doubles,
+    mean_lengths: Doubles,
+    weights: Floats,
+) -> None:
+    for row in range(len(offsets) - 1):
+        start, end = offsets[row], offsets[row + 1]
+        if start == end:
+            continue
+        length, largest = 0.0, 0.0
+        for entry in range(start, end):
+            length += counts[entry]
+            largest = max(largest, counts[entry])
+        n = float(documents[row])
+        pivot = mean_terms[row] or float(end - start)
+        mean_length = mean_lengths[row] or length
+        log_n, mass = _log(n + 1), n * pivot + _UNSEEN
+        shape = _shape(scheme, float(end - start), length, largest, mean_length)
+
+        squares = 0.0
+        for entry in range(start, end):
+            holders = float(df[entry])
+            weight = _tf(scheme, float(counts[entry]), shape, holders, mass)
+            weight *= _idf(scheme.idf, holders, n, log_n)
+            weights[entry] = weight
+            squares += weight * weight
+
+        if scheme.norm == _C:
+            norm = math.sqrt(squares)
+        else:
+            tf, holders = mean_length / pivot, max(n * _TYPICAL_SHARE, 1.0)
+            shape = _shape(scheme, pivot, mean_length, tf, mean_length)
+            norm = _tf(scheme, tf, shape, holders, mass) * _idf(scheme.idf, holders, n, log_n)
+            norm *= math.sqrt(pivot)
+            if scheme.norm == _U:
+                norm *= 1 - scheme.slope + scheme.slope * (end - start) / pivot
+        scale = np.float32(1 / norm if norm > 0 else 1)
+        for entry in range(start, end):
+            weights[entry] *= scale
 
 
-def _idf(letter: str, df: Ints, documents: Ints) -> Doubles:
-    if letter == "s":
-        return np.log((np.maximum(documents, df) + 1) / (df + 0.5))
-    df = np.maximum(df, 1)  # a query's term that no document has had yet counts as the rarest
-    match letter:
-        case "t":
-            return np.log(np.maximum(documents / df, 1))
-        case "p":
-            return np.log(np.maximum((documents - df) / df, 1))
-    return np.ones(len(df))
+@kernel
+def _shape(scheme: _Scheme, terms: float, length: float, largest: float, mean: float) -> float:
+    """The one figure of a document that its tf letter needs."""
+    if scheme.tf == _MEAN_L:
+        return 1 + math.log(length / terms)
+    if scheme.tf == _K:
+        return scheme.k1 * (1 - scheme.b + scheme.b * length / mean)
+    if scheme.tf == _D:
+        return scheme.mu / (length + scheme.mu)
+    return largest
+
+
+@kernel
+def _tf(scheme: _Scheme, tf: float, shape: float, df: float, mass: float) -> float:
+    if scheme.tf == _L:
+        return 1 + _log(tf)
+    if scheme.tf == _K:
+        return tf / (tf + shape)
+    if scheme.tf == _D:  # log P(t | d) / P(t), where P(t) = df / mass
+        return max(math.log((1 + tf * mass / (scheme.mu * max(df, 1.0))) * shape), 0.0)
+    if scheme.tf == _MEAN_L:
+        return (1 + _log(tf)) / shape
+    if scheme.tf == _A:
+        return 0.5 + 0.5 * tf / shape
+    return 1.0 if scheme.tf == _B else tf
+
+
+@kernel
+def _idf(letter: int, df: float, n: float, log_n: float) -> float:
+    if letter in (_S, _R):  # log (N + 1) / (df + 0.5), which is BM25's idf
+        idf = (log_n if df <= n else _log(df + 1)) - _log(df + 0.5)
+        return idf if letter == _S else math.sqrt(idf)
+    df = max(df, 1.0)  # a query's term that no document has had yet counts as the rarest
+    if letter == _T:
+        return math.log(max(n / df, 1.0))
+    if letter == _P:
+        return math.log(max((n - df) / df, 1.0))
+    return 1.0
+
+
+@kernel
+def _log(x: float) -> float:
+    """From a table for the whole and half numbers that nearly all counts are."""
+    halves = int(2 * x)
+    return float(_HALVES[halves]) if 0 < halves < len(_HALVES) and halves == 2 * x else math.log(x)
