@@ -1,0 +1,1 @@
+"""Notifications: destinations, the outbox, and one module a channel."""

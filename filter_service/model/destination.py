@@ -1,0 +1,102 @@
+"""Destinations, where an owner is told of alerts, and the deliveries made to them."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+Kind = Literal["email", "webhook", "chat", "atom"]
+Schedule = Literal["instant", "hourly", "daily", "weekly"]
+Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+Purpose = Literal["alerts", "test", "confirmation", "notice"]
+State = Literal["pending", "retrying", "sent", "failed", "cancelled"]
+Status = Literal["active", "failing", "paused", "unconfirmed"]
+
+
+class Destination(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    kind: Kind
+    address: str = Field(default="", max_length=2000)
+    """An e-mail address, a webhook's URL or an Apprise URL. Empty for an Atom feed."""
+    profiles: tuple[Annotated[str, Field(max_length=200)], ...] | None = Field(
+        default=None, min_length=1, max_length=100_000
+    )
+    """The ids of the profiles that it serves; None for all, future ones too."""
+    schedule: Schedule = "instant"
+    at: str = "08:00"
+    """The local time of a digest. An hourly one uses only the minutes."""
+    weekday: Weekday = "monday"
+    timezone: str = "UTC"
+    paused: bool = False
+
+    @field_validator("address")
+    @classmethod
+    def _one_line(cls, address: str) -> str:
+        if not address.isprintable():
+            raise ValueError("the address holds a line break or an invisible character")
+        return address
+
+    @field_validator("at")
+    @classmethod
+    def _time_of_day(cls, at: str) -> str:
+        if not re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", at):
+            raise ValueError("write the time as in 08:00 or 17:30")
+        return at.zfill(5)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            return ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError("unknown time zone; write it as in Europe/Berlin") from None
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.kind == "atom" and self.address:
+            raise ValueError("an Atom feed takes no address: the service makes one")
+        if self.kind != "atom" and not self.address:
+            raise ValueError("the address is missing")
+        if self.schedule != "instant" and not self.for_people:
+            raise ValueError("only e-mail and chat have digests")
+        return self
+
+    @property
+    def for_people(self) -> bool:
+        """Whether it gets summaries and notices, as opposed to alerts one by one."""
+        return self.kind in ("email", "chat")
+
+    def changed(self, **changes: Any) -> Self:
+        return self.model_validate(self.model_dump() | changes)
+
+
+@dataclass(slots=True)
+class Delivery:
+    """One line of the delivery log: a webhook call, an e-mail or a chat message."""
+
+    id: int
+    destination: int
+    message_id: str
+    """The same in every attempt: the `webhook-id`, and the start of the `Message-ID`."""
+    purpose: Purpose
+    state: State
+    alerts: list[int]
+    attempts: int
+    cause: str | None
+    """Why the last attempt failed, or why it was cancelled."""
+    created: datetime
+    next_attempt: datetime | None
+    finished: datetime | None
+
+
+@dataclass(slots=True)
+class Notice:
+    """Something that stays broken. It goes away when the fault does."""
+
+    subject: str
+    text: str
+    created: datetime

@@ -1,0 +1,241 @@
+"""The one HTTP client for addresses that users supply: feeds, webhooks and chat.
+
+It resolves each host itself, judges the answers and dials those very addresses, so neither a
+redirect nor a name that changes its answer reaches a private network.
+"""
+
+import asyncio
+import os
+import socket
+import ssl
+import time
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from functools import cache
+from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_address
+from typing import Any
+
+import anyio
+import httpcore
+import httpx
+
+from filter_service.errors import FilterServiceError, InputError
+
+Networks = Sequence[IPv4Network | IPv6Network]
+
+MAX_BYTES = 10_000_000
+MAX_REDIRECTS = 10
+MAX_RETRY_AFTER = 24 * 3600
+_HEADERS = {"user-agent": "filter-service/1.0", "accept": "*/*", "accept-encoding": "gzip"}
+_WRAPS_IPV4 = (IPv6Network("::ffff:0:0/96"), IPv6Network("64:ff9b::/96"))
+_UNICAST = IPv6Network("2000::/3")
+# Special ranges that `is_global` accepts in some releases of Python, and Azure's host agent.
+_NOT_PUBLIC = (IPv4Network("192.0.0.0/24"), IPv4Network("168.63.129.16/32"))
+
+
+class RequestError(FilterServiceError):
+    """A request that got no usable answer. The message is the cause."""
+
+
+class PrivateAddressError(RequestError, InputError):
+    """The host is on a network that the operator has not allowed."""
+
+
+def is_allowed(address: str, allowed: Networks) -> bool:
+    """Whether an IP address is public, or inside a network that the operator allows."""
+    ip = ip_address(address)
+    if ip.version == 6:
+        wraps = any(ip in network for network in _WRAPS_IPV4)
+        ip = IPv4Address(ip.packed[-4:]) if wraps else ip.sixtofour or ip
+    if any(ip in network for network in allowed):
+        return True
+    if ip.version == 6:
+        return ip.is_global and ip in _UNICAST
+    return ip.is_global and not ip.is_multicast and not any(ip in net for net in _NOT_PUBLIC)
+
+
+async def resolve(host: str, allowed: Networks) -> list[str]:
+    """The addresses of a host that may be dialled."""
+    try:
+        # Not the loop's own resolver: names that hang would fill the threads that queries need.
+        found = await anyio.to_thread.run_sync(
+            lambda: socket.getaddrinfo(host, None, type=socket.SOCK_STREAM),
+            abandon_on_cancel=True,
+            limiter=anyio.CapacityLimiter(1),
+        )
+    except (OSError, UnicodeError) as error:
+        raise RequestError(f"cannot find the host {host}") from error
+    addresses = dict.fromkeys(str(entry[4][0]) for entry in found)
+    if usable := [address for address in addresses if is_allowed(address, allowed)]:
+        return usable
+    raise PrivateAddressError(
+        f"{host} is a private address; the operator can allow its network"
+        " with FILTER_SERVICE_ALLOWED_NETWORKS"
+    )
+
+
+def parse_url(text: str) -> httpx.URL:
+    """An http or https address, or an InputError."""
+    with suppress(httpx.InvalidURL, ValueError):
+        url = httpx.URL(text)
+        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 80) < 65536:
+            return url
+    raise InputError("the address must be a URL that starts with http:// or https://")
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    headers: httpx.Headers
+    body: bytes
+    url: str
+    """Where the answer came from, after redirects."""
+    moved_to: str | None = None
+    """The address to use from now on, when permanent redirects led away from the first."""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def status_line(self) -> str:
+        return f"HTTP {self.status} {httpx.codes.get_reason_phrase(self.status)}".strip()
+
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds that the server asks to be left alone, at most a day."""
+        value = self.headers.get("retry-after", "").strip()
+        with suppress(ValueError, OverflowError):
+            date = parsedate_tz(value)
+            seconds = mktime_tz(date) - time.time() if date else int(value)
+            return min(max(seconds, 0), MAX_RETRY_AFTER)
+        return None
+
+
+class Client:
+    """Keeps connections alive, but no cookies, and ignores proxy variables. Close it after use."""
+
+    def __init__(self, allowed: Networks) -> None:
+        self._transport = httpx.AsyncHTTPTransport(verify=tls_context())
+        # httpx has no argument for the network backend of its pool.
+        self._transport._pool = httpcore.AsyncConnectionPool(
+            ssl_context=tls_context(),
+            max_connections=None,
+            max_keepalive_connections=16,
+            keepalive_expiry=4,
+            network_backend=_GuardedBackend(allowed),
+        )
+
+    async def aclose(self) -> None:
+        await self._transport.aclose()
+
+    async def get(
+        self,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        timeout: float = 30,
+        max_bytes: int = MAX_BYTES,
+    ) -> Response:
+        return await self.request(
+            "GET", url, headers=headers, timeout=timeout, max_bytes=max_bytes, follow=True
+        )
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        content: bytes | None = None,
+        timeout: float = 30,
+        max_bytes: int = MAX_BYTES,
+        follow: bool = False,
+        truncate: bool = False,
+    ) -> Response:
+        """Any status is an answer; all else is a RequestError.
+
+        `timeout` covers everything, redirects included. A body of more than `max_bytes`, before
+        or after inflating, is an error, or with `truncate` is left unread.
+        """
+        sent = httpx.Headers(_HEADERS)
+        moved_to, permanent = None, True
+        try:
+            sent.update(headers)
+            target = parse_url(url)
+            async with asyncio.timeout(timeout):
+                for _ in range(MAX_REDIRECTS + 1):
+                    request = httpx.Request(method, target, headers=sent, content=content)
+                    if target.userinfo:
+                        next(httpx.BasicAuth(target.username, target.password).auth_flow(request))
+                    async with aclosing(await self._transport.handle_async_request(request)) as got:
+                        if not (follow and got.has_redirect_location):
+                            body = await _read(got, max_bytes, truncate)
+                            status = got.status_code
+                            return Response(status, got.headers, body, str(target), moved_to)
+                    target = parse_url(str(target.join(got.headers["location"])))
+                    sent.pop("authorization", None)
+                    permanent = permanent and got.status_code in (301, 308)
+                    moved_to = str(target) if permanent else moved_to
+            raise RequestError(f"more than {MAX_REDIRECTS} redirects")
+        except RequestError:
+            raise
+        except TimeoutError as error:
+            raise RequestError(f"no complete answer within {timeout:g} seconds") from error
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError, OSError, zlib.error) as error:
+            raise RequestError(_cause(error)) from error
+
+
+@cache
+def tls_context() -> ssl.SSLContext:
+    """Built once, since it takes tens of milliseconds. Honours SSL_CERT_FILE."""
+    return httpx.create_ssl_context()
+
+
+class _GuardedBackend(httpcore.AsyncNetworkBackend):
+    def __init__(self, allowed: Networks) -> None:
+        self._allowed = allowed
+        self._backend = httpcore.AnyIOBackend()
+
+    async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> Any:
+        *first, last = await resolve(host, self._allowed)
+        for address in first:
+            with suppress(httpcore.ConnectError, httpcore.ConnectTimeout):
+                return await self._backend.connect_tcp(address, port, timeout=3)
+        return await self._backend.connect_tcp(last, port)
+
+
+async def _read(response: httpx.Response, limit: int, truncate: bool) -> bytes:
+    # httpx inflates without a bound, so this takes the raw bytes. 47 reads gzip and zlib.
+    packed = response.headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate")
+    inflater = zlib.decompressobj(47)
+    body, received = bytearray(), 0
+    async for chunk in response.aiter_raw():
+        received += len(chunk)
+        body += inflater.decompress(chunk, limit + 1 - len(body)) if packed else chunk
+        if max(received, len(body)) > limit:
+            if truncate:
+                break
+            raise RequestError(f"the answer is larger than the limit of {limit:,} bytes")
+    return bytes(body[:limit])
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost reason, which httpx wraps in layers that often have no message."""
+    inner: BaseException | None = error
+    while inner:
+        if isinstance(inner, ssl.SSLCertVerificationError):
+            return f"the TLS certificate is not trusted: {inner.verify_message}"
+        if isinstance(inner, ssl.SSLError):
+            return f"TLS failed: {inner.reason}"
+        if isinstance(inner, OSError) and inner.errno:
+            return os.strerror(inner.errno).lower()
+        inner = inner.__cause__ or inner.__context__
+    if isinstance(error, httpx.RemoteProtocolError):
+        return "the server closed the connection early, or does not speak HTTP"
+    if isinstance(error, zlib.error):
+        return "the compressed answer is damaged"
+    return str(error) or "the connection was lost"

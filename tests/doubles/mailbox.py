@@ -1,0 +1,52 @@
+"""A real SMTP server on the loopback address that keeps what it is sent."""
+
+import email
+import email.policy
+import socket
+
+from aiosmtpd.controller import Controller
+from selectolax.lexbor import LexborHTMLParser
+
+
+class Mail:
+    def __init__(self, envelope):
+        self.raw = envelope.content
+        self.recipients = envelope.rcpt_tos
+        self.message = email.message_from_bytes(self.raw, policy=email.policy.default)
+        self.subject = str(self.message["subject"])
+        self.text = self.message.get_body(("plain",)).get_content()
+        self.html = self.message.get_body(("html",)).get_content()
+
+    def links(self, label):
+        """The targets of the links whose text contains the label."""
+        anchors = LexborHTMLParser(self.html).css("a")
+        return [anchor.attributes["href"] for anchor in anchors if label in anchor.text()]
+
+
+class Mailbox:
+    """Set `reply` to refuse messages. Options go to aiosmtpd's controller."""
+
+    def __init__(self, **options):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        self.mails = []
+        self.refused = []
+        self.reply = "250 OK"
+        self.settings = {
+            "smtp_host": "127.0.0.1",
+            "smtp_port": port,
+            "smtp_from": "Alerts <alerts@example.org>",
+        }
+        self._controller = Controller(self, "127.0.0.1", port, ready_timeout=60, **options)
+
+    def __enter__(self):
+        self._controller.start()
+        return self
+
+    def __exit__(self, *_):
+        self._controller.stop()
+
+    async def handle_DATA(self, server, session, envelope):
+        (self.mails if self.reply.startswith("2") else self.refused).append(Mail(envelope))
+        return self.reply
