@@ -1,0 +1,82 @@
+"""The text that a reader of a document sees.
+
+HTML is scanned once, without a tree: building one takes quadratic time on deep nesting.
+"""
+
+import re
+from collections import defaultdict
+from html import unescape
+
+from filter_service.model.document import Document
+
+_ATTRIBUTES = r"""(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?+)*+"""
+_MARKUP = re.compile(
+    rf"""
+      <!--(?:-?>|.*?(?:--!?>|\Z))
+    | <(?P<raw>script|style|title|iframe|noembed|noframes)(?=[\s/>]){_ATTRIBUTES}
+        (?:(?<=/)>|.*?(?:</(?P=raw)\b[^>]*+>?|\Z))
+    | <(?P<closing>/)?(?P<name>[a-z][^\s/>]*+)(?P<attributes>{_ATTRIBUTES})>?
+    | <!\[CDATA\[ | \]\]>
+    | <[!?/][^>]*+>?
+    """,
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+_ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|\S*+))?""")
+_HIDING_STYLE = re.compile(r"display\s*+:\s*+none|visibility\s*+:\s*+hidden")
+_OVERLONG_NUMBER = re.compile(r"&#\d{10,}+;?")  # unescape raises on thousands of digits
+_UNSEEN = {"template", "noscript", "datalist", "rt", "rp"}
+_INLINE = {
+    *("a", "abbr", "b", "bdi", "bdo", "big", "cite", "code", "data", "del", "dfn", "em", "font"),
+    *("i", "ins", "kbd", "mark", "nobr", "rb", "rp", "rt", "ruby", "s", "samp", "small", "span"),
+    *("strike", "strong", "sub", "time", "tt", "u", "var", "wbr"),
+}
+
+
+def visible_text(document: Document) -> str:
+    """The body without markup or title. With both `text` and `html`, each counts."""
+    text = document.text or ""
+    if not document.html:
+        return text
+    shown = _shown(document.html)
+    if text.split() == shown.split():
+        return text
+    return f"{text}\n\n{shown}".strip()
+
+
+def _shown(html: str) -> str:
+    pieces: list[str] = []
+    # For each open element of a name: where its text starts if it is hidden, else None.
+    opened: defaultdict[str, list[int | None]] = defaultdict(list)
+    position = 0
+    for tag in _MARKUP.finditer(html):
+        pieces.append(_text(html[position : tag.start()]))
+        position = tag.end()
+        if not tag["name"]:
+            continue
+        name = tag["name"].lower()
+        if not tag["closing"]:
+            hidden = name in _UNSEEN or _hides(tag["attributes"].lower())
+            opened[name].append(len(pieces) if hidden else None)
+        elif opened[name] and (start := opened[name].pop()) is not None:
+            del pieces[start:]
+        if name not in _INLINE:
+            pieces.append(" " if name in ("td", "th", "sup", "img") else "\n")
+    pieces.append(_text(html[position:]))
+    lines = (" ".join(line.split()) for line in "".join(pieces).split("\n"))
+    return "\n".join(filter(None, lines))
+
+
+def _text(source: str) -> str:
+    if "&" in source:
+        source = unescape(_OVERLONG_NUMBER.sub("\ufffd", source))
+    return source.replace("\n", " ")
+
+
+def _hides(attributes: str) -> bool:
+    if "hidden" not in attributes and "none" not in attributes:
+        return False
+    return any(
+        (name == "hidden" and "until-found" not in value)
+        or (name == "style" and _HIDING_STYLE.search(value))
+        for name, value in _ATTRIBUTE.findall(attributes)
+    )

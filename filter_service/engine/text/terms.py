@@ -1,0 +1,74 @@
+"""From words to the terms of vectors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import regex
+
+from filter_service.engine.text.languages import Language
+from filter_service.engine.text.words import characters, scan, stable_hash, without_sign
+
+_NAMES_IN_HEADLINES = ("US", "WHO")
+"""Stop words that, in an all-capital headline, are more often the name."""
+_CAPITAL_WORDS = regex.compile(r"\p{Lu}[^\s\p{L}]{0,3}\s++\p{Lu}++\s++\S")
+_MEANINGFUL_ALONE = regex.compile(r"[\p{Han}\p{Hangul}]")
+
+
+def is_all_capitals(text: str) -> bool:
+    """Three words or more, so that capitals say nothing about any one of them."""
+    return text.isupper() and _CAPITAL_WORDS.search(text) is not None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class TermReader:
+    """One way to read a text."""
+
+    language: Language
+    common: Language
+    """The service's language. Names in other languages also get its stem, and so meet there."""
+    all_capitals: bool = False
+    query: bool = False
+
+    def __call__(self, chunk: str) -> list[int]:
+        terms: list[int] = []
+        for _, _, spelling, unspaced in scan(chunk):
+            if unspaced:
+                terms.extend(term for _, _, term in self._of_run(spelling))
+            else:
+                terms += self.of_word(spelling)
+        return terms
+
+    def spans(self, text: str) -> Iterator[tuple[int, int, int]]:
+        for start, end, spelling, unspaced in scan(text):
+            if unspaced:
+                yield from ((start + a, start + b, term) for a, b, term in self._of_run(spelling))
+            else:
+                yield from ((start, end, term) for term in self.of_word(spelling))
+
+    def of_word(self, spelling: str) -> list[int]:
+        spelling = without_sign(spelling)
+        own = self._stem(spelling, self.language)
+        if not own:
+            return []
+        if self.language is not self.common and spelling != spelling.lower():
+            common = self._stem(spelling, self.common)
+            if common and common != own:
+                return [stable_hash(own), stable_hash(common)]
+        return [stable_hash(own)]
+
+    def _stem(self, spelling: str, language: Language) -> str:
+        if spelling.lower() not in language.stop_words:
+            return language.stem(spelling)
+        if self.all_capitals:
+            return spelling if spelling in _NAMES_IN_HEADLINES else ""
+        return spelling if len(spelling) > 1 and spelling.isupper() else ""
+
+    def _of_run(self, run: str) -> Iterator[tuple[int, int, int]]:
+        """Overlapping pairs. Documents add single characters, for a query of one to find."""
+        before, before_start = "", 0
+        for start, end, character in characters(run):
+            if before:
+                yield before_start, end, stable_hash(before + character)
+            if end - start == len(run) or (not self.query and _MEANINGFUL_ALONE.match(character)):
+                yield start, end, stable_hash(character)
+            before, before_start = character, start
