@@ -1,17 +1,30 @@
 """A document, as it is published and stored."""
 
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 import orjson
 import xxhash
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from filter_service.errors import InputError
+from filter_service.model.dates import DateOrder, read_date
+from filter_service.model.values import as_text, clean, plain
+
+MAX_DOCUMENT_BYTES = 10 * 2**20
+"""Of the whole document, as JSON in UTF-8."""
+MAX_ID_BYTES = 2048
+MAX_LABEL_CHARACTERS = 32_768
+"""Of the title, url and source, which every alert repeats."""
+
+TEXT_ALIASES = ("body", "content")
+
 
 class Document(BaseModel):
     """Fields beyond the named ones are kept, in `model_extra`."""
 
-    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+    model_config = ConfigDict(extra="allow")
 
     id: str = ""
     title: str | None = None
@@ -24,20 +37,141 @@ class Document(BaseModel):
     language: str | None = None
     published: datetime | None = None
 
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        if not (self.title or self.text or self.html):
-            raise ValueError("a document needs a title, text or html")
-        if not self.id:
-            content = orjson.dumps([self.title, self.text, self.html, self.url])
-            self.id = xxhash.xxh3_128_hexdigest(content)
-        return self
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, record: object) -> object:
+        if not isinstance(record, Mapping):
+            return record
+        named, kept = _read(record, None)
+        return named | kept
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any], date_order: DateOrder | None = None) -> Self:
+        """As the constructor, but faster, and a refusal is an InputError."""
+        return cls._assemble(*_read(record, date_order))
 
     def to_json(self) -> bytes:
         """The stored form: equal documents give equal bytes, whatever their fields' order."""
-        named = {name: value for name, value in self.__dict__.items() if value}
-        return orjson.dumps(named | (self.model_extra or {}), option=orjson.OPT_SORT_KEYS)
+        fields = {name: value for name, value in self.__dict__.items() if value}
+        if self.__pydantic_extra__:
+            fields |= self.__pydantic_extra__
+        return orjson.dumps(fields, option=orjson.OPT_SORT_KEYS)
 
     @classmethod
-    def from_json(cls, stored: bytes) -> Self:
-        return cls.model_validate_json(stored)
+    def from_json(cls, stored: bytes | str) -> Self:
+        """The inverse of `to_json`. It checks nothing, so no later limit locks a document in."""
+        kept = orjson.loads(stored)
+        named = {name: kept.pop(name) for name in _BLANK.keys() & kept.keys()}
+        for name in ("authors", "tags"):
+            if name in named:
+                named[name] = tuple(named[name])
+        if "published" in named:
+            named["published"] = datetime.fromisoformat(named["published"])
+        return cls._assemble(named, kept)
+
+    @classmethod
+    def _assemble(cls, named: dict[str, Any], kept: dict[str, Any]) -> Self:
+        # As unpickling does it: `model_construct` takes longer than all the checks together.
+        document = object.__new__(cls)
+        document.__setstate__(
+            {
+                "__dict__": _BLANK | named,
+                "__pydantic_extra__": kept,
+                "__pydantic_fields_set__": {*named, *kept},
+                "__pydantic_private__": None,
+            }
+        )
+        return document
+
+
+_BLANK = {name: field.default for name, field in Document.model_fields.items()}
+_CONTENT = ("title", "text", "html")
+_LABELS = ("title", "url", "source", "language")
+
+
+def _read(
+    record: Mapping[str, Any], date_order: DateOrder | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The named fields that have a value, and the kept ones."""
+    kept: dict[str, Any] = {}
+    given = record
+    if not record.keys() <= _BLANK.keys():
+        given, kept = _sort_fields(record)
+
+    named: dict[str, Any] = {}
+    characters = 0
+    for name, value in given.items():
+        if value is None:
+            continue
+        if name == "published":
+            try:
+                value = read_date(value, date_order)
+            except InputError as error:
+                raise InputError(f"published: {str(error).removeprefix('date: ')}") from None
+        elif name == "authors" or name == "tags":
+            value = _names(name, value)
+            characters += sum(map(len, value)) + len(value)
+        else:
+            value = clean(value) if type(value) is str else as_text(name, value)
+            if value.isspace():
+                continue
+            characters += len(value)
+            if name not in _CONTENT:
+                value = value.strip()
+        if value:
+            named[name] = value
+
+    if named.keys().isdisjoint(_CONTENT):
+        others = f" (its other fields: {', '.join(kept):.200})" if kept else ""
+        raise InputError(f"a document needs a title, text or html{others}")
+    if kept or characters > MAX_ID_BYTES // 4:
+        _check_limits(named, kept, characters)
+    if "id" not in named:
+        content = orjson.dumps([named.get(name) for name in (*_CONTENT, "url")])
+        named["id"] = xxhash.xxh3_128_hexdigest(content)
+    return named, kept
+
+
+def _sort_fields(record: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Tell named fields, in any letter case, from others. A second spelling of one is kept."""
+    given = {name: value for name, value in record.items() if name in _BLANK}
+    kept = {}
+    for key in sorted(record.keys() - given.keys(), key=str):
+        value = record[key]
+        name = str(key).strip().lower()
+        if name in _BLANK and given.get(name) in (None, ""):
+            given[name] = value
+        else:
+            kept[clean(str(key))] = plain(value, 1)
+    for key, value in list(kept.items()):
+        name = key.strip().lower()
+        if name in TEXT_ALIASES and not given.get("text"):
+            given["text"] = kept.pop(key)
+        elif name == "author" and isinstance(value, str) and not given.get("authors"):
+            given["authors"] = value
+    return given, kept
+
+
+def _names(field: str, value: object) -> tuple[str, ...]:
+    """One name or a list of them. Feeds and APIs often wrap each as {"name": ...}."""
+    value = plain(value)
+    names = (
+        as_text(field, item.get("name", item) if isinstance(item, dict) else item).strip()
+        for item in (value if isinstance(value, list) else [value])
+    )
+    return tuple(filter(None, names))
+
+
+def _check_limits(named: dict[str, Any], kept: dict[str, Any], characters: int) -> None:
+    if len(named.get("id", "").encode()) > MAX_ID_BYTES:
+        raise InputError(f"id: longer than the limit of {MAX_ID_BYTES:,} bytes")
+    if characters > MAX_LABEL_CHARACTERS:
+        for name in _LABELS:
+            if len(named.get(name, "")) > MAX_LABEL_CHARACTERS:
+                raise InputError(
+                    f"{name}: longer than the limit of {MAX_LABEL_CHARACTERS:,} characters"
+                )
+    # A character takes at most 6 bytes of JSON, so most documents need no measuring.
+    may_be_large = kept or characters > MAX_DOCUMENT_BYTES // 7
+    if may_be_large and len(orjson.dumps(named | kept)) > MAX_DOCUMENT_BYTES:
+        raise InputError(f"the document is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MB")

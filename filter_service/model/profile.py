@@ -1,14 +1,36 @@
 """A profile: one standing interest."""
 
-from typing import Annotated, Any, Literal, Self
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
+import orjson
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from filter_service.errors import InputError
+from filter_service.model.values import as_text, kind, plain
+
+MAX_ID_CHARACTERS = 200
+MAX_QUERY_CHARACTERS = 100_000
+"""Of the query, and of the rule."""
+MAX_EXAMPLES = 1000
+MAX_EXAMPLE_CHARACTERS = 2_000_000
+"""Of all a profile's examples together."""
+MAX_METADATA_BYTES = 64 * 2**10
+
+_TEXT_LIMITS = {
+    "id": MAX_ID_CHARACTERS,
+    "query": MAX_QUERY_CHARACTERS,
+    "rule": MAX_QUERY_CHARACTERS,
+    "language": 100,
+}
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class Profile(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    id: str = Field(min_length=1, max_length=200)
+    id: str = Field(min_length=1, max_length=MAX_ID_CHARACTERS)
     query: str | None = None
     rule: str | None = None
     examples: tuple[str, ...] = ()
@@ -21,8 +43,87 @@ class Profile(BaseModel):
     paused: bool = False
     metadata: dict[str, Any] = Field(default_factory=dict)
 
-    @model_validator(mode="after")
-    def _can_fire(self) -> Self:
-        if not (self.query or self.examples or self.rule):
-            raise ValueError("a profile needs a query, examples or a rule")
-        return self
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, record: object) -> object:
+        """Names ignore letter case, and a null or blank value is one left out."""
+        if not isinstance(record, Mapping):
+            return record
+        fields: dict[str, Any] = {}
+        for key, value in record.items():
+            if value is None or (isinstance(value, str) and not value.strip()):
+                continue
+            name = key if key in _NAMES else _known_name(key)
+            if name in fields:
+                raise InputError(f"{name}: given twice")
+            if name in _TEXT_LIMITS:
+                value = _text(name, value)
+            elif name in _READERS:
+                value = _READERS[name](value)
+            fields[name] = value
+        if not (fields.get("query") or fields.get("examples") or fields.get("rule")):
+            raise InputError("a profile needs a query, examples or a rule")
+        if not fields.get("id"):
+            raise InputError("a profile needs an id")
+        return fields
+
+
+_NAMES = frozenset(Profile.model_fields)
+
+
+def _known_name(key: object) -> str:
+    name = re.sub("[ -]", "_", str(key).strip().lower())
+    if name not in _NAMES:
+        known = ", ".join(Profile.model_fields)
+        raise InputError(f"unknown field {key!r:.60}; a profile has {known}")
+    return name
+
+
+def _text(name: str, value: object) -> str | None:
+    text = as_text(name, value)
+    if len(text) > _TEXT_LIMITS[name]:
+        raise InputError(f"{name}: longer than the limit of {_TEXT_LIMITS[name]:,} characters")
+    if name == "id" and _CONTROL.search(text.strip()):
+        raise InputError("id: holds a line break or another control character")
+    # A rule keeps its spaces, since its errors name a column.
+    return text if name == "rule" else text.strip() or None
+
+
+def _examples(value: object) -> tuple[str, ...]:
+    value = plain(value)
+    texts = (as_text("examples", item) for item in (value if isinstance(value, list) else [value]))
+    examples = tuple(text for text in texts if text.strip())
+    if len(examples) > MAX_EXAMPLES or sum(map(len, examples)) > MAX_EXAMPLE_CHARACTERS:
+        raise InputError(
+            f"examples: past the limit of {MAX_EXAMPLES:,}, "
+            f"or of {MAX_EXAMPLE_CHARACTERS:,} characters in all"
+        )
+    return examples
+
+
+def _threshold(value: Any) -> str | float:
+    if isinstance(value, str):
+        value = value.strip().lower()
+        if value in ("auto", "all"):
+            return str(value)
+        value = value.replace(",", ".")  # below 1, a comma can only be a decimal one
+    try:
+        if not isinstance(value, bool) and 0 <= float(value) <= 1:
+            return float(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(
+        f'threshold: expected "auto", "all" or a cosine from 0 to 1, not {value!r:.60}'
+    )
+
+
+def _metadata(value: object) -> object:
+    value = plain(value, 1)
+    if not isinstance(value, dict):
+        raise InputError(f"metadata: expected an object, found {kind(value)}")
+    if len(orjson.dumps(value)) > MAX_METADATA_BYTES:
+        raise InputError(f"metadata: larger than the limit of {MAX_METADATA_BYTES >> 10} kB")
+    return value
+
+
+_READERS = {"examples": _examples, "threshold": _threshold, "metadata": _metadata}

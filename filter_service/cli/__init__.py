@@ -1,0 +1,73 @@
+"""The `filter-service` command. Its modules import heavy things only when a command runs."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import typer
+
+from filter_service.cli.options import shared_options
+from filter_service.cli.output import say
+from filter_service.errors import FilterServiceError
+
+# Each has an `app`. One made with a name is a group of commands, such as `feeds add`.
+MODULES = (
+    "demo",
+    "documents",
+    "profiles",
+    "alerts",
+    "insight",
+    "models",
+    "evaluate",
+    "serve",
+    "users",
+    "feeds",
+    "destinations",
+    "worker",
+    "transfer",
+    "maintenance",
+)
+
+
+def main() -> None:
+    """Exit with 0, with 1 when anything was refused or failed, or with 2 for wrong usage."""
+    try:
+        _command()(prog_name="filter-service")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (FilterServiceError, OSError) as error:
+        say(f"error: {_cause(error)}")
+        sys.exit(1)
+
+
+def _command() -> Any:
+    app = typer.Typer(
+        help="Topic alerts that learn from your votes. Start with: filter-service demo",
+        callback=shared_options,
+        no_args_is_help=True,
+        rich_markup_mode=None,  # Rich would double the time that --help takes
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in MODULES:
+        if find_spec(f"{__name__}.{name}"):
+            app.add_typer(import_module(f"{__name__}.{name}").app)
+    root = typer.main.get_command(app)
+    _share([option for option in root.params if option.name == "config"], root)
+    return root
+
+
+def _share(options: list[Any], group: Any) -> None:
+    """Let options stand after a command's name as well as before it."""
+    for command in group.commands.values():
+        if hasattr(command, "commands"):
+            _share(options, command)
+        else:
+            own = {flag for option in command.params for flag in option.opts}
+            command.params += [option for option in options if own.isdisjoint(option.opts)]
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)

@@ -1,0 +1,103 @@
+"""Options that commands share, and the settings and service that they lead to."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from filter_service.errors import InputError
+
+if TYPE_CHECKING:
+    from filter_service.service import FilterService
+    from filter_service.settings import Settings
+
+Db = Annotated[
+    str | None,
+    typer.Option(
+        "--db",
+        metavar="PATH|URL",
+        help="The database. Default: FILTER_SERVICE_DB, else a file in your data folder.",
+    ),
+]
+
+
+def _variable(name: str, metavar: str, help: str) -> Any:
+    """An option that stands for the variable FILTER_SERVICE_<NAME>."""
+
+    def remember(value: str | None) -> None:
+        if value is not None:
+            os.environ[f"FILTER_SERVICE_{name.upper()}"] = value
+
+    return typer.Option(
+        f"--{name}", metavar=metavar, help=help, callback=remember, expose_value=False
+    )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"filter-service {version('filter-service')}")
+        raise typer.Exit
+
+
+def shared_options(
+    db: Annotated[str | None, _variable("db", "PATH|URL", "The database.")] = None,
+    config: Annotated[str | None, _variable("config", "FILE", "A TOML file of settings.")] = None,
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Each of these acts through its callback."""
+
+
+def load_settings(**given: Any) -> "Settings":
+    """The settings, with those of the command's options that are not None on top."""
+    from tomllib import TOMLDecodeError
+
+    from pydantic import ValidationError
+    from pydantic_settings import SettingsError
+
+    from filter_service.model.values import causes
+    from filter_service.settings import Settings
+
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(f"setting {causes(error)}") from None
+    except SettingsError as error:
+        raise InputError(f"settings: {error}; a variable that holds a table takes JSON") from None
+    except (TOMLDecodeError, UnicodeDecodeError) as error:
+        path = os.environ["FILTER_SERVICE_CONFIG"]
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
+
+
+def database_location(db: str | None) -> str:
+    if location := db or os.environ.get("FILTER_SERVICE_DB"):
+        return location
+    from platformdirs import user_data_dir
+
+    folder = Path(user_data_dir("filter-service", appauthor=False))
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return str(folder / "filter-service.db")
+
+
+@contextmanager
+def open_service(db: str | None, **settings: Any) -> Iterator["FilterService"]:
+    """The service on its database. Keywords are settings, as for `load_settings`."""
+    chosen = load_settings(**settings)
+    from filter_service.service import FilterService
+
+    with FilterService.open(database_location(db), chosen) as service:
+        yield service
+
+
+@contextmanager
+def reach_service(db: str | None, **settings: Any) -> Iterator["FilterService"]:
+    """As `open_service`, for commands that need no more than the HTTP API offers."""
+    with open_service(db, **settings) as service:
+        yield service

@@ -1,0 +1,100 @@
+"""Dates as people and programs write them. One that has two readings is refused, not guessed."""
+
+import re
+from datetime import UTC, date, datetime, timedelta, timezone
+from typing import Literal
+
+from dateutil import parser
+
+from filter_service.errors import InputError
+from filter_service.model.values import as_text
+
+DateOrder = Literal["dmy", "mdy"]
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NO_DATE = {"", "-", "null", "none", "nan", "nat", "n/a", "na"}
+_NUMBER = re.compile(r"\d+(\.\d+)?")
+_YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./ -]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
+# dateutil reads GMT+2 as POSIX does, two hours behind. People mean two hours ahead.
+_ZONE_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)")
+_ZONE_HOURS = {
+    **{"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2},
+    **{"EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11},
+    **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+}
+
+
+def read_date(value: object, order: DateOrder | None = None) -> datetime | None:
+    """The moment in UTC, which is also the zone of a date that names none."""
+    try:
+        if isinstance(value, datetime):
+            moment = value
+        elif isinstance(value, date):
+            moment = datetime(value.year, value.month, value.day)
+        else:
+            text = as_text("date", value).strip()
+            if text.lower() in _NO_DATE:
+                return None
+            moment = _from_text(text, order)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except InputError:
+        raise
+    except (ValueError, ArithmeticError):
+        raise InputError(f"cannot read {value!r:.60} as a date; write it as 2026-03-31") from None
+
+
+def _from_text(text: str, order: DateOrder | None) -> datetime:
+    if len(text) > 100:
+        raise ValueError
+    if text[4:5] == "-":
+        try:
+            return datetime.fromisoformat(text)
+        except ValueError:
+            pass
+    if _NUMBER.fullmatch(text):
+        return _from_number(text)
+    text = _YEAR_LAST.sub(lambda found: _year_first(found, order), text, count=1)
+    text = _ZONE_BEFORE_OFFSET.sub("", text)
+    # dateutil takes missing parts from the default: a year that follows it was not in the text.
+    moment, again = (
+        parser.parse(text, default=datetime(year, 1, 1), tzinfos=_zone) for year in (2000, 2004)
+    )
+    if moment.year != again.year:
+        raise InputError(f"the date {text!r} has no year")
+    return moment
+
+
+def _from_number(text: str) -> datetime:
+    digits = len(text.partition(".")[0])
+    compact = {4: "%Y", 8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
+    if text.isdigit() and digits in compact:
+        return datetime.strptime(text, compact[digits])
+    per_second = {9: 1, 10: 1, 13: 10**3, 16: 10**6, 19: 10**9}
+    if digits == 12 and text[0] > "2":  # milliseconds before 2001, and not a year to the minute
+        per_second[12] = 10**3
+    if digits not in per_second:
+        raise InputError(f"the number {text} is not plainly a date; write it as 2026-03-31")
+    return _EPOCH + timedelta(seconds=float(text) / per_second[digits])
+
+
+def _year_first(found: re.Match[str], order: DateOrder | None) -> str:
+    """Rewrite a date such as 31/03/2026 so that it has one reading."""
+    first, second, year = int(found[1]), int(found[3]), found[4]
+    if order is None:
+        if len(year) == 2 or (first != second and max(first, second) <= 12):
+            raise InputError(
+                f"the date {found[0]!r} can be read in more than one way; write it as "
+                "2026-03-31, or set date_order to dmy or mdy"
+            )
+        order = "dmy" if first > 12 else "mdy"
+    day, month = (first, second) if order == "dmy" else (second, first)
+    century = datetime.strptime(year, "%Y" if len(year) == 4 else "%y")
+    return date(century.year, month, day).isoformat()
+
+
+def _zone(name: str | None, offset: int | None) -> timezone:
+    if offset is not None:
+        return timezone(timedelta(seconds=offset))
+    if name and name not in _ZONE_HOURS:
+        raise InputError(f"the time zone {name} is unknown or ambiguous; write it as +05:30")
+    return timezone(timedelta(hours=_ZONE_HOURS[name or "UTC"]))

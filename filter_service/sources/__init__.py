@@ -1,0 +1,1 @@
+"""Files and parsed JSON, read as documents and profiles."""

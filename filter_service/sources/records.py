@@ -1,0 +1,94 @@
+"""A record, from any source, to a document or a profile."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+from pydantic import ValidationError
+
+from filter_service.errors import InputError
+from filter_service.model import Document, Profile
+from filter_service.model.dates import DateOrder
+from filter_service.model.values import TOO_DEEP, causes, kind
+
+
+def parse_json(data: bytes | str) -> object:
+    """One JSON value. The models hold what is inside it to the limit on nesting."""
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError:
+        pass
+    # Python's parser also takes what Python writes (NaN, half an emoji), and explains itself.
+    try:
+        text = data if isinstance(data, str) else data.decode("utf-8-sig")
+        return json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise json_refusal(error) from None
+
+
+def json_refusal(error: ValueError | RecursionError) -> InputError:
+    if isinstance(error, RecursionError):
+        return InputError(TOO_DEEP)
+    if isinstance(error, UnicodeDecodeError):
+        return InputError(f"not UTF-8 text, at byte {error.start + 1}")
+    if isinstance(error, json.JSONDecodeError):
+        line = f"line {error.lineno}, " if error.lineno > 1 else ""
+        cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
+        return InputError(f"not valid JSON: {cause} at {line}column {error.colno}")
+    return InputError("not valid JSON: a number has too many digits")
+
+
+def read_document(
+    record: object, fields: Mapping[str, str], date_order: DateOrder | None = None
+) -> Document:
+    """`fields` and `date_order` are the settings of those names."""
+    found = _object(record)
+    return Document.from_record(_mapped(found, fields) if fields else found, date_order)
+
+
+def read_profile(record: object, default_id: str | None = None) -> Profile:
+    found = _object(record)
+    if default_id is not None and _follow(found, "id") in (None, ""):
+        found = {key: value for key, value in found.items() if key.lower() != "id"}
+        found["id"] = default_id
+    try:
+        return Profile.model_validate(found)
+    except ValidationError as error:
+        raise InputError(causes(error)) from None
+
+
+def _object(record: object) -> dict[str, Any]:
+    if not isinstance(record, dict):
+        raise InputError(f"expected an object with named fields, found {kind(record)}")
+    return record
+
+
+def _mapped(record: dict[str, Any], fields: Mapping[str, str]) -> dict[str, Any]:
+    """Where a path leads nowhere the record's own field stands, so that shapes can be mixed."""
+    found = {name: _follow(record, path) for name, path in fields.items()}
+    found = {name: value for name, value in found.items() if value is not None}
+    moved = {fields[name].lower() for name in found} | {name.lower() for name in found}
+    return {key: value for key, value in record.items() if key.lower() not in moved} | found
+
+
+def _follow(value: Any, path: str) -> Any:
+    """The value at a dotted path. A number picks from a list; a name applies to all its items."""
+    step, _, rest = path.partition(".")
+    if isinstance(value, list):
+        if not step.isdecimal():
+            items = (_follow(item, path) for item in value if isinstance(item, dict))
+            return [item for item in items if item is not None] or None
+        value = value[int(step)] if int(step) < len(value) else None
+    elif not isinstance(value, dict):
+        return None
+    elif path in value:  # a CSV column may have a dot in its name
+        return value[path]
+    elif step in value:
+        value = value[step]
+    else:
+        folded = {key.lower(): item for key, item in value.items()}
+        if path.lower() in folded:
+            return folded[path.lower()]
+        value = folded.get(step.lower())
+    return _follow(value, rest) if rest else value
