@@ -1,0 +1,47 @@
+"""The peer: what a user would write instead. It stores nothing and never learns."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sparse_dot_topn import sp_matmul_topn
+
+from benchmarks.timing import timed
+from benchmarks.workloads import Workload
+
+BATCH = 500
+THRESHOLD = 0.45
+
+
+class Script:
+    def __init__(self, workload: Workload) -> None:
+        self._workload = workload
+        self.vectorizer = TfidfVectorizer(sublinear_tf=True, stop_words="english", dtype=np.float32)
+        self.vectorizer.fit(workload.texts("history"))
+        saved = workload.folder / "script.npz"
+        if not saved.exists():
+            profiles = self.vectorizer.transform(p["query"] for p in workload.records("profiles"))
+            sparse.save_npz(saved, profiles.T.tocsr(), compressed=False)
+        self.postings = sparse.load_npz(saved)
+
+    def product(self, vectors):
+        return sp_matmul_topn(vectors, self.postings, top_n=2000, threshold=THRESHOLD)
+
+    def sample(self) -> list[str]:
+        """The stream, thinned evenly beyond 100,000 profiles, where all of it takes too long."""
+        return self._workload.texts("stream")[:: max(1, self._workload.size // 100_000)]
+
+    def rate(self) -> tuple[float, float]:
+        """Documents a second from text, warm, and matches a document."""
+        texts = self.sample()
+        self._run(texts[:50])
+        seconds, matches = timed(lambda: self._run(texts))
+        return len(texts) / seconds, matches / len(texts)
+
+    def _run(self, texts: list[str]) -> int:
+        return sum(self.product(self.vectorizer.transform(part)).nnz for part in batches(texts))
+
+
+def batches(items, size=BATCH):
+    """Slices of a list or of a matrix's rows."""
+    total = items.shape[0] if hasattr(items, "shape") else len(items)
+    return [items[first : first + size] for first in range(0, total, size)]
