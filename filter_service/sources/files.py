@@ -1,0 +1,198 @@
+"""Documents and profiles from files, folders and standard input, read as they come."""
+
+import codecs
+import gzip
+import io
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from filter_service.errors import InputError
+from filter_service.model import Document, Profile
+from filter_service.model.document import TEXT_ALIASES
+from filter_service.settings.records import RecordSettings
+from filter_service.sources import pages
+from filter_service.sources.json_values import json_lines, json_values
+from filter_service.sources.lines import MAX_RECORD_CHARACTERS, TOO_LONG, Found, undecoded
+from filter_service.sources.records import read_document, read_profile
+from filter_service.sources.tables import find_header, table_rows
+
+Pages = Mapping[str, Callable[[str], dict[str, Any]]]
+
+_DOCUMENT_PAGES: Pages = {
+    ".txt": pages.text_page,
+    ".md": pages.markdown_page,
+    ".markdown": pages.markdown_page,
+    ".html": pages.html_page,
+    ".htm": pages.html_page,
+}
+_PROFILE_PAGES: Pages = {".toml": pages.toml_page}
+_LINES, _TABLES = (".jsonl", ".ndjson"), (".csv", ".tsv")
+_RECORD_FILES = (*_LINES, *_TABLES, ".json")
+_SPREAD_JSON = re.compile(r"\[\s*([{\]]|$)|\{[ \t]*[\r\n]")
+
+
+@dataclass
+class Reader:
+    """Hands each bad record to `refuse`, with its place and cause, and reads on."""
+
+    refuse: Callable[[str, InputError], None]
+    encoding: str = "utf-8"
+    bytes_read: int = 0
+    """Of the files as they lie on disk, for a progress bar."""
+
+    def __post_init__(self) -> None:
+        try:
+            "".encode(self.encoding)
+            b"\0\0\0\0".decode(self.encoding)
+        except (LookupError, UnicodeError):
+            raise InputError(f"unknown encoding {self.encoding!r}") from None
+        if codecs.lookup(self.encoding).name == "utf-8":
+            self.encoding = "utf-8-sig"
+
+    def documents(
+        self, paths: Iterable[str], settings: RecordSettings
+    ) -> Iterator[tuple[Document, int]]:
+        """Each with the length of its record. A page's id is its path, as it was given."""
+        fields, order = settings.fields, settings.date_order
+        columns = {"title", "text", "html", *TEXT_ALIASES, *map(str.lower, fields.values())}
+        for path in self._files(paths, _DOCUMENT_PAGES):
+            for line, length, record in self.records(path, columns, _DOCUMENT_PAGES):
+                try:
+                    if line:
+                        yield read_document(record, fields, order), length
+                    else:
+                        yield read_document({"id": path, **record}, {}), length
+                except InputError as error:
+                    self.refuse(place(path, line), error)
+
+    def profiles(self, paths: Iterable[str]) -> Iterator[tuple[Profile, str]]:
+        """Each with its place. A TOML file's name is its profile's default id."""
+        homes: dict[str, str] = {}
+        for path in self._files(paths, _PROFILE_PAGES):
+            for line, _, record in self.records(
+                path, {"query", "rule", "examples"}, _PROFILE_PAGES
+            ):
+                try:
+                    profile = read_profile(record, None if line else _unzipped(path).stem)
+                    if not line and homes.setdefault(profile.id, path) != path:
+                        raise InputError(f"the id {profile.id!r} is taken by {homes[profile.id]}")
+                    yield profile, place(path, line)
+                except InputError as error:
+                    self.refuse(place(path, line), error)
+
+    def records(
+        self, path: str, columns: Set[str] = frozenset(), pages: Pages | None = None
+    ) -> Iterator[tuple[int, int, Any]]:
+        """The records of one file that could be parsed, each after its line and length."""
+        try:
+            with ExitStack() as stack:
+                # Not sys.stdin, whose lock a waiting thread would hold against the exit.
+                raw = stack.enter_context(_Counted(path, self))
+                binary: Any = stack.enter_context(io.BufferedReader(raw, 2**16))
+                if binary.peek(2).startswith(b"\x1f\x8b"):
+                    binary = stack.enter_context(gzip.GzipFile(fileobj=binary))
+                for found in self._parse(binary, _suffix(path), columns, pages or {}):
+                    if isinstance(found[2], InputError):
+                        self.refuse(place(path, found[0]), found[2])
+                    else:
+                        yield found
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            self.refuse(place(path), InputError(f"the gzip file is damaged or cut short: {error}"))
+        except OSError as error:
+            self.refuse(place(path), InputError(error.strerror or str(error)))
+        except UnicodeError:
+            self.refuse(place(path), InputError(f"not valid {self.encoding} text"))
+        except InputError as error:
+            self.refuse(place(path), error)
+
+    def _parse(self, binary: Any, suffix: str, columns: Set[str], pages: Pages) -> Iterator[Found]:
+        head = binary.peek(2**12).decode(self.encoding, "replace").lstrip()
+        if head.count("\0") > len(head) // 4 or head.startswith(("PK\x03\x04", "%PDF-")):
+            raise InputError(
+                "not UTF-8 text; save it as CSV or JSON in UTF-8, or for a file that Windows "
+                "calls Unicode pass --encoding utf-16"
+            )
+        text = io.TextIOWrapper(binary, self.encoding, "surrogateescape")
+        if suffix in pages and not (suffix == ".txt" and head.startswith('{"')):
+            page = text.read(MAX_RECORD_CHARACTERS)
+            if len(page) == MAX_RECORD_CHARACTERS:
+                raise InputError(TOO_LONG)
+            yield 0, len(page), undecoded(page) or pages[suffix](page)
+        elif suffix in _TABLES or (
+            suffix not in _RECORD_FILES
+            and not head.startswith(("{", "["))
+            and any(find_header(line, columns) for line in head.splitlines()[:5] if "{" not in line)
+        ):
+            yield from table_rows(text, columns)
+        elif _SPREAD_JSON.match(head) or (suffix == ".json" and not _is_one_line(head)):
+            chunks = iter(partial(binary.read1, 2**20), b"")
+            yield from json_values(codecs.iterdecode(chunks, self.encoding, "surrogateescape"))
+        else:
+            yield from json_lines(text)
+
+    def _files(self, paths: Iterable[str], pages: Pages) -> Iterator[str]:
+        wanted = (*pages, *_RECORD_FILES)
+        for path in paths:
+            if path == "-" or not Path(path).is_dir():
+                yield path if path == "-" else Path(path).as_posix()
+                continue
+            found = [file for file in _walk(path, self._unreadable) if _suffix(file) in wanted]
+            if not found:
+                self.refuse(path, InputError(f"the folder has no {', '.join(wanted)} files"))
+            yield from found
+
+    def _unreadable(self, error: OSError) -> None:
+        self.refuse(error.filename, InputError(error.strerror))
+
+
+def place(path: str, line: int = 0) -> str:
+    name = "standard input" if path == "-" else path
+    return f"{name}, line {line}" if line else name
+
+
+def size_on_disk(paths: Iterable[str]) -> int | None:
+    """None unless all are plain files, whose end is known."""
+    files = [Path(path) for path in paths]
+    if all(str(file) != "-" and file.is_file() for file in files):
+        return sum(file.stat().st_size for file in files)
+    return None
+
+
+def _is_one_line(head: str) -> bool:
+    return head.partition("\n")[0].rstrip().endswith("}")
+
+
+def _unzipped(path: str) -> Path:
+    file = Path(path)
+    return file.with_suffix("") if file.suffix.lower() == ".gz" else file
+
+
+def _suffix(path: str) -> str:
+    return _unzipped(path).suffix.lower()
+
+
+def _walk(folder: str, on_error: Callable[[OSError], None]) -> Iterator[str]:
+    """In the order of their names, without hidden files and folders."""
+    for parent, folders, files in os.walk(folder, onerror=on_error):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(files):
+            if not name.startswith("."):
+                yield Path(parent, name).as_posix()
+
+
+class _Counted(io.FileIO):
+    def __init__(self, path: str, reader: Reader) -> None:
+        super().__init__(0 if path == "-" else path, closefd=path != "-")
+        self._reader = reader
+
+    def readinto(self, buffer: Any, /) -> int:
+        count = super().readinto(buffer) or 0
+        self._reader.bytes_read += count
+        return count

@@ -1,0 +1,47 @@
+"""Records from files that hold one each: text, Markdown and HTML documents, and TOML profiles."""
+
+import re
+import tomllib
+from typing import Any
+
+from filter_service.errors import InputError
+from filter_service.model.values import TOO_DEEP
+
+_FRONT_MATTER = re.compile(r"---\n(\w+:.*?\n)---\n", re.DOTALL)
+_FRONT_TITLE = re.compile(r"^title:(.+)", re.MULTILINE)
+_HEADING = re.compile(r"\s*(?:# +(.+)|(.+)\n=+ *$)", re.MULTILINE)
+
+
+def text_page(text: str) -> dict[str, Any]:
+    return {"text": text}
+
+
+def markdown_page(text: str) -> dict[str, Any]:
+    """Kept as HTML, so that the addresses of links and images are not taken for words."""
+    from markdown_it import MarkdownIt
+
+    title = None
+    if front := _FRONT_MATTER.match(text):
+        text = text[front.end() :]
+        if found := _FRONT_TITLE.search(front[1]):
+            title = found[1].strip().strip("\"'")
+    if not title and (heading := _HEADING.match(text)):
+        title, text = (heading[1] or heading[2]).strip(), text[heading.end() :]
+    return {"title": title, "html": MarkdownIt().enable("table").render(text)}
+
+
+def html_page(text: str) -> dict[str, Any]:
+    from selectolax.lexbor import LexborHTMLParser
+
+    # The head is enough, and parsing a whole page of unclosed tags takes quadratic time.
+    title = LexborHTMLParser(text[:100_000]).css_first("head > title")
+    return {"title": " ".join(title.text().split()) if title else None, "html": text}
+
+
+def toml_page(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(TOO_DEEP) from None
