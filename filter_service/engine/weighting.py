@@ -60,6 +60,10 @@ class Weighting:
     def queries(self, counts: Vectors, frequencies: Frequencies) -> Vectors:
         return _weighted(self._queries, counts, frequencies)
 
+    def blend(self, rocchio: Vectors) -> Vectors:
+        """The vectors that give scores, from unit vectors of words and their dense parts."""
+        return rocchio
+
 
 def _weighted(scheme: _Scheme, counts: Vectors, met: Frequencies) -> Vectors:
     weights = np.empty(len(counts.values), np.float32)

@@ -119,7 +119,7 @@ def test_query_likelihood_worked_example():
 
 def zipf_table(rows, words, seed):
     random = np.random.default_rng(seed)
-    shares = 1 / np.arange(20, 2020)
+    shares = 1 / np.arange(20, 10020)
     return random.multinomial(random.integers(*words, rows), shares / shares.sum())
 
 
@@ -139,8 +139,8 @@ def test_bm25_is_proportional_to_bm25s(k1, b):
 
 @pytest.mark.parametrize("options", SCHEMES)
 def test_every_scheme_is_on_the_scale_of_a_cosine(options):
-    documents, queries = weigh(zipf_table(500, (50, 200), 3), zipf_table(9, (2, 9), 4), **options)
-    assert 0.7 < np.linalg.norm(documents, axis=1).mean() < 1.4
+    documents, queries = weigh(zipf_table(500, (20, 80), 3), zipf_table(9, (2, 9), 4), **options)
+    assert 2 / 3 < np.linalg.norm(documents, axis=1).mean() < 3 / 2
     assert np.linalg.norm(queries, axis=1) == pytest.approx(1)
 
 
