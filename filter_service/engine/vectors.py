@@ -1,4 +1,4 @@
-"""Sparse vectors over 64-bit term hashes, a batch at a time."""
+"""Vectors, a batch at a time: sparse over 64-bit term hashes, with an optional dense part."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ class Vectors:
     offsets: Ints
     terms: Ints
     values: Floats
+    dense: Floats | None = None
+    """Each row's place in a space of meanings, under the models that have one."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -46,7 +48,13 @@ class Vectors:
         return self.terms[span], self.values[span]
 
     def with_values(self, values: Floats | Doubles) -> "Vectors":
-        return Vectors(self.offsets, self.terms, values.astype(np.float32, copy=False))
+        return Vectors(self.offsets, self.terms, values.astype(np.float32, copy=False), self.dense)
+
+    def with_dense(self, dense: Floats | None) -> "Vectors":
+        return Vectors(self.offsets, self.terms, self.values, dense)
+
+    def dense_or_zeros(self, dimensions: int) -> Floats:
+        return np.zeros((len(self), dimensions), np.float32) if self.dense is None else self.dense
 
     def take(self, rows: Ints | Sequence[int]) -> "Vectors":
         chosen = np.asarray(rows, np.int64)
@@ -54,40 +62,57 @@ class Vectors:
         lengths = self.offsets[chosen + 1] - starts
         offsets = offsets_of(lengths)
         entries = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
-        return Vectors(offsets, self.terms[entries], self.values[entries])
+        dense = None if self.dense is None else self.dense[chosen]
+        return Vectors(offsets, self.terms[entries], self.values[entries], dense)
 
     def pack(self) -> list[bytes]:
-        """Each row in its stored form: little-endian pairs of int64 term and float32 value."""
+        """Each row in its stored form: little-endian pairs of int64 term and float32 value.
+
+        A dense part follows as float32s, then their number in three bytes: an odd length.
+        """
         entries = np.empty(len(self.terms), _STORED)
         entries["term"], entries["value"] = self.terms, self.values
         packed = entries.tobytes()
-        return [packed[a:b] for a, b in pairwise((self.offsets * _STORED.itemsize).tolist())]
+        rows = [packed[a:b] for a, b in pairwise((self.offsets * _STORED.itemsize).tolist())]
+        if self.dense is None:
+            return rows
+        dense, width = self.dense.astype("<f4"), self.dense.shape[1].to_bytes(3, "little")
+        return [row + part.tobytes() + width for row, part in zip(rows, dense, strict=True)]
 
     @staticmethod
     def unpack(rows: Sequence[bytes]) -> "Vectors":
+        sizes = np.fromiter(map(len, rows), np.int64, len(rows))
+        if (sizes & 1).any():
+            width = int.from_bytes(rows[(sizes & 1).argmax()][-3:], "little")
+            end = -3 - 4 * width
+            parts = b"".join(row[end:-3] if len(row) & 1 else bytes(4 * width) for row in rows)
+            sparse = Vectors.unpack([row[:end] if len(row) & 1 else row for row in rows])
+            return sparse.with_dense(np.frombuffer(parts, "<f4").reshape(len(rows), width).copy())
         entries = np.frombuffer(b"".join(rows), _STORED)
-        lengths = np.fromiter(map(len, rows), np.int64, len(rows)) // _STORED.itemsize
-        return Vectors(offsets_of(lengths), entries["term"].copy(), entries["value"].copy())
+        offsets = offsets_of(sizes // _STORED.itemsize)
+        return Vectors(offsets, entries["term"].copy(), entries["value"].copy())
 
     def dump(self) -> bytes:
-        """All rows as one stored value: int64s for their number and lengths, then the rows."""
-        header = np.concatenate([[len(self)], self.lengths]).astype("<i8")
-        return b"".join([header.tobytes(), *self.pack()])
+        """All rows as one stored value: int64s for their number and sizes, then the rows."""
+        rows = self.pack()
+        return b"".join([np.array([len(rows), *map(len, rows)], "<i8").tobytes(), *rows])
 
     @staticmethod
     def load(stored: bytes) -> "Vectors":
-        lengths = np.frombuffer(stored, "<i8", int.from_bytes(stored[:8], "little"), offset=8)
-        joined = Vectors.unpack([stored[8 + lengths.nbytes :]])
-        return Vectors(offsets_of(lengths), joined.terms, joined.values)
+        sizes = np.frombuffer(stored, "<i8", int.from_bytes(stored[:8], "little"), offset=8)
+        bounds = (8 + sizes.nbytes + offsets_of(sizes)).tolist()
+        return Vectors.unpack([stored[a:b] for a, b in pairwise(bounds)])
 
     @staticmethod
     def concat(parts: Sequence["Vectors"]) -> "Vectors":
         if not parts:
             return Vectors.of([])
+        width = max((part.dense.shape[1] for part in parts if part.dense is not None), default=0)
         return Vectors(
             offsets_of(np.concatenate([part.lengths for part in parts])),
             np.concatenate([part.terms for part in parts]),
             np.concatenate([part.values for part in parts]),
+            np.concatenate([part.dense_or_zeros(width) for part in parts]) if width else None,
         )
 
     @staticmethod

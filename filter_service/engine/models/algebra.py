@@ -1,0 +1,23 @@
+"""`Vectors` as SciPy matrices, and rows at unit length."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
+
+
+def sparse_matrix(vectors: Vectors, terms: Ints) -> Any:
+    """A column for each of the ascending `terms`; entries on other terms are left out."""
+    columns = np.searchsorted(terms, vectors.terms)
+    known = np.append(terms, 0)[columns] == vectors.terms
+    known &= columns < len(terms)
+    offsets = np.append(0, np.cumsum(known))[vectors.offsets]
+    return csr_array((vectors.values[known], columns[known], offsets), (len(vectors), len(terms)))
+
+
+def unit_rows(matrix: Floats | Doubles) -> Floats:
+    """A row that is zero but for rounding becomes zero."""
+    norms = np.linalg.norm(matrix, axis=1, keepdims=True)
+    return np.asarray(matrix / np.where(norms > 1e-5, norms, np.inf), np.float32)
