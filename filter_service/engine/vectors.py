@@ -83,7 +83,7 @@ class Vectors:
     def unpack(rows: Sequence[bytes]) -> "Vectors":
         sizes = np.fromiter(map(len, rows), np.int64, len(rows))
         if (sizes & 1).any():
-            width = int.from_bytes(rows[(sizes & 1).argmax()][-3:], "little")
+            width = int.from_bytes(rows[int((sizes & 1).argmax())][-3:], "little")
             end = -3 - 4 * width
             parts = b"".join(row[end:-3] if len(row) & 1 else bytes(4 * width) for row in rows)
             sparse = Vectors.unpack([row[:end] if len(row) & 1 else row for row in rows])

@@ -21,3 +21,12 @@ def unit_rows(matrix: Floats | Doubles) -> Floats:
     """A row that is zero but for rounding becomes zero."""
     norms = np.linalg.norm(matrix, axis=1, keepdims=True)
     return np.asarray(matrix / np.where(norms > 1e-5, norms, np.inf), np.float32)
+
+
+def products(queries: Vectors, documents: Vectors) -> Doubles:
+    """The score of every document for every query, a row for each query."""
+    terms = np.unique(queries.terms)
+    scores = (sparse_matrix(queries, terms) @ sparse_matrix(documents, terms).T).toarray()
+    if queries.dense is not None and documents.dense is not None:
+        scores += queries.dense @ documents.dense.T
+    return np.asarray(scores, np.float64)

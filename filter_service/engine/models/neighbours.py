@@ -1,0 +1,90 @@
+"""A coarse copy of many documents' vectors, to shortlist those most like one of them.
+
+An entry is 20 bits of its term's hash and a 12-bit weight; a dense value is one byte. A scan of
+that is quick, and its order is near enough for a shortlist that is then scored exactly.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from filter_service.engine.jit import kernel
+from filter_service.engine.vectors import Floats, Ints, Vectors
+
+_SLOTS, _LEVELS = 1 << 20, (1 << 12) - 1
+_HEAVIEST = 2.0
+"""Weights are on the scale of a cosine, so hardly any is above 1."""
+SEGMENT = 4096
+
+
+class _Segment(NamedTuple):
+    seqs: Ints
+    lengths: Ints
+    entries: NDArray[np.uint32]
+    dense: NDArray[np.int8]
+    scales: Floats
+
+
+class Neighbours:
+    """Holds about the latest `capacity` documents that it was given."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._segments: deque[_Segment] = deque()
+
+    def add(self, seqs: Ints, weights: Vectors) -> None:
+        levels = np.ceil(np.minimum(weights.values, _HEAVIEST) * (_LEVELS / _HEAVIEST))
+        entries = weights.terms.astype(np.uint32) << 12 | levels.astype(np.uint32)
+        dense = weights.dense_or_zeros(0)
+        scales = np.abs(dense).max(axis=1, initial=1e-9) / 127
+        rounded = np.rint(dense / scales[:, None]).astype(np.int8)
+        segment = _Segment(seqs, weights.lengths, entries, rounded, scales)
+        if self._segments and len(self._segments[-1].seqs) < SEGMENT:
+            segment = _Segment(
+                *map(np.concatenate, zip(self._segments.pop(), segment, strict=True))
+            )
+        self._segments.append(segment)
+        held = sum(len(each.seqs) for each in self._segments)
+        while held - len(self._segments[0].seqs) >= self._capacity:
+            held -= len(self._segments.popleft().seqs)
+
+    def shortlist(self, query: Vectors, size: int) -> Ints:
+        """The seqs of the documents with the largest positive products with the one row."""
+        if not self._segments:
+            return np.empty(0, np.int64)
+        largest = float(query.values.max(initial=1e-9))
+        table = np.zeros(_SLOTS, np.uint8)
+        table[query.terms & (_SLOTS - 1)] = np.ceil(query.values / largest * 254)
+        unit = largest / 254 * _HEAVIEST / _LEVELS
+        direction = query.dense_or_zeros(0)[0]
+        products = np.concatenate(
+            [_products(segment, table, unit, direction) for segment in self._segments]
+        )
+        best = np.flatnonzero(products > 0)
+        if len(best) > size:
+            best = best[np.argpartition(-products[best], size)[:size]]
+        return np.asarray(np.concatenate([segment.seqs for segment in self._segments])[best])
+
+
+@kernel
+def _products(
+    segment: _Segment, table: NDArray[np.uint8], unit: float, direction: Floats
+) -> Floats:
+    products = np.empty(len(segment.seqs), np.float32)
+    start = 0
+    for row in range(len(products)):
+        total = 0
+        for entry in segment.entries[start : start + segment.lengths[row]]:
+            total += table[entry >> np.uint32(12)] * np.int64(entry & np.uint32(_LEVELS))
+        start += segment.lengths[row]
+        products[row] = total * unit
+    if len(direction):
+        steps = np.rint(direction * 16384).astype(np.int16)  # whole numbers add in vector lanes
+        for row in range(len(products)):
+            dense, product = segment.dense[row], np.int32(0)
+            for at in range(len(steps)):
+                product = np.int32(product + np.int32(dense[at]) * np.int32(steps[at]))
+            products[row] += product * segment.scales[row] / 16384
+    return products
