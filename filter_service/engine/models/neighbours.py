@@ -5,7 +5,8 @@ that is quick, and its order is near enough for a shortlist that is then scored 
 """
 
 from collections import deque
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,9 +43,8 @@ class Neighbours:
         rounded = np.rint(dense / scales[:, None]).astype(np.int8)
         segment = _Segment(seqs, weights.lengths, entries, rounded, scales)
         if self._segments and len(self._segments[-1].seqs) < SEGMENT:
-            segment = _Segment(
-                *map(np.concatenate, zip(self._segments.pop(), segment, strict=True))
-            )
+            parts: Iterable[Any] = zip(self._segments.pop(), segment, strict=True)
+            segment = _Segment(*(np.concatenate(pair) for pair in parts))
         self._segments.append(segment)
         held = sum(len(each.seqs) for each in self._segments)
         while held - len(self._segments[0].seqs) >= self._capacity:
