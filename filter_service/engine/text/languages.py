@@ -27,10 +27,14 @@ def canonical(language: str) -> str:
     return _NAMES.get(written) or _NAMES.get(primary, primary)
 
 
+def is_known(name: str) -> bool:
+    return name in _NAMES
+
+
 def language_name(language: str) -> str:
     """The Snowball language that a name or code stands for; `none` where Snowball lacks it."""
     name = canonical(language)
-    if name not in _NAMES:
+    if not is_known(name):
         choices = ", ".join(sorted(_STEMMED))
         raise InputError(f"unknown language {language[:40]!r}: use none, or one of {choices}")
     return name if name in _STEMMED else NONE

@@ -1,0 +1,72 @@
+"""Finds rules that no document can satisfy, such as `"crude oil" -oil`."""
+
+from filter_service.engine.rules.program import ACCEPT, REJECT
+from filter_service.engine.rules.tree import Near, Phrase, Range, Slot, Test
+from filter_service.engine.text.languages import language_of
+from filter_service.engine.text.words import folded
+
+Step = tuple[Test, int, int]
+"""A test, and the address to go to if it holds and if it fails."""
+
+_EFFORT = 20_000
+"""Comparisons, after which a rule gets the benefit of the doubt: the general problem is SAT."""
+
+
+def can_match(steps: dict[int, Step], entry: int, language: str) -> bool:
+    """Search for a path to ACCEPT on which no test that holds implies one that fails."""
+    paths: list[tuple[int, tuple[Test, ...], tuple[Test, ...]]] = [(entry, (), ())]
+    effort = 0
+    while paths:
+        address, held, failed = paths.pop()
+        if address == ACCEPT or effort > _EFFORT:
+            return True
+        test, yes, no = steps[address]
+        effort += (1 + len(held) + len(failed)) * _size(test)
+        if no != REJECT and not any(_implies(other, test, language) for other in held):
+            paths.append((no, held, (*failed, test)))
+        if yes != REJECT and not any(_implies(test, other, language) for other in failed):
+            paths.append((yes, (*held, test), failed))
+    return False
+
+
+def _size(test: Test) -> int:
+    if isinstance(test, Near):
+        return _size(test.left) + _size(test.right)
+    return len(test.slots) if isinstance(test, Phrase) else 1
+
+
+def _implies(known: Test, other: Test, language: str) -> bool:
+    match known, other:
+        case Phrase(), Phrase():
+            within = other.field == known.field or (known.field, other.field) == ("title", "")
+            return within and any(
+                all(
+                    _fills(slot, wanted, language)
+                    for slot, wanted in zip(known.slots[shift:], other.slots, strict=False)
+                )
+                for shift in range(len(known.slots) - len(other.slots) + 1)
+            )
+        case Near(), Phrase():
+            return _implies(known.left, other, language) or _implies(known.right, other, language)
+        case Near(), Near():
+            same = {known.left, known.right} == {other.left, other.right}
+            return same and known.distance <= other.distance
+        case Range(), Range():
+            return known.key == other.key and other.low <= known.low and known.high <= other.high
+    return False
+
+
+def _fills(known: Slot, wanted: Slot, language: str) -> bool:
+    """Whether every word that fills one slot fills the other."""
+    if known.key == wanted.key:
+        return True
+    if wanted.kind == "fact":
+        return known.spelling.endswith(f".{wanted.spelling}")  # a subdomain
+    if known.kind == "stem" or wanted.kind == "cased":
+        return known.kind == wanted.kind and known.spelling == wanted.spelling
+    if wanted.kind == "prefix":
+        return folded(known.spelling).startswith(folded(wanted.spelling))
+    if known.kind == "prefix":
+        return False
+    same = language_of(language).stem if wanted.kind == "stem" else folded
+    return same(known.spelling) == same(wanted.spelling)

@@ -1,0 +1,81 @@
+"""Why a rule holds or fails for one document, and where its words stand."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from filter_service.engine.rows import Matches
+from filter_service.engine.rules import keys
+from filter_service.engine.rules.book import RuleBook
+from filter_service.engine.rules.compiler import assemble
+from filter_service.engine.rules.parser import clauses, parse
+from filter_service.engine.rules.tree import And, Near, Node, Not, Or, Phrase
+from filter_service.engine.statistics import Statistics
+from filter_service.engine.text import Analyzer, language_name
+from filter_service.model.document import Document
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    text: str
+    holds: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RuleOutcome:
+    satisfied: bool
+    clauses: list[Clause]
+    """The parts that the rule's outermost AND or OR joins."""
+
+
+def check_rule(rule: str, language: str, document: Document, analyzer: Analyzer) -> RuleOutcome:
+    name = language_name(language)
+    parts = [(rule, parse(rule, name)), *clauses(rule, name)]
+    numbers, book = np.arange(len(parts)), RuleBook(analyzer)
+    programs = [assemble(node).stored() for _, node in parts]
+    book.put(numbers, programs, np.zeros(len(parts), np.bool_), Statistics(np.zeros(1, np.uint32)))
+    asked = Matches(np.zeros_like(numbers), numbers, np.zeros(len(parts)))
+    held = set(book.apply([document], asked).profiles.tolist())
+    whole, *each = [Clause(text, number in held) for number, (text, _) in enumerate(parts)]
+    return RuleOutcome(whole.holds, each)
+
+
+def rule_spans(rule: str, language: str, text: str) -> list[tuple[int, int]]:
+    """Where the words and phrases that a rule asks for stand in a title or body, in order."""
+    wanted = {
+        phrase
+        for phrase in _wanted(parse(rule, language_name(language)), True)
+        if phrase.field in ("", "title")
+    }
+    by_first_key = defaultdict(list)
+    for phrase in wanted:
+        unsalted = [slot.key ^ keys.salt(phrase.field) for slot in phrase.slots]
+        by_first_key[unsalted[0]].append(unsalted)
+    needs = frozenset(slot.need for phrase in wanted for slot in phrase.slots if slot.need)
+    words = keys.KeyReader(needs).positions(text) if wanted else []
+    spans: list[tuple[int, int]] = []
+    for position, (start, _, own) in enumerate(words):
+        for unsalted in (each for key in own for each in by_first_key.get(key, ())):
+            there = words[position : position + len(unsalted)]
+            if len(there) == len(unsalted) and all(
+                k in there[i][2] for i, k in enumerate(unsalted)
+            ):
+                if spans and start < spans[-1][1]:
+                    spans[-1] = (spans[-1][0], max(spans[-1][1], there[-1][1]))
+                else:
+                    spans.append((start, there[-1][1]))
+    return spans
+
+
+def _wanted(node: Node, positive: bool) -> Iterator[Phrase]:
+    if isinstance(node, And | Or):
+        for part in node.parts:
+            yield from _wanted(part, positive)
+    elif isinstance(node, Not):
+        yield from _wanted(node.part, not positive)
+    elif positive and isinstance(node, Near):
+        yield from (node.left, node.right)
+    elif positive and isinstance(node, Phrase):
+        yield node

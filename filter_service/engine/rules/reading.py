@@ -1,0 +1,104 @@
+"""Reads from documents what a set of rules needs, and nothing more.
+
+A need is `=` (exact case), `~LANGUAGE` (stems), `*LENGTH` (prefixes), `:FIELD` (a field's words)
+or `<FIELD` (its numbers and dates).
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from filter_service.engine.rules import keys
+from filter_service.engine.rules.program import Batch
+from filter_service.engine.text import visible_text
+from filter_service.engine.text.chunks import ChunkCache
+from filter_service.engine.text.languages import canonical
+from filter_service.model.document import Document
+
+
+class Reading:
+    def __init__(self, language: str) -> None:
+        self._language = language
+        self._needs: set[str] = set()
+        self._reader = keys.KeyReader(frozenset())
+        self._cache = ChunkCache()
+        self._reads_fields = self._reads_kept_fields = False
+
+    def need(self, needs: Iterable[str]) -> None:
+        new = set(needs) - self._needs
+        self._needs |= new
+        self._reads_fields |= any(need[0] in ":<" for need in new)
+        self._reads_kept_fields |= any(need.startswith("fields.", 1) for need in new)
+        if of_words := {need for need in new if need[0] not in ":<"}:
+            self._reader = keys.KeyReader(self._reader.needs | of_words)
+            self._cache = ChunkCache()
+
+    def batch(self, documents: Sequence[Document]) -> Batch:
+        texts: list[str] = []
+        salts: list[int] = []
+        facts: list[tuple[int, float]] = []
+        text_offsets, fact_offsets = [0], [0]
+        for document in documents:
+            texts += (document.title or "", visible_text(document))
+            salts += (0, 0)
+            for name, value in self._fields(document) if self._reads_fields else ():
+                if f"<{name}" in self._needs and (quantity := keys.quantity(value)):
+                    facts.append((keys.key(quantity[0], name), quantity[1]))
+                if f":{name}" not in self._needs:
+                    continue
+                if name in ("site", "lang"):
+                    facts += [(keys.key(name, fact), 0) for fact in _facts(name, value)]
+                else:
+                    texts.append(value)
+                    salts.append(keys.salt(name))
+            text_offsets.append(len(texts))
+            fact_offsets.append(len(facts))
+        return Batch(
+            np.array(text_offsets),
+            np.array(salts, np.int64),
+            *self._cache.read(texts, [self._reader] * len(texts)),
+            np.array(fact_offsets),
+            np.array([key for key, _ in facts], np.int64),
+            np.array([value for _, value in facts], np.float64),
+        )
+
+    def _fields(self, document: Document) -> list[tuple[str, str]]:
+        fields = [("lang", document.language or self._language)]
+        fields += [("tag", tag) for tag in document.tags]
+        fields += [("author", author) for author in document.authors]
+        if document.title:
+            fields.append(("title", document.title))
+        if document.source:
+            fields.append(("source", document.source))
+        if document.url:
+            fields.append(("site", document.url))
+        if document.published:
+            fields.append(("published", document.published.isoformat()))
+        if self._reads_kept_fields:
+            extra = document.model_extra or {}
+            fields += _flattened({**document.__dict__, **extra})
+            fields += _flattened(extra.get("fields"))
+        return fields
+
+
+def _facts(name: str, value: str) -> list[str]:
+    if name == "lang":
+        return [canonical(value[:40])]
+    labels = keys.host(value).split(".")
+    return [".".join(labels[skipped:]) for skipped in range(len(labels))]
+
+
+def _flattened(record: object) -> Iterator[tuple[str, str]]:
+    """Each plain value as text, under its dotted path. A list's items share the list's path."""
+    waiting = [("fields", record)]
+    while waiting:
+        path, value = waiting.pop()
+        if isinstance(value, dict):
+            if len(path) < 256:  # no rule can name a longer one
+                waiting += [(f"{path}.{keys.field_name(str(k))}", v) for k, v in value.items()]
+        elif isinstance(value, list | tuple):
+            waiting += [(path, item) for item in value]
+        elif isinstance(value, float):
+            yield path, str(value).removesuffix(".0")
+        elif value is not None:
+            yield path, str(value)
