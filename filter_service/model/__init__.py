@@ -2,6 +2,18 @@
 
 from filter_service.model.alert import ADMIN, Alert, Vote
 from filter_service.model.document import Document
+from filter_service.model.insight import Clause, Explanation, Hit, Preview, Term
 from filter_service.model.profile import Profile
 
-__all__ = ["ADMIN", "Alert", "Document", "Profile", "Vote"]
+__all__ = [
+    "ADMIN",
+    "Alert",
+    "Clause",
+    "Document",
+    "Explanation",
+    "Hit",
+    "Preview",
+    "Profile",
+    "Term",
+    "Vote",
+]

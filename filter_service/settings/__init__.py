@@ -18,6 +18,9 @@ from filter_service.settings.scoring import ScoringSettings
 from filter_service.settings.server import ServerSettings
 
 
+__all__ = ["ScoringSettings", "Settings"]
+
+
 class Settings(
     ScoringSettings,
     RecordSettings,

@@ -42,7 +42,7 @@ LISTED: Select[*tuple[Any, ...]] = (
 """Every alert whose document is not withdrawn. Narrow it, and hand it to `read`."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Selection:
     owner: str | None
     profile_id: str | None = None

@@ -1,0 +1,44 @@
+"""The index and the rules together: which profiles get which documents."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from filter_service.engine.index import Index
+from filter_service.engine.learning import ALL, Interests, Learner
+from filter_service.engine.rows import Matches
+from filter_service.engine.rules import RuleBook
+from filter_service.engine.statistics import Statistics
+from filter_service.engine.text import Analyzer
+from filter_service.engine.vectors import Doubles, Ints, Vectors
+from filter_service.model import Document
+
+
+class Matcher:
+    """Holds profiles as one epoch's learner derives them."""
+
+    def __init__(
+        self, index: Index, analyzer: Analyzer, learner: Learner, statistics: Statistics
+    ) -> None:
+        self._index = index
+        self._rules = RuleBook(analyzer)
+        self._learner = learner
+        self._statistics = statistics
+
+    def put(self, interests: Interests, rules: Sequence[bytes | None]) -> None:
+        self._index.put(self._learner.learn(interests))
+        self._rules.remove(interests.profiles)
+        ruled = np.flatnonzero([rule is not None for rule in rules])
+        if len(ruled):
+            programs = [rule for rule in rules if rule is not None]
+            alone = interests.thresholds[ruled] == ALL
+            self._rules.put(interests.profiles[ruled], programs, alone, self._statistics)
+
+    def remove(self, profiles: Ints) -> None:
+        self._index.remove(profiles)
+        self._rules.remove(profiles)
+
+    def match(self, documents: Sequence[Document], weights: Vectors) -> tuple[Matches, Doubles]:
+        """The pairs that pass both cut and rule, and their scores."""
+        matches = self._rules.apply(documents, self._index.match(weights))
+        return matches, self._index.scores(weights, matches).clip(0, 1)

@@ -1,0 +1,95 @@
+"""MinHash sketches of three-word shingles, and a lookup among those of recent documents."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from filter_service.engine.jit import kernel
+from filter_service.engine.vectors import Ints, offsets_of
+
+WINDOW = 1 << 16
+"""A document is compared with this many before it."""
+BINS = 16
+ALIKE = 0.5
+"""The share of bins that must agree, which estimates the shingles' Jaccard similarity."""
+CANDIDATES = 2
+
+_SLOTS = 1 << 21
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+Hashes = NDArray[np.uint32]
+
+
+def sketch(texts: Sequence[str]) -> list[bytes]:
+    encoded = [text.encode() for text in texts]
+    offsets = offsets_of([len(text) for text in encoded])
+    sketches = _minhash(np.frombuffer(b"".join(encoded), np.uint8), offsets)
+    return [row.tobytes() for row in sketches.astype("<u4", copy=False)]
+
+
+class RecentSketches:
+    """Its answers depend on the last WINDOW documents alone, so a restart changes none."""
+
+    def __init__(self) -> None:
+        self._ring = np.zeros((WINDOW, BINS), np.uint32)
+        self._latest = np.zeros(_SLOTS, np.int64)
+
+    def add(self, seqs: Sequence[int], sketches: Sequence[bytes]) -> Ints:
+        """For each in turn, the seqs of the most alike earlier documents, padded with 0."""
+        rows = np.frombuffer(b"".join(sketches), "<u4").reshape(-1, BINS)
+        return _add(self._ring, self._latest, np.array(seqs, np.int64), rows)
+
+
+@kernel
+def _minhash(text: NDArray[np.uint8], offsets: Ints) -> Hashes:
+    """One permutation: a shingle's hash picks its bin. An empty bin holds 0.
+
+    A word is a run of ASCII letters and digits, or one character of three bytes or more, which
+    suits the scripts that use no spaces. Two-byte characters count as letters.
+    """
+    sketches = np.zeros((len(offsets) - 1, BINS), np.uint32)
+    for row in range(len(sketches)):
+        word = previous = earlier = np.uint64(0)
+        end = offsets[row + 1]
+        for at in range(offsets[row], end + 1):
+            byte = np.uint64(text[at] if at < end else 32)
+            letter = byte >= 128 or 97 <= byte | np.uint64(32) <= 122 or 48 <= byte <= 57
+            if word and (not letter or byte >= 0xE0):
+                shingle = ((earlier * _MIX + previous) * _MIX + word) * _MIX
+                shingle = (shingle ^ (shingle >> np.uint64(29))) * _MIX
+                place = shingle >> np.uint64(60)
+                rank = np.uint32(shingle >> np.uint64(28)) | np.uint32(1)
+                sketches[row, place] = max(sketches[row, place], rank)
+                earlier, previous, word = previous, word, np.uint64(0)
+            if letter:
+                word = word * np.uint64(257) + (byte | np.uint64(32 if byte < 128 else 0))
+    return sketches
+
+
+@kernel
+def _add(ring: Hashes, latest: Ints, seqs: Ints, sketches: Hashes) -> Ints:
+    """Each bin is a key to the latest document that had it; so is the whole sketch."""
+    found = np.zeros((len(seqs), CANDIDATES), np.int64)
+    likeness = np.zeros(CANDIDATES)
+    for row, seq in enumerate(seqs):
+        own = sketches[row]
+        likeness[:] = 0
+        for key in range(BINS + 1):
+            value = np.uint64(own[key]) if key < BINS else np.uint64(own.sum())
+            if not value:
+                continue
+            slot = np.int64((value * _MIX) >> np.uint64(32)) & (_SLOTS - 1)
+            other, latest[slot] = latest[slot], seq
+            if other <= max(seq - WINDOW, 0) or other == seq or other in found[row]:
+                continue
+            agree = used = 0
+            for place in range(BINS):
+                theirs = ring[other % WINDOW, place]
+                agree += own[place] == theirs and theirs != 0
+                used += own[place] != 0 or theirs != 0
+            worst = likeness.argmin()
+            if agree >= ALIKE * used and agree / used > likeness[worst]:
+                likeness[worst], found[row, worst] = agree / used, other
+        ring[seq % WINDOW] = own
+    return found

@@ -1,0 +1,67 @@
+"""Answers to "why?" and "what if?"."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(slots=True)
+class Term:
+    word: str
+    weight: float
+
+
+@dataclass(slots=True)
+class Clause:
+    text: str
+    holds: bool
+
+
+@dataclass(slots=True)
+class Explanation:
+    """How a profile sees a document now, which may differ from when the document arrived."""
+
+    profile_id: str
+    document_id: str
+    matches: bool
+    """Whether it passes both the cut and the rule."""
+    reason: str
+    score: float
+    confidence: float | None
+    strength: float | None
+    """What is held against the cut: the score, or under the automatic threshold a learned sum."""
+    cut: float | None
+    """None where the rule alone decides."""
+    terms: list[Term]
+    """The words that add up to the score, heaviest first."""
+    missing: list[str]
+    """The query's words that the document lacks."""
+    rule_satisfied: bool | None
+    clauses: list[Clause]
+    alerted: bool
+    vote: bool | None
+
+
+@dataclass(slots=True)
+class Hit:
+    """A stored document, with its score for some profile or other document."""
+
+    document_id: str
+    score: float
+    confidence: float | None
+    title: str | None
+    url: str | None
+    source: str | None
+    published: datetime | None
+
+
+@dataclass(slots=True)
+class Preview:
+    documents: int
+    """How many of the latest documents were looked at."""
+    matches: int
+    below_cut: int
+    """Those that satisfy the rule but that the cut would drop."""
+    alerts_per_day: float | None
+    """None when the documents span too short a time to tell."""
+    hits: list[Hit]
+    """The best matches first."""

@@ -1,0 +1,1 @@
+"""Questions about profiles and stored documents. None of them changes anything."""

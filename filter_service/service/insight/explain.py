@@ -1,0 +1,98 @@
+"""Why a profile gets a document, or why not."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from filter_service.engine.learning import confidence
+from filter_service.engine.rules import check_rule
+from filter_service.engine.text import Analyzer, visible_text
+from filter_service.engine.vectors import Vectors
+from filter_service.model import Clause, Document, Explanation, Profile, Term
+from filter_service.service.insight.margins import best_margins
+from filter_service.service.insight.view import View
+from filter_service.store import alerts, documents, evidence, profiles, votes
+
+TERMS = 20
+
+
+def explain(view: View, owner: str, profile_id: str, document_id: str) -> Explanation:
+    connection, analyzer = view.connection, view.lens.analyzer
+    row = profiles.get(connection, owner, profile_id)
+    profile = Profile.model_validate_json(row.definition)
+    version = documents.current(connection, document_id)
+    document = documents.bodies(connection, [version.seq])[version.seq]
+    weights = view.weigh(documents.counts(connection, [version.seq])[1])
+    learned = view.lens.learner.learn(evidence.interests(connection, [row]))
+    scores, margins = best_margins(view.lens, learned, weights)
+
+    cut = float(learned.rows.cuts[0]) if len(learned.rows.cuts) else None
+    margin = float(margins[0])
+    language = profile.language or view.lens.scoring.settings.language
+    rule = check_rule(profile.rule, language, document, analyzer) if profile.rule else None
+    seqs = [old.seq for old in documents.versions(connection, [document_id])[document_id]]
+    asked = spellings(analyzer, [profile.query or ""], language)
+    present = set(weights.terms.tolist())
+    explanation = Explanation(
+        profile_id=profile_id,
+        document_id=document_id,
+        matches=margin >= 0 and (rule is None or rule.satisfied),
+        reason="",
+        score=float(scores[0]),
+        confidence=float(confidence(margins)[0]) if row.threshold is None else None,
+        strength=None if cut is None else cut + margin,
+        cut=cut,
+        terms=_contributions(analyzer, document, weights, learned.rocchio),
+        missing=[word for term, word in asked.items() if term not in present],
+        rule_satisfied=rule.satisfied if rule else None,
+        clauses=[Clause(clause.text, clause.holds) for clause in rule.clauses] if rule else [],
+        alerted=any(number == row.number for _, number in alerts.of_versions(connection, seqs)),
+        vote=votes.of(connection, row.number, [version.origin]).get(version.origin),
+    )
+    explanation.reason = _reason(explanation, profile.paused, version.seq <= row.since)
+    return explanation
+
+
+def spellings(analyzer: Analyzer, texts: Iterable[str], language: str | None) -> dict[int, str]:
+    """Each term's first spelling in the texts."""
+    words: dict[int, str] = {}
+    for text in texts:
+        for start, end, term in analyzer.words(text, language):
+            words.setdefault(term, text[start:end])
+    return words
+
+
+def _contributions(
+    analyzer: Analyzer, document: Document, weights: Vectors, rocchio: Vectors
+) -> list[Term]:
+    shared, own, theirs = np.intersect1d(weights.terms, rocchio.terms, return_indices=True)
+    parts = weights.values[own] * rocchio.values[theirs]
+    words = spellings(analyzer, [visible_text(document), document.title or ""], document.language)
+    named = [
+        Term(words[term], part)
+        for term, part in zip(shared.tolist(), parts.tolist(), strict=True)
+        if term in words and part > 0
+    ]
+    return sorted(named, key=lambda term: -term.weight)[:TERMS]
+
+
+def _reason(found: Explanation, paused: bool, came_first: bool) -> str:
+    if found.rule_satisfied is False:
+        now = "It does not satisfy the rule."
+    elif found.cut is None:
+        now = "It satisfies the rule, which alone decides."
+    elif found.confidence is not None:
+        enough = "enough" if found.matches else "too low"
+        now = f"The chance that you want it is about {found.confidence:.0%}, {enough} for an alert."
+    else:
+        side = "reaches" if found.matches else "is below"
+        now = f"Its score of {found.score:.3f} {side} the threshold of {found.cut:.3g}."
+    if found.alerted == found.matches:
+        return now
+    if found.alerted:
+        return f"{now} It matched when it arrived."
+    if came_first:
+        return f"{now} It arrived before the profile, so there was no alert."
+    if paused:
+        return f"{now} The profile is paused."
+    return f"{now} It arrived as history, or before the profile took its present form."

@@ -1,0 +1,43 @@
+"""What every question starts from: one view of the database, with its statistics."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from filter_service.engine.statistics import Statistics
+from filter_service.engine.vectors import Vectors
+from filter_service.service.corpus import Corpus, Lens
+from filter_service.service.scoring import RememberedScoring
+from filter_service.store.counters import Counters, read_counters
+from filter_service.store.database import Database
+
+
+@dataclass(frozen=True)
+class View:
+    connection: Connection
+    counters: Counters
+    lens: Lens
+    statistics: Statistics
+
+    def weigh(self, counts: Vectors) -> Vectors:
+        """Stored documents' weights, as of now."""
+        return self.lens.weighting.documents(counts, self.statistics.frequencies(counts))
+
+
+class Viewer:
+    """Keeps statistics apart from the publisher's, so that a question never waits for a publish."""
+
+    def __init__(self, database: Database, remembered: RememberedScoring) -> None:
+        self._database = database
+        self._corpus = Corpus(remembered)
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def view(self) -> Iterator[View]:
+        with self._lock, self._database.read() as connection:
+            counters = read_counters(connection)
+            self._corpus.catch_up(connection, counters)
+            yield View(connection, counters, self._corpus.lens, self._corpus.running.statistics)

@@ -1,0 +1,201 @@
+"""A document's way to its alerts.
+
+Each step reads what other processes committed, scores without a lock, and then takes the lock
+to drop what became known meanwhile, number its rows and commit them together.
+"""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import compress
+
+import numpy as np
+from sqlalchemy import Connection
+
+from filter_service.engine.epoch import next_epoch_at
+from filter_service.engine.rows import Matches
+from filter_service.engine.stories import sketch, story_text
+from filter_service.engine.vectors import Doubles, Vectors
+from filter_service.model import Alert, Document
+from filter_service.service import alerting, arrivals
+from filter_service.service.arrivals import Arrival
+from filter_service.service.corpus import Corpus
+from filter_service.service.roster import Roster
+from filter_service.service.scoring import RememberedScoring
+from filter_service.service.stories import Stories
+from filter_service.store import documents, epochs, profiles, schema
+from filter_service.store.counters import Counters, in_order, read_counters
+from filter_service.store.database import Database
+from filter_service.store.sql import append
+
+CHECKPOINT_EVERY = 50_000
+"""A restart counts at most this many documents again."""
+
+Hook = Callable[[Connection], None]
+
+
+@dataclass(slots=True)
+class _Scored:
+    arrivals: list[Arrival]
+    counts: Vectors
+    sketches: list[bytes]
+    matches: tuple[Roster, Matches, Doubles] | None
+    """None for history."""
+
+    def keep(self, wanted: set[Arrival]) -> None:
+        kept = np.array([arrival in wanted for arrival in self.arrivals], np.bool_)
+        self.arrivals = list(compress(self.arrivals, kept))
+        self.sketches = list(compress(self.sketches, kept))
+        self.counts = self.counts.take(np.flatnonzero(kept))
+        if self.matches:
+            roster, old, scores = self.matches
+            pairs = kept[old.documents]
+            positions = (np.cumsum(kept) - 1)[old.documents[pairs]]
+            matches = Matches(positions, old.profiles[pairs], old.margins[pairs])
+            self.matches = roster, matches, scores[pairs]
+
+
+class Publisher:
+    def __init__(self, database: Database, remembered: RememberedScoring) -> None:
+        self._database = database
+        self._remembered = remembered
+        self._lock = threading.Lock()
+        self._corpus = Corpus(remembered)
+        self._stories = Stories()
+        self._roster: Roster | None = None
+        self.listeners: list[Callable[[list[Alert]], None]] = []
+
+    def warm(self) -> None:
+        with self._lock, self._database.read() as connection:
+            counters = self._catch_up(connection)
+            self._load_roster(connection, counters)
+
+    def publish(
+        self, incoming: Iterable[Document], history: bool, also: Hook | None
+    ) -> list[Alert]:
+        alerts: list[Alert] = []
+        batches = arrivals.batches(incoming)
+        batch: list[Arrival] | None = next(batches)
+        while batch is not None:
+            following = next(batches, None) if also else None
+            with self._lock:
+                rest: list[Arrival] | None = batch
+                while rest is not None:
+                    rest = self._step(rest, history, None if following else also, alerts)
+            batch = following or next(batches, None)
+        return alerts
+
+    def _step(
+        self, batch: list[Arrival], history: bool, also: Hook | None, alerts: list[Alert]
+    ) -> list[Arrival] | None:
+        """Commit the batch as far as the next epoch. Returns what is left, if anything."""
+        with self._database.read() as connection:
+            seen = self._catch_up(connection)
+            batch = arrivals.unseen(connection, batch)
+            roster = self._load_roster(connection, seen) if batch and not history else None
+        if not batch and not also:
+            return None
+        step = arrivals.up_to(batch, self._documents_until_epoch())
+        scored, rest = self._score(step, roster), batch[len(step) :]
+
+        with self._commit() as (connection, counters):
+            if counters.scoring != seen.scoring:
+                return batch
+            if counters.documents != seen.documents:
+                self._corpus.catch_up(connection, counters)
+                scored.keep(set(arrivals.unseen(connection, step)))
+            new = self._store(connection, counters, scored) if scored.arrivals else []
+            if also and not rest:
+                also(connection)
+        alerts += new
+        for listener in self.listeners if new else ():
+            listener(new)
+        return rest or None
+
+    def _catch_up(self, connection: Connection) -> Counters:
+        counters = read_counters(connection)
+        self._corpus.catch_up(connection, counters)
+        self._stories.catch_up(connection, counters.documents)
+        return counters
+
+    def _load_roster(self, connection: Connection, counters: Counters) -> Roster:
+        if self._roster is None or self._roster.lens is not self._corpus.lens:
+            self._roster = Roster(self._corpus.lens)
+        self._roster.catch_up(connection, counters)
+        return self._roster
+
+    def _documents_until_epoch(self) -> int:
+        due = next_epoch_at(self._corpus.lens.epoch.statistics.documents)
+        return due - self._corpus.running.statistics.documents
+
+    def _score(self, batch: list[Arrival], roster: Roster | None) -> _Scored:
+        lens = self._corpus.lens
+        incoming = [arrival.document for arrival in batch]
+        counts = lens.analyzer.documents(incoming)
+        scored = _Scored(batch, counts, sketch([story_text(one) for one in incoming]), None)
+        if roster:
+            new = np.array([not arrival.is_edit for arrival in batch], np.bool_)
+            frequencies = self._corpus.running.statistics.frequencies(counts, new)
+            weights = lens.weighting.documents(counts, frequencies)
+            scored.matches = roster, *roster.matcher.match(incoming, weights)
+        return scored
+
+    @contextmanager
+    def _commit(self) -> Iterator[tuple[Connection, Counters]]:
+        try:
+            with in_order(self._database) as transaction:
+                yield transaction
+        except BaseException:
+            # These two have taken in documents that were never stored.
+            self._corpus.forget_counts()
+            self._stories = Stories()
+            raise
+
+    def _store(self, connection: Connection, counters: Counters, scored: _Scored) -> list[Alert]:
+        batch, now, first_alert = scored.arrivals, datetime.now(UTC), counters.alerts + 1
+        arrivals.number(batch, counters.documents)
+        self._stories.assign(connection, batch, scored.sketches)
+        drafts, new = alerting.Drafts(), []
+        if scored.matches:
+            roster = scored.matches[0]
+            changed = counters.changes != roster.changes
+            stopped = profiles.stopped(connection, roster.changes) if changed else []
+            drafts = alerting.draft(connection, batch, *scored.matches, stopped)
+            append(connection, schema.alerts, drafts.rows(first_alert))
+            new = drafts.alerts(first_alert, roster, now)
+        append(connection, schema.documents, _document_rows(scored, drafts, first_alert, now))
+        counters.alerts += len(new)
+        counters.documents += len(batch)
+
+        running = self._corpus.running
+        counted = np.flatnonzero([not arrival.is_edit for arrival in batch])
+        running.statistics.add(scored.counts.take(counted))
+        running.seq = counters.documents
+        if self._documents_until_epoch() <= 0:
+            epochs.begin_epoch(connection, counters, running.statistics)
+        elif counters.documents - counters.checkpoint >= CHECKPOINT_EVERY:
+            epochs.save_checkpoint(connection, counters, running.statistics)
+        return new
+
+
+def _document_rows(
+    scored: _Scored, drafts: alerting.Drafts, first_alert: int, now: datetime
+) -> Iterator[tuple[object, ...]]:
+    alerts = Counter(drafts.arrivals)
+    duplicates = Counter(compress(drafts.arrivals, drafts.duplicate_of))
+    created = now.timestamp()
+    for arrival, terms, bins in zip(
+        scored.arrivals, scored.counts.pack(), scored.sketches, strict=True
+    ):
+        document, total = arrival.document, alerts.get(arrival, 0)
+        yield (
+            *(arrival.seq, documents.key_of(document.id), arrival.content),
+            *(arrival.origin, arrival.story),
+            *(first_alert, total, total - duplicates.get(arrival, 0)),
+            *(created, document.id, bins, document.title, document.url, document.source),
+            *(document.published and document.published.isoformat(), terms, arrival.body),
+        )
+        first_alert += total

@@ -1,0 +1,147 @@
+"""Adding, listing and removing profiles."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+
+import orjson
+
+from filter_service.engine.rules import compile_rule
+from filter_service.engine.text import language_name
+from filter_service.errors import InputError
+from filter_service.model import Document, Profile
+from filter_service.service.scoring import RememberedScoring, Scoring
+from filter_service.store import alerts, profiles
+from filter_service.store.counters import in_order
+from filter_service.store.database import Database
+from filter_service.store.profiles import RULE_ALONE, Analysed
+
+BATCH = 5000
+PAGE = 1000
+
+OnRefused = Callable[[Profile, InputError], None]
+
+
+def subscribe(
+    database: Database,
+    remembered: RememberedScoring,
+    owner: str,
+    incoming: Iterable[Profile],
+    on_refused: OnRefused,
+) -> int:
+    accepted = 0
+    incoming = iter(incoming)
+    while batch := list(islice(incoming, BATCH)):
+        scoring = remembered.latest
+        outcomes = analyse(batch, scoring)
+        with in_order(database) as (connection, counters):
+            if remembered.at(counters) is not scoring:
+                outcomes = analyse(batch, remembered.at(counters))
+            good = [outcome for outcome in outcomes if isinstance(outcome, Analysed)]
+            if good:
+                profiles.put(connection, counters, owner, good)
+        accepted += len(good)
+        for profile, outcome in zip(batch, outcomes, strict=True):
+            if isinstance(outcome, InputError):
+                on_refused(profile, outcome)
+    return accepted
+
+
+def analyse(batch: Sequence[Profile], scoring: Scoring) -> list[Analysed | InputError]:
+    """Each profile's stored form, or why it has none."""
+    languages: list[str | InputError] = []
+    for profile in batch:
+        try:
+            languages.append(language_name(profile.language or scoring.settings.language))
+        except InputError as error:
+            languages.append(error)
+    queries = scoring.model.analyzer.queries(
+        [profile.query or "" for profile in batch],
+        [language if isinstance(language, str) else None for language in languages],
+    )
+    outcomes: list[Analysed | InputError] = []
+    for profile, language, query, terms in zip(
+        batch, languages, queries.pack(), queries.lengths.tolist(), strict=True
+    ):
+        try:
+            if isinstance(language, InputError):
+                raise language
+            outcomes.append(_analyse(profile, language, query, terms, scoring))
+        except InputError as error:
+            outcomes.append(error)
+    return outcomes
+
+
+def _analyse(
+    profile: Profile, language: str, query: bytes, terms: int, scoring: Scoring
+) -> Analysed:
+    examples = None
+    if profile.examples:
+        liked = [Document(text=text, language=language) for text in profile.examples]
+        counts = scoring.model.analyzer.documents(liked)
+        examples, terms = counts.dump(), terms + len(counts.terms)
+
+    threshold = None if isinstance(profile.threshold, str) else profile.threshold
+    if profile.threshold == "all" or not (profile.query or profile.examples):
+        threshold = RULE_ALONE if profile.rule else 0.0
+    elif not terms:
+        raise InputError(
+            "it can never fire, since it has only stop words or punctuation; "
+            "to look for such words, quote them in a rule"
+        )
+    return Analysed(
+        profile.id,
+        not profile.paused,
+        threshold,
+        profile.sensitivity,
+        profile.pseudo_feedback,
+        profiles.pack_metadata(profile.metadata),
+        query,
+        compile_rule(profile.rule, language) if profile.rule else None,
+        examples,
+        profile.model_dump_json(exclude_defaults=True),
+    )
+
+
+def unsubscribe(database: Database, owner: str, ids: Iterable[str], erase: bool) -> int:
+    removed = 0
+    ids = iter(ids)
+    while batch := list(islice(ids, BATCH)):
+        with in_order(database) as (connection, counters):
+            numbers = list(profiles.numbers(connection, owner, batch, unsubscribed=erase).values())
+            if numbers:
+                profiles.remove(connection, counters, numbers, erase)
+                if erase:
+                    alerts.erase(connection, numbers, counters.alerts)
+        removed += len(numbers)
+    if erase and removed:
+        database.scrub()
+    return removed
+
+
+def listing(
+    database: Database,
+    owner: str,
+    after: str | None,
+    metadata: Mapping[str, object],
+    search: str,
+) -> Iterator[Profile]:
+    wanted = {key: _as_text(value) for key, value in metadata.items()}
+    mentions = [*wanted, *(text for text in wanted.values() if '"' not in text)]
+    words = search.casefold().split()
+    while True:
+        with database.read() as connection:
+            page = profiles.page(connection, owner, after, PAGE, mentions)
+        for profile in page:
+            held = profile.metadata
+            if all(key in held and _as_text(held[key]) == text for key, text in wanted.items()):
+                described = f"{profile.id} {profile.query or ''} {profile.rule or ''}".casefold()
+                if all(word in described for word in words):
+                    yield profile
+        if len(page) < PAGE:
+            return
+        after = page[-1].id
+
+
+def _as_text(value: object) -> str:
+    """So that 42 from Python and "42" from a URL find the same profiles."""
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
