@@ -37,7 +37,7 @@ class Statistics:
     length: int = 0
 
     def df(self, terms: Ints) -> Ints:
-        return self.counters[terms & (SLOTS - 1)].astype(np.int64)
+        return np.asarray(self.counters[terms & (SLOTS - 1)], np.int64)
 
     def add(self, counts: Vectors) -> None:
         """Count each row as a new document."""

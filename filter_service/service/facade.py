@@ -16,7 +16,7 @@ from filter_service.service.publishing import Hook, Publisher
 from filter_service.service.scoring import RememberedScoring
 from filter_service.settings import Settings
 from filter_service.store import alerts, documents, profiles
-from filter_service.store.alerts import Order
+from filter_service.store.alerts import Order, Selection
 from filter_service.store.counters import read_counters
 from filter_service.store.database import Database
 from filter_service.store.migrations import migrate
@@ -172,10 +172,10 @@ class FilterService:
         """
         if order not in get_args(Order):
             raise InputError(f"order is one of {', '.join(get_args(Order))}, not {order!r}")
-        selection = alerts.Selection(owner, profile_id, after or 0, before, since, until, order)
+        selection = Selection(owner, profile_id, after or 0, before, since, until, order)
         return islice(self._alerts(selection, min(limit or _PAGE, _PAGE)), limit)
 
-    def _alerts(self, selection: alerts.Selection, size: int) -> Iterator[Alert]:
+    def _alerts(self, selection: Selection, size: int) -> Iterator[Alert]:
         page: list[Alert] = []
         while True:  # a transaction a page, so that a slow reader holds nothing open
             with self.database.read() as connection:

@@ -17,7 +17,6 @@ from filter_service.settings.records import RecordSettings
 from filter_service.settings.scoring import ScoringSettings
 from filter_service.settings.server import ServerSettings
 
-
 __all__ = ["ScoringSettings", "Settings"]
 
 

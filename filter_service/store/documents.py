@@ -85,7 +85,7 @@ def sketches_after(connection: Connection, seq: int) -> list[tuple[int, bytes]]:
 
 def stories(connection: Connection, seqs: Iterable[int]) -> dict[int, int]:
     query = select(c.seq, c.story).where(among(connection, c.seq, seqs))
-    return {seq: story for seq, story in connection.execute(query)}
+    return dict(connection.execute(query).all())
 
 
 def latest(connection: Connection, limit: int) -> list[Row[Any]]:

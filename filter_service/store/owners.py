@@ -18,4 +18,4 @@ def ensure(connection: Connection, owner: str) -> int:
 
 
 def names(connection: Connection) -> dict[int, str]:
-    return {number: name for number, name in connection.execute(select(owners))}
+    return dict(connection.execute(select(owners)).all())

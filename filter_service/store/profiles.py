@@ -83,7 +83,7 @@ def numbers(
         c.owner == owners.id_of(owner), among(connection, c.name, map(storable, names))
     )
     rows = connection.execute(query if unsubscribed else query.where(_subscribed))
-    return {name: number for name, number in rows}
+    return dict(rows.all())
 
 
 def get(connection: Connection, owner: str, name: str) -> Row[Any]:

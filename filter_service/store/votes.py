@@ -29,7 +29,7 @@ def of(connection: Connection, profile: int, origins: Iterable[int]) -> dict[int
     query = select(c.origin, c.relevant).where(
         c.profile == profile, among(connection, c.origin, origins)
     )
-    return {origin: relevant for origin, relevant in connection.execute(query)}
+    return dict(connection.execute(query).all())
 
 
 def forget(connection: Connection, origin: int) -> list[int]:

@@ -1,0 +1,63 @@
+"""Which documents count as one story."""
+
+import pytest
+
+from filter_service import Document, FilterService, Profile
+
+WIRE = (
+    "The harbour authority approved a tidal power station on Monday after a two-year inquiry. "
+    "Its twelve turbines will supply about 40,000 homes from 2031, the authority said, and "
+    "fishing crews will be paid for the grounds that they lose while the barrage is built."
+)
+TEMPLATE = (
+    "{} said its board declared a regular quarterly dividend on its common stock, payable next "
+    "month to shareholders of record at the close of business on the first day of that month. "
+    "The company said that the payout was unchanged and that it would report results in spring."
+)
+NOTICE = "This article is for subscribers only. Sign in, or start a free trial, to keep reading."
+QUAKE = "昨晚四川发生地震造成多个村庄停电，救援人员已经赶到现场，当地政府表示目前没有人员伤亡的报告，电力部门正在连夜抢修线路，预计明天上午恢复供电。"
+
+
+def test_one_wire_story_from_three_sites(service):
+    service.subscribe(Profile(id="any", rule="tidal"))
+    service.subscribe(Profile(id="second", rule="tidal site:b.example"))
+    titles = {"a": "Tidal plant approved", "b": "Green light for barrage", "c": "Harbour says yes"}
+    copies = [
+        Document(id=site, title=title, text=WIRE, url=f"https://{site}.example/1?utm_source={site}")
+        for site, title in titles.items()
+    ]
+    alerts = service.publish(copies[:2]) + service.publish(copies[2])
+    assert [(alert.profile_id, alert.document_id, alert.duplicate_of) for alert in alerts] == [
+        ("any", "a", None),
+        ("any", "b", "a"),
+        ("second", "b", None),
+        ("any", "c", "a"),
+    ]
+    assert list(service.alerts()) == alerts
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [
+        ({"text": WIRE}, {"html": f"<p>{WIRE}</p><p>Sign up for our newsletter.</p>"}, True),
+        ({"text": WIRE}, {"text": "LEITH (Wire) - " + WIRE.replace("about", "some")}, True),
+        (
+            {"text": WIRE + " More at Alpha.", "source": "Alpha"},
+            {"text": WIRE + " More at Beta.", "source": "Beta"},
+            True,
+        ),
+        ({"title": "Tidal plant aproved", "text": WIRE}, {"title": "Go", "text": WIRE}, True),
+        ({"title": "Bid aproved", "text": NOTICE}, {"title": "Bid approved", "text": NOTICE}, True),
+        ({"text": QUAKE}, {"text": QUAKE + "来源：通讯社"}, True),
+        ({"text": TEMPLATE.format("Norvik")}, {"text": TEMPLATE.format("Tessaly")}, False),
+        ({"text": WIRE}, {"text": WIRE.replace("40,000", "75,000")}, False),
+        ({"title": "Bridge shut", "text": NOTICE}, {"title": "Port opens", "text": NOTICE}, False),
+        ({"title": "Issue 41", "text": NOTICE}, {"title": "Issue 42", "text": NOTICE}, False),
+        ({"title": "Bridge shut", "text": "More"}, {"title": "Port opens", "text": "More"}, False),
+    ],
+)
+def test_retellings(first, second, same):
+    with FilterService.open(":memory:") as service:
+        service.subscribe(Profile(id="p", rule="-cricket"))
+        _, alert = service.publish([Document(id="a", **first), Document(id="b", **second)])
+    assert alert.duplicate_of == ("a" if same else None)
