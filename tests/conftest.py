@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from filter_service import FilterService
+from filter_service import FilterService, Settings
+from filter_service.embedder import load_embedder
+from filter_service.errors import InputError
 
 pytest_plugins = ["tests.servers.plugin"]
 
@@ -42,3 +44,14 @@ def collections():
     if not folder.is_dir():
         pytest.skip(f"no labelled collections in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def embedding_model():
+    """The name of the real embedding model, downloaded once."""
+    name = Settings.model_fields["embedding_model"].default
+    try:
+        load_embedder(name)
+    except InputError as error:
+        pytest.skip(str(error))
+    return name

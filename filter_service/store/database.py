@@ -60,6 +60,12 @@ class Database:
             yield connection
             connection.commit()
 
+    def use_wal(self) -> None:
+        """Let readers work beside a writer. This marks the file, so first be sure it is ours."""
+        if self.is_sqlite:
+            with self._connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
+
     def scrub(self) -> None:
         """Empty SQLite's write-ahead log, which still holds what was just erased."""
         if self.is_sqlite:
@@ -130,7 +136,7 @@ def _sqlite(url: URL, durable: bool) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: object) -> None:
         connection.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
+            "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
             f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}; PRAGMA cache_size = -16000;"
         )
 

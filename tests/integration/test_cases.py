@@ -218,6 +218,7 @@ def test_alerts_page_in_every_order(service, monkeypatch):
 
 def test_explain_names_terms_cut_and_clauses(service):
     service.subscribe(Profile(id="p", query="crude oil prices", rule="OPEC -olive", threshold=0.2))
+    service.publish(Document(id=n, text=f"crude weather w{n}") for n in range(8))
     service.publish(texts(a="OPEC lifts oil prices", b="Olive oil prices and OPEC"))
     yes, no = service.explain("p", "a"), service.explain("p", "b")
     assert (yes.matches, yes.alerted, yes.missing) == (True, True, ["crude"])

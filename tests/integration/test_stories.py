@@ -15,7 +15,10 @@ TEMPLATE = (
     "The company said that the payout was unchanged and that it would report results in spring."
 )
 NOTICE = "This article is for subscribers only. Sign in, or start a free trial, to keep reading."
-QUAKE = "昨晚四川发生地震造成多个村庄停电，救援人员已经赶到现场，当地政府表示目前没有人员伤亡的报告，电力部门正在连夜抢修线路，预计明天上午恢复供电。"
+QUAKE = (
+    "昨晚四川发生地震造成多个村庄停电，救援人员已经赶到现场，"
+    "当地政府表示目前没有人员伤亡的报告，电力部门正在连夜抢修线路，预计明天上午恢复供电。"
+)
 
 
 def test_one_wire_story_from_three_sites(service):

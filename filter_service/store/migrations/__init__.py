@@ -16,9 +16,13 @@ _ALEMBIC = threading.Lock()  # its `op` and `context` are globals
 
 def migrate(database: Database) -> None:
     with database.read() as connection:
-        if _revision(database, connection) == _REVISIONS[-1]:
-            return
+        revision = _revision(database, connection)
+    if revision != _REVISIONS[-1]:
+        _upgrade(database)
+    database.use_wal()
 
+
+def _upgrade(database: Database) -> None:
     from alembic import command  # slow to import, and seldom needed
     from alembic.config import Config
 
