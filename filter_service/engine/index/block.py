@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from filter_service.engine.index.forward import NO_BONUS, Forward, products
-from filter_service.engine.index.postings import invert, survivors
+from filter_service.engine.index.postings import invert
+from filter_service.engine.index.sieve import survivors
 from filter_service.engine.index.vocabulary import Vocabulary
 from filter_service.engine.rows import Learned, Rows
 from filter_service.engine.vectors import Doubles, Ints, Vectors
@@ -51,7 +52,7 @@ class Block:
     def remove(self, positions: Ints) -> None:
         self.live[positions] = False
         gone = np.flatnonzero(~self.live[self._owners])
-        self._postings.opening[gone] = -np.inf
+        self._postings.bars[:, gone] = np.inf
         self.rows_left = len(self._owners) - len(gone)
 
     def learned(self) -> Learned:
