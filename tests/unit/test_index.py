@@ -8,7 +8,8 @@ from scipy import sparse
 
 from filter_service.engine import index as index_module
 from filter_service.engine.index import Index
-from filter_service.engine.rows import Learned, Matches, Rows
+from filter_service.engine.index.block import Batch, Block
+from filter_service.engine.rows import Learned, Rows
 from filter_service.engine.vectors import Vectors
 
 TERMS = np.sort(np.append(np.random.default_rng(0).integers(-(2**63), 2**63 - 1, 599), 0))
@@ -52,7 +53,7 @@ def brute_force(current, documents):
         margins = (weights @ matrix(rows.weights).T).toarray() - rows.cuts
         if rows.bonus is not None:
             margins += (present @ matrix(rows.weights, rows.bonus).T).toarray()
-        scores = (weights @ matrix(learned.rocchio).T).toarray()
+        scores = (weights @ matrix(learned.rocchio).T).toarray().clip(0, 1)
         position = {profile: at for at, profile in enumerate(learned.profiles.tolist())}
         for document, row in np.argwhere(margins >= 0).tolist():
             profile = int(rows.profiles[row])
@@ -127,10 +128,27 @@ def test_the_filter_keeps_a_row_exactly_at_its_cut_and_drops_one_just_below(nega
         index.put(Learned(profiles, weights, Rows(profiles, weights, None, cuts)))
         return index
 
-    pairs = Matches(np.zeros(300, np.int64), profiles, np.zeros(300))
-    sums = index_with(np.zeros(300)).scores(document, pairs)
+    block = Block(Learned(profiles, weights, Rows(profiles, weights, None, np.zeros(300))))
+    sums = block.scores(Batch.of(document), np.zeros(300, np.int64), profiles - 1)
     assert index_with(sums).match(document).profiles.tolist() == profiles.tolist()
     assert not len(index_with(np.nextafter(sums, np.inf)).match(document).profiles)
+
+
+@pytest.mark.parametrize("bonus", [0, 0.05])
+def test_stopping_early_loses_no_row_that_common_terms_bring_to_its_cut(bonus):
+    """Enough rows for every tier, most far from firing, and a few just at it by common terms."""
+    rng = np.random.default_rng(3)
+    profiles = np.arange(1, 3001)
+    weights = random_vectors(rng, 3000, [3, 5], negative=0.1)
+    bonuses = np.full(len(weights.terms), bonus, np.float32)
+    for document in (random_vectors(rng, 1, [size]) for size in [3, 10, 30, 100] * 3):
+        rows = Rows(profiles, weights, bonuses, np.full(3000, -10.0))
+        sums = brute_force(dict.fromkeys(profiles, Learned(profiles, weights, rows)), document)
+        cuts = np.array([margin - 10 - 1e-9 for margin, _ in sums.values()])
+        cuts[rng.permutation(3000)[5:]] = 5
+        index = Index()
+        index.put(Learned(profiles, weights, Rows(profiles, weights, bonuses, cuts)))
+        assert index.match(document).profiles.tolist() == profiles[cuts < 5].tolist()
 
 
 def test_many_single_changes_leave_few_blocks():
@@ -140,7 +158,8 @@ def test_many_single_changes_leave_few_blocks():
     for number in rng.integers(1, 300, 1000):
         profiles = np.array([number])
         index.put(Learned(profiles, vector, Rows(profiles, vector, None, np.ones(1))))
-    assert len(index._blocks) <= 10
+        index.settle()
+    assert len(index._blocks) <= 4
 
 
 def test_nothing_to_match():

@@ -9,7 +9,7 @@ from filter_service.engine.index.postings import invert
 from filter_service.engine.index.sieve import survivors
 from filter_service.engine.index.vocabulary import Vocabulary
 from filter_service.engine.rows import Learned, Rows
-from filter_service.engine.vectors import Doubles, Ints, Vectors
+from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,11 +18,13 @@ class Batch:
 
     terms: Ints
     forward: Forward
+    dense: Floats | None
 
     @staticmethod
     def of(documents: Vectors) -> "Batch":
         vocabulary, ids = Vocabulary.of(documents.terms)
-        return Batch(vocabulary.terms, Forward(documents.offsets, ids, documents.values))
+        forward = Forward(documents.offsets, ids, documents.values)
+        return Batch(vocabulary.terms, forward, documents.dense)
 
 
 class Block:

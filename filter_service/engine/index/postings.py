@@ -26,12 +26,13 @@ LANES = 64
 """Rows are padded to a multiple of this."""
 
 Bytes = NDArray[np.int8]
+Tiers = NDArray[np.uint8]
 
 
 class Postings(NamedTuple):
     """Feature t is the weight of term t; where there are bonuses, size + t is its bonus."""
 
-    tiers: NDArray[np.uint8]
+    tiers: Tiers
     """By feature."""
     starts: Ids
     """By feature, where its list begins."""
@@ -98,7 +99,7 @@ def invert(forward: Forward, cuts: Doubles, size: int) -> Postings:
 
 @kernel
 def _spread(
-    tiers: NDArray[np.uint8],
+    tiers: Tiers,
     counts: Ids,
     rows: NDArray[np.uint16],
     weights: Bytes,

@@ -9,7 +9,7 @@ walk stops as soon as scoring them exactly is cheaper than going on.
 import numpy as np
 
 from filter_service.engine.index.forward import Forward
-from filter_service.engine.index.postings import LANES, LISTED, Bytes, Postings
+from filter_service.engine.index.postings import LANES, LISTED, SHARES, Bytes, Postings, Tiers
 from filter_service.engine.index.vocabulary import Ids
 from filter_service.engine.jit import kernel
 from filter_service.engine.vectors import Doubles, Floats, Ints
@@ -50,7 +50,7 @@ def survivors(postings: Postings, size: int, batch: Forward, ids: Ids) -> tuple[
             if left:
                 cost = counts[LISTED] * width * CELL
                 if tier + 1 < LISTED:
-                    cost = counts[tier + 1] * (LIST + width * 1.4 / (128 >> tier))
+                    cost = counts[tier + 1] * (LIST + 1.4 * SHARES[tier] * width)
                 if cost < width * CELL:
                     continue
                 limit = int(cost / SURVIVOR)
@@ -70,7 +70,7 @@ def _sort(
     document: int,
     ids: Ids,
     size: int,
-    tiers: Bytes,
+    tiers: Tiers,
     features: Ids,
     factors: Floats,
     counts: Ids,
@@ -93,8 +93,8 @@ def _sort(
             features[tier, counts[tier]], factors[tier, counts[tier]] = feature, factor
             counts[tier] += term != 0
             squares[tier] += 0 if shift else np.float64(factor) * factor
-            mass += abs(factor)
-            negative += abs(factor) - factor
+            mass += abs(float(factor))
+            negative -= min(float(factor), 0)
     return np.float32(negative + (2 * counts.sum() + 8) * 2 * 127 * mass / 2**24)
 
 
