@@ -1,5 +1,6 @@
 """The `filter-service` command. Its modules import heavy things only when a command runs."""
 
+import io
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -32,6 +33,8 @@ MODULES = (
 
 def main() -> None:
     """Exit with 0, with 1 when anything was refused or failed, or with 2 for wrong usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for a terminal that lacks a title's script
     try:
         _command()(prog_name="filter-service")
     except KeyboardInterrupt:

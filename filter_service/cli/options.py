@@ -22,6 +22,18 @@ Db = Annotated[
         help="The database. Default: FILTER_SERVICE_DB, else a file in your data folder.",
     ),
 ]
+Encoding = Annotated[str, typer.Option(metavar="NAME", help="The files' text encoding.")]
+Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=10**9, help="The most to list.")]
+ProfileId = Annotated[str, typer.Argument(metavar="PROFILE", help="A profile's id.")]
+DocumentId = Annotated[str, typer.Argument(metavar="DOCUMENT", help="A document's id.")]
+
+
+def pairs(given: list[str] | None, option: str) -> dict[str, str] | None:
+    """The values of an option that is repeated as NAME=VALUE."""
+    for pair in given or []:
+        if "=" not in pair[1:]:
+            raise typer.BadParameter(f"expected NAME=VALUE, not {pair!r}", param_hint=option)
+    return dict(pair.split("=", 1) for pair in given) if given else None
 
 
 def _variable(name: str, metavar: str, help: str) -> Any:

@@ -116,7 +116,7 @@ def _read(
             if value.isspace():
                 continue
             characters += len(value)
-            if name not in _CONTENT:
+            if name != "text" and name != "html":
                 value = value.strip()
         if value:
             named[name] = value

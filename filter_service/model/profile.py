@@ -75,7 +75,7 @@ def _known_name(key: object) -> str:
     name = re.sub("[ -]", "_", str(key).strip().lower())
     if name not in _NAMES:
         known = ", ".join(Profile.model_fields)
-        raise InputError(f"unknown field {key!r:.60}; a profile has {known}")
+        raise InputError(f"unknown field {key!r:.60}; a profile has {known} (for your own)")
     return name
 
 

@@ -59,7 +59,7 @@ class Reader:
     def documents(
         self, paths: Iterable[str], settings: RecordSettings
     ) -> Iterator[tuple[Document, int]]:
-        """Each with the length of its record. A page's id is its path, as it was given."""
+        """Each with the length of its record."""
         fields, order = settings.fields, settings.date_order
         columns = {"title", "text", "html", *TEXT_ALIASES, *map(str.lower, fields.values())}
         for path in self._files(paths, _DOCUMENT_PAGES):
@@ -68,7 +68,7 @@ class Reader:
                     if line:
                         yield read_document(record, fields, order), length
                     else:
-                        yield read_document({"id": path, **record}, {}), length
+                        yield read_document({"id": page_id(path), **record}, {}), length
                 except InputError as error:
                     self.refuse(place(path, line), error)
 
@@ -155,6 +155,16 @@ class Reader:
 def place(path: str, line: int = 0) -> str:
     name = "standard input" if path == "-" else path
     return f"{name}, line {line}" if line else name
+
+
+def page_id(path: str) -> str:
+    """The full path: the same from any working folder, and never another file's."""
+    return Path(path).resolve().as_posix()
+
+
+def can_wait(paths: Iterable[str]) -> bool:
+    """Whether one is a pipe, whose next record may be long in coming."""
+    return any(path == "-" or not (Path(path).is_file() or Path(path).is_dir()) for path in paths)
 
 
 def size_on_disk(paths: Iterable[str]) -> int | None:

@@ -104,9 +104,9 @@ class _Window:
         return False
 
     def skip_record(self) -> bool:
-        """Move to the next line that opens an object no deeper than this one."""
+        """Move to the next line that opens an object or array no deeper than this one."""
         deepest = min(self._indent, 80)
-        start = re.compile(rf"\n[ \t,]{{0,{deepest}}}(?=\{{)")
+        start = re.compile(rf"\n[ \t,]{{0,{deepest}}}(?=[{{\[])")
         while not (found := start.search(self.text, self.at)):
             self.take(max(self.at, len(self.text) - deepest - 1))
             if not self.extend():

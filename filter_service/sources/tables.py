@@ -79,9 +79,16 @@ def _header(source: "_Lines", columns: Set[str]) -> tuple[str, list[str]]:
 
 def _record(names: list[str], cells: list[str]) -> dict[str, object]:
     record: dict[str, object] = {}
+    metadata = {}
     for position, (name, cell) in enumerate(zip(names, cells, strict=False), 1):
-        if cell not in _EMPTY:
+        if cell in _EMPTY:
+            continue
+        if name.lower().startswith("metadata."):
+            metadata[name.partition(".")[2]] = cell
+        else:
             record[name or f"column_{position}"] = _value(name.lower(), cell)
+    if metadata and record.setdefault("metadata", metadata) is not metadata:
+        raise InputError("metadata: given both whole and in columns such as metadata.client")
     return record
 
 

@@ -1,0 +1,137 @@
+"""Commands that read alerts and vote on them."""
+
+import time
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from filter_service.cli.options import Db, DocumentId, ProfileId, reach_service
+from filter_service.cli.output import Columns, Listing, on_terminal, say, show
+from filter_service.errors import InputError, UnavailableError
+
+if TYPE_CHECKING:
+    from filter_service.service import FilterService
+
+app = typer.Typer()
+
+_POLL_SECONDS = 0.2
+
+AnyProfile = Annotated[str | None, typer.Argument(metavar="PROFILE", help="Only this profile's.")]
+
+
+def headline(row: Any) -> str:
+    """Of an alert, or of anything else that lists a document."""
+    original = getattr(row, "duplicate_of", None)
+    return (f"(same story as {original}) " if original else "") + (row.title or row.url or "")
+
+
+ALERT_COLUMNS: Columns = {
+    "alert": "id",
+    "profile": "profile_id",
+    "document": "document_id",
+    "score": "score",
+    "title": headline,
+}
+
+
+@app.command()
+def alerts(
+    profile: AnyProfile = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Go on printing new ones until Ctrl+C.")
+    ] = False,
+    after: Annotated[
+        int | None, typer.Option(metavar="ID", min=0, help="Resume after this alert.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Only those created from then on (UTC).")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Only those created before then (UTC).")
+    ] = None,
+    order: Annotated[
+        Literal["oldest", "newest", "score"], typer.Option(help="Which come first.")
+    ] = "oldest",
+    limit: Annotated[
+        int | None, typer.Option("--limit", "-n", min=1, max=10**15, help="The most to list.")
+    ] = None,
+    db: Db = None,
+) -> None:
+    """List stored alerts."""
+    if follow and (until or limit or order != "oldest"):
+        raise typer.BadParameter("--follow cannot go with --until, --limit or --order")
+    start, end = _moment(since, "--since"), _moment(until, "--until")
+    with reach_service(db) as service:
+        # An unsubscribed profile still has its alerts, but a mistyped name deserves an error.
+        if profile is not None and not any(service.alerts(profile, limit=1)):
+            service.profile(profile)
+        if follow:
+            _follow(service, profile, after or 0, start)
+        found = service.alerts(profile, after=after, since=start, until=end, order=order, limit=limit)
+        show(found, ALERT_COLUMNS, empty="No alerts.")
+
+
+@app.command()
+def feedback(
+    profile: ProfileId,
+    document: DocumentId,
+    vote: Annotated[
+        Literal["up", "down", "undo"],
+        typer.Argument(metavar="VOTE", case_sensitive=False, help="More like it, or fewer."),
+    ],
+    db: Db = None,
+) -> None:
+    """Vote a document up or down for a profile, or undo the vote."""
+    with reach_service(db) as service:
+        service.feedback(profile, document, {"up": True, "down": False, "undo": None}[vote])
+    if vote == "undo":
+        say(f"{profile} has no vote on {document} now.")
+    else:
+        say(f"Voted {document} {vote} for {profile}.")
+
+
+@app.command()
+def votes(profile: AnyProfile = None, db: Db = None) -> None:
+    """List your votes."""
+    columns: Columns = {
+        "profile": "profile_id",
+        "document": "document_id",
+        "vote": lambda vote: "up" if vote.relevant else "down",
+        "cast": "created",
+    }
+    with reach_service(db) as service:
+        if profile is not None:
+            service.profile(profile)
+        show(service.votes(profile), columns, empty="No votes.")
+
+
+def _follow(
+    service: "FilterService", profile: str | None, after: int, since: datetime | None
+) -> None:
+    listing = Listing(ALERT_COLUMNS)
+    if on_terminal():
+        say("Following alerts. Ctrl+C stops.")
+    reachable = True
+    while True:
+        try:
+            last = service.last_alert_id()
+            while after < last:
+                page = list(service.alerts(profile, after=after, since=since, limit=1000))
+                listing.write(page)
+                after = page[-1].id if page else last
+            reachable = True
+        except UnavailableError as error:
+            if reachable:
+                say(f"warning: {error}; still trying")
+            reachable = False
+        time.sleep(_POLL_SECONDS)
+
+
+def _moment(text: str | None, option: str) -> datetime | None:
+    from filter_service.model.dates import read_date
+
+    try:
+        return read_date(text)
+    except InputError as error:
+        raise typer.BadParameter(str(error), param_hint=option) from None

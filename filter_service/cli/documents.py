@@ -1,0 +1,150 @@
+"""Commands that take documents in or out: match, publish and withdraw."""
+
+import signal
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from filter_service.cli.alerts import ALERT_COLUMNS
+from filter_service.cli.options import Db, Encoding, open_service, pairs, reach_service
+from filter_service.cli.output import Listing, Refusals, counted, progress, say
+from filter_service.cli.profiles import subscribe_files
+from filter_service.errors import InputError, NotFoundError
+
+if TYPE_CHECKING:
+    from filter_service.model import Document
+    from filter_service.service import FilterService
+    from filter_service.settings import Settings
+
+app = typer.Typer()
+
+Files = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="FILE",
+        help="JSON Lines, JSON or CSV, also gzipped; text, Markdown or HTML; a folder; "
+        "or - for standard input.",
+    ),
+]
+Fields = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--field", metavar="NAME=PATH", help="Where a field is, as in text=article.body. Repeatable."
+    ),
+]
+DateOrder = Annotated[
+    Literal["dmy", "mdy"] | None, typer.Option(help="How to read a date such as 01/02/2026.")
+]
+
+
+@app.command()
+def match(
+    profiles: Annotated[str, typer.Argument(metavar="PROFILES", help="A file or a folder.")],
+    files: Files = None,
+    language: Annotated[str | None, typer.Option(help="The language of the stream.")] = None,
+    field: Fields = None,
+    date_order: DateOrder = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Print the alerts that documents give, and keep nothing."""
+    paths = _or_standard_input(files)
+    fields = pairs(field, "--field")
+    with (
+        Refusals() as refuse,
+        scratch_database() as db,
+        open_service(db, language=language, fields=fields, date_order=date_order) as service,
+    ):
+        if not subscribe_files(service, [profiles], refuse, encoding):
+            raise InputError(f"no profile could be read from {profiles}")
+        _publish(service, paths, refuse, encoding, history=False)
+
+
+@app.command()
+def publish(
+    files: Files = None,
+    history: Annotated[
+        bool, typer.Option("--history", help="Store and count them, but alert nobody.")
+    ] = False,
+    field: Fields = None,
+    date_order: DateOrder = None,
+    encoding: Encoding = "utf-8",
+    db: Db = None,
+) -> None:
+    """Store and match documents, and print the new alerts."""
+    paths = _or_standard_input(files)
+    with (
+        Refusals() as refuse,
+        reach_service(db, fields=pairs(field, "--field"), date_order=date_order) as service,
+    ):
+        _publish(service, paths, refuse, encoding, history=history)
+
+
+@app.command()
+def withdraw(
+    documents: Annotated[list[str], typer.Argument(metavar="DOCUMENT", help="Documents' ids.")],
+    db: Db = None,
+) -> None:
+    """Erase documents, and take their alerts and votes back."""
+    with Refusals() as refuse, reach_service(db) as service:
+        for document in documents:
+            try:
+                service.withdraw(document)
+                say(f"Withdrew {document}.")
+            except NotFoundError as error:
+                refuse("error", error)
+
+
+@contextmanager
+def scratch_database() -> Iterator[str]:
+    """A file that is removed afterwards, also when the command is told to end."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with TemporaryDirectory(prefix="filter-service-") as folder:
+        yield str(Path(folder, "scratch.db"))
+
+
+def read_batches(
+    paths: list[str], settings: "Settings", refuse: Refusals, encoding: str = "utf-8"
+) -> Generator[list["Document"], None, None]:
+    """The files' documents, under a progress bar."""
+    from filter_service.sources.batches import arrivals, full_batches
+    from filter_service.sources.files import Reader, can_wait, size_on_disk
+
+    reader = Reader(refuse, encoding)
+    in_batches = arrivals if can_wait(paths) else full_batches
+    done = shown = 0
+    with progress("Reading", size_on_disk(paths)) as advance:
+        for batch in in_batches(reader.documents(paths, settings)):
+            yield batch
+            done += len(batch)
+            advance(reader.bytes_read - shown, counted(done, "document"))
+            shown = reader.bytes_read
+
+
+def _publish(
+    service: "FilterService", paths: list[str], refuse: Refusals, encoding: str, *, history: bool
+) -> None:
+
+
+    listing = Listing(ALERT_COLUMNS)
+    documents = alerts = 0
+    with closing(read_batches(paths, service.settings, refuse, encoding)) as batches:
+        for batch in batches:
+            alerts += listing.write(service.publish(batch, history=history))
+            documents += len(batch)
+    summary = [f"{counted(documents, 'document')} read", counted(alerts, "new alert")]
+    if refuse.count:
+        summary.append(f"{refuse.count:,} refused")
+    say(", ".join(summary) + ".")
+    if documents and not (alerts or history or service.count_profiles()):
+        say('You have no profiles yet. Add one with: filter-service subscribe "your topic"')
+
+
+def _or_standard_input(files: list[str] | None) -> list[str]:
+    if not files and (sys.stdin is None or sys.stdin.isatty()):
+        raise typer.BadParameter("name a file, or pipe documents in", param_hint="FILE")
+    return files or ["-"]

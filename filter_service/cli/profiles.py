@@ -1,0 +1,204 @@
+"""Commands that manage profiles."""
+
+import re
+from itertools import count, islice
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from filter_service.cli.options import Db, Encoding, ProfileId, pairs, reach_service
+from filter_service.cli.output import Columns, Refusals, counted, progress, say, show
+from filter_service.errors import NotFoundError
+
+if TYPE_CHECKING:
+    from filter_service.model import Profile
+    from filter_service.service import FilterService
+
+app = typer.Typer()
+
+_BATCH = 16_384
+
+Rule = Annotated[
+    str | None, typer.Option(help="What a document must satisfy, as in 'OPEC -\"olive oil\"'.")
+]
+Examples = Annotated[
+    list[str] | None,
+    typer.Option("--example", metavar="TEXT", help="A text you would have liked. Repeatable."),
+]
+Threshold = Annotated[
+    str | None,
+    typer.Option(metavar="auto|all|COSINE", help="When to alert. The default, auto, learns it."),
+]
+Sensitivity = Annotated[
+    float | None, typer.Option(help="From -3 for fewer alerts to 3 for more, under auto.")
+]
+Language = Annotated[str | None, typer.Option(help="The query's, if it is not the service's.")]
+Query = Annotated[
+    str | None, typer.Argument(metavar="QUERY", help="What it is about, in plain words.")
+]
+
+
+def describe(profile: "Profile") -> str:
+    parts = [
+        profile.query,
+        profile.rule and f"rule: {profile.rule}",
+        counted(len(profile.examples), "example") if profile.examples else None,
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def _threshold(profile: "Profile") -> object:
+    if profile.paused:
+        return "paused"
+    return profile.threshold if profile.query or profile.examples else "all"
+
+
+PROFILE_COLUMNS: Columns = {"id": "id", "threshold": _threshold, "about": describe}
+
+
+@app.command()
+def subscribe(
+    query: Query = None,
+    id: Annotated[
+        str | None, typer.Option(help="Its name. An existing profile is replaced, votes kept.")
+    ] = None,
+    rule: Rule = None,
+    example: Examples = None,
+    threshold: Threshold = None,
+    sensitivity: Sensitivity = None,
+    language: Language = None,
+    pseudo_feedback: Annotated[
+        bool, typer.Option("--pseudo-feedback", help="Widen the query from its best matches.")
+    ] = False,
+    metadata: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="Returned with each alert. Repeatable."),
+    ] = None,
+    file: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Profiles in TOML, JSON Lines or CSV, or a folder."),
+    ] = None,
+    encoding: Encoding = "utf-8",
+    db: Db = None,
+) -> None:
+    """Follow a topic, or load profiles from files."""
+    record: dict[str, Any] = {
+        "id": id,
+        "query": query,
+        "rule": rule,
+        "examples": example or None,
+        "threshold": threshold,
+        "sensitivity": sensitivity,
+        "language": language,
+        "pseudo_feedback": pseudo_feedback or None,
+        "metadata": pairs(metadata, "--metadata"),
+    }
+    if file:
+        if any(value is not None for value in record.values()):
+            raise typer.BadParameter("give either --file or a profile's own arguments")
+        with Refusals() as refuse, reach_service(db) as service:
+            stored = subscribe_files(service, file, refuse, encoding)
+            say(f"Subscribed {counted(stored, 'profile')}.")
+        return
+    if query is None and rule is None and not example:
+        raise typer.BadParameter("give a QUERY, --rule, --example or --file")
+
+    from filter_service.sources.records import read_profile
+
+    profile = read_profile(record, default_id="unnamed")
+    with reach_service(db) as service:
+        if not id:
+            profile = profile.model_copy(update={"id": _free_id(service, profile)})
+        service.subscribe(profile)
+    show([profile], PROFILE_COLUMNS)
+
+
+@app.command()
+def unsubscribe(
+    profiles: Annotated[list[str], typer.Argument(metavar="PROFILE", help="Profiles' ids.")],
+    erase: Annotated[bool, typer.Option("--erase", help="Delete their alerts too.")] = False,
+    db: Db = None,
+) -> None:
+    """Remove profiles and their votes."""
+    with Refusals() as refuse, reach_service(db) as service:
+        for profile in profiles:
+            try:
+                if not service.unsubscribe(profile, erase=erase):
+                    raise NotFoundError(f"no profile has the id {profile!r}")
+                say(f"Unsubscribed {profile}.")
+            except NotFoundError as error:
+                refuse("error", error)
+
+
+@app.command()
+def profiles(
+    search: Annotated[str | None, typer.Option(help="Only those that mention this.")] = None,
+    metadata: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Only those with this metadata.")
+    ] = None,
+    db: Db = None,
+) -> None:
+    """List your profiles, in a form that `subscribe --file` reads."""
+    with reach_service(db) as service:
+        found = service.profiles(search=search, metadata=pairs(metadata, "--metadata"))
+        show(found, PROFILE_COLUMNS, empty="No profiles.")
+
+
+@app.command()
+def pause(profile: ProfileId, db: Db = None) -> None:
+    """Stop a profile's alerts, and keep what it has learned."""
+    _set_paused(db, profile, True)
+    say(f"Paused {profile}.")
+
+
+@app.command()
+def resume(profile: ProfileId, db: Db = None) -> None:
+    """Let a paused profile alert again."""
+    _set_paused(db, profile, False)
+    say(f"Resumed {profile}.")
+
+
+def subscribe_files(
+    service: "FilterService", paths: list[str], refuse: Refusals, encoding: str = "utf-8"
+) -> int:
+    from filter_service.sources.files import Reader, size_on_disk
+
+    reader = Reader(refuse, encoding)
+    found = reader.profiles(paths)
+    places: dict[str, str] = {}
+    stored = shown = 0
+    with progress("Subscribing", size_on_disk(paths)) as advance:
+        while batch := list(islice(found, _BATCH)):
+            places = {profile.id: place for profile, place in batch}
+            stored += service.subscribe(
+                [profile for profile, _ in batch],
+                on_refused=lambda profile, error: refuse(places[profile.id], error),  # noqa: B023
+            )
+            advance(reader.bytes_read - shown, counted(stored, "profile"))
+            shown = reader.bytes_read
+    return stored
+
+
+def _set_paused(db: str | None, profile_id: str, paused: bool) -> None:
+    with reach_service(db) as service:
+        service.subscribe(service.profile(profile_id).model_copy(update={"paused": paused}))
+
+
+def _free_id(service: "FilterService", profile: "Profile") -> str:
+    """A name from its words, numbered if another profile has it: C++ must not replace C#."""
+    about = profile.query or profile.rule or profile.examples[0]
+    words = re.split(r"[\s!-/:-@\[-`{-~\x00-\x1f\x7f-\x9f]+", about.lower())
+    name = "-".join(list(filter(None, words))[:5])[:60] or "profile"
+    for number in count(1):
+        candidate = name if number == 1 else f"{name}-{number}"
+        try:
+            other = service.profile(candidate)
+        except NotFoundError:
+            break
+        if (other.query, other.rule, other.examples) == (
+            profile.query,
+            profile.rule,
+            profile.examples,
+        ):
+            break
+    return candidate
