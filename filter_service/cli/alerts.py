@@ -68,7 +68,9 @@ def alerts(
             service.profile(profile)
         if follow:
             _follow(service, profile, after or 0, start)
-        found = service.alerts(profile, after=after, since=start, until=end, order=order, limit=limit)
+        found = service.alerts(
+            profile, after=after, since=start, until=end, order=order, limit=limit
+        )
         show(found, ALERT_COLUMNS, empty="No alerts.")
 
 

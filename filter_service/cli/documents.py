@@ -34,7 +34,9 @@ Files = Annotated[
 Fields = Annotated[
     list[str] | None,
     typer.Option(
-        "--field", metavar="NAME=PATH", help="Where a field is, as in text=article.body. Repeatable."
+        "--field",
+        metavar="NAME=PATH",
+        help="Where a field is, as in text=article.body. Repeatable.",
     ),
 ]
 DateOrder = Annotated[
@@ -128,7 +130,6 @@ def read_batches(
 def _publish(
     service: "FilterService", paths: list[str], refuse: Refusals, encoding: str, *, history: bool
 ) -> None:
-
 
     listing = Listing(ALERT_COLUMNS)
     documents = alerts = 0

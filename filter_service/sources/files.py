@@ -4,12 +4,12 @@ import codecs
 import gzip
 import io
 import os
-import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from filter_service.model import Document, Profile
 from filter_service.model.document import TEXT_ALIASES
 from filter_service.settings.records import RecordSettings
 from filter_service.sources import pages
-from filter_service.sources.json_values import json_lines, json_values
+from filter_service.sources.json_values import json_records
 from filter_service.sources.lines import MAX_RECORD_CHARACTERS, TOO_LONG, Found, undecoded
 from filter_service.sources.records import read_document, read_profile
 from filter_service.sources.tables import find_header, table_rows
@@ -33,9 +33,8 @@ _DOCUMENT_PAGES: Pages = {
     ".htm": pages.html_page,
 }
 _PROFILE_PAGES: Pages = {".toml": pages.toml_page}
-_LINES, _TABLES = (".jsonl", ".ndjson"), (".csv", ".tsv")
-_RECORD_FILES = (*_LINES, *_TABLES, ".json")
-_SPREAD_JSON = re.compile(r"\[\s*([{\]]|$)|\{[ \t]*[\r\n]")
+_JSON = (".jsonl", ".ndjson", ".json")
+_TABLES = (".csv", ".tsv")
 
 
 @dataclass
@@ -119,26 +118,19 @@ class Reader:
                 "not UTF-8 text; save it as CSV or JSON in UTF-8, or for a file that Windows "
                 "calls Unicode pass --encoding utf-16"
             )
-        text = io.TextIOWrapper(binary, self.encoding, "surrogateescape")
+        as_text = partial(io.TextIOWrapper, binary, self.encoding, "surrogateescape")
         if suffix in pages and not (suffix == ".txt" and head.startswith('{"')):
-            page = text.read(MAX_RECORD_CHARACTERS)
+            page = as_text().read(MAX_RECORD_CHARACTERS)
             if len(page) == MAX_RECORD_CHARACTERS:
                 raise InputError(TOO_LONG)
             yield 0, len(page), undecoded(page) or pages[suffix](page)
-        elif suffix in _TABLES or (
-            suffix not in _RECORD_FILES
-            and not head.startswith(("{", "["))
-            and any(find_header(line, columns) for line in head.splitlines()[:5] if "{" not in line)
-        ):
-            yield from table_rows(text, columns)
-        elif _SPREAD_JSON.match(head) or (suffix == ".json" and not _is_one_line(head)):
-            chunks = iter(partial(binary.read1, 2**20), b"")
-            yield from json_values(codecs.iterdecode(chunks, self.encoding, "surrogateescape"))
+        elif suffix in _TABLES or (suffix not in _JSON and _starts_a_table(head, columns)):
+            yield from table_rows(as_text(), columns)
         else:
-            yield from json_lines(text)
+            yield from json_records(binary, self.encoding)
 
     def _files(self, paths: Iterable[str], pages: Pages) -> Iterator[str]:
-        wanted = (*pages, *_RECORD_FILES)
+        wanted = (*pages, *_JSON, *_TABLES)
         for path in paths:
             if path == "-" or not Path(path).is_dir():
                 yield path if path == "-" else Path(path).as_posix()
@@ -175,8 +167,10 @@ def size_on_disk(paths: Iterable[str]) -> int | None:
     return None
 
 
-def _is_one_line(head: str) -> bool:
-    return head.partition("\n")[0].rstrip().endswith("}")
+def _starts_a_table(head: str, columns: Set[str]) -> bool:
+    """For standard input, and other files whose name does not tell."""
+    top = takewhile(lambda line: not line.startswith(("{", "[")), head.splitlines()[:5])
+    return any(find_header(line, columns) for line in top)
 
 
 def _unzipped(path: str) -> Path:

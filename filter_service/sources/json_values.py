@@ -1,8 +1,11 @@
 """Records from JSON text of any length: one a line, in an array, or one after another."""
 
+import codecs
+import io
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import TextIO
 
 import orjson
@@ -12,9 +15,21 @@ from filter_service.sources.lines import MAX_RECORD_CHARACTERS, TOO_LONG, Found,
 from filter_service.sources.records import json_refusal, parse_json
 
 _BETWEEN = re.compile(r"[\s,\[\]\ufeff\x1a]*")
+_SPREAD = re.compile(r"\[\s*([{\]]|$)|\{[ \t]*[\r\n]")
+# A broken first line of JSON Lines looks like the start of a long object, until the second.
+_CONTINUED = re.compile(r'\{[^\n]*[,\[{][ \t\r]*\n(\s*"|[ \t]+\{)')
 
 
-def json_lines(text: TextIO) -> Iterator[Found]:
+def json_records(binary: io.BufferedReader, encoding: str = "utf-8-sig") -> Iterator[Found]:
+    """One object, an array or JSON Lines, whichever the first bytes begin."""
+    head = binary.peek(2**12).decode(encoding, "replace").lstrip()
+    if _SPREAD.match(head) or _CONTINUED.match(head):
+        chunks = iter(partial(binary.read1, 2**20), b"")
+        return _values(codecs.iterdecode(chunks, encoding, "surrogateescape"))
+    return _lines(io.TextIOWrapper(binary, encoding, "surrogateescape"))
+
+
+def _lines(text: TextIO) -> Iterator[Found]:
     for number, line in enumerate(lines(text), 1):
         if line is None:
             yield number, 0, InputError(TOO_LONG)
@@ -31,7 +46,7 @@ def json_lines(text: TextIO) -> Iterator[Found]:
         yield number, len(line), record
 
 
-def json_values(chunks: Iterator[str]) -> Iterator[Found]:
+def _values(chunks: Iterator[str]) -> Iterator[Found]:
     """The items of an array, or values that span lines. Reading resumes after a broken one."""
     window = _Window(chunks)
     open_arrays = 0
