@@ -74,7 +74,7 @@ def _retitled(a: Document, b: Document, text: str) -> bool:
     if not changed_a or not changed_b:
         return True
     telling = [{word for word in title if len(word) > 3} or title for title in (words_a, words_b)]
-    if any(2 * len(title & body) >= len(title) for title in telling):
+    if any(3 * len(title & body) >= len(title) for title in telling):
         return True
     before, after = " ".join(sorted(changed_a))[:200], " ".join(sorted(changed_b))[:200]
     corrected = SequenceMatcher(None, before, after).ratio() >= 0.8
