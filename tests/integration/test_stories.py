@@ -54,6 +54,11 @@ def test_one_wire_story_from_three_sites(service):
         ({"text": QUAKE}, {"text": QUAKE + "来源：通讯社"}, True),
         ({"text": TEMPLATE.format("Norvik")}, {"text": TEMPLATE.format("Tessaly")}, False),
         ({"text": WIRE}, {"text": WIRE.replace("40,000", "75,000")}, False),
+        (
+            {"title": "Authority approves station", "text": WIRE},
+            {"title": "No to tidal station", "text": WIRE.replace("approved", "rejected")},
+            False,
+        ),
         ({"title": "Bridge shut", "text": NOTICE}, {"title": "Port opens", "text": NOTICE}, False),
         ({"title": "Issue 41", "text": NOTICE}, {"title": "Issue 42", "text": NOTICE}, False),
         ({"title": "Bridge shut", "text": "More"}, {"title": "Port opens", "text": "More"}, False),

@@ -44,17 +44,20 @@ class _Reading:
         padded = ["", "", *self.words]
         return set(zip(padded, padded[1:], self.words, strict=False))
 
-    def own_places(self, other: "_Reading") -> set[tuple[str, ...]]:
-        """The words before, and the words after, each name or number that `other` lacks."""
-        title = _title_words(self.document)
+    def own_places(self, other: "_Reading") -> dict[tuple[str, ...], bool]:
+        """The words before, and the words after, each word that `other` lacks.
+
+        With each place goes whether its word is weighty: a name, a number or one from the title.
+        """
+        title = {word[:5] for word in _title_words(self.document)}
         ignored = set(other.words).union(_WORD.findall(_site(self.document)))
         padded = ["", "", *self.words, "", ""]
-        places: set[tuple[str, ...]] = set()
+        places: dict[tuple[str, ...], bool] = {}
         for at, word in enumerate(self.words):
-            if word not in ignored and (
-                self.caseless or not self.written[at].islower() or word in title
-            ):
-                places |= {("<", *padded[at : at + 2]), (">", *padded[at + 3 : at + 5])}
+            if word not in ignored:
+                weighty = self.caseless or not self.written[at].islower() or word[:5] in title
+                for place in ("<", *padded[at : at + 2]), (">", *padded[at + 3 : at + 5]):
+                    places[place] = weighty or places.get(place, False)
         return places
 
 
@@ -63,7 +66,8 @@ def _same_report(a: _Reading, b: _Reading) -> bool:
     triples_a, triples_b = a.triples(), b.triples()
     if len(triples_a & triples_b) < SHARED * min(len(triples_a), len(triples_b)):
         return False
-    return a.own_places(b).isdisjoint(b.own_places(a))
+    own_a, own_b = a.own_places(b), b.own_places(a)
+    return not any(own_a[place] or own_b[place] for place in own_a.keys() & own_b.keys())
 
 
 def _retitled(a: Document, b: Document, text: str) -> bool:
