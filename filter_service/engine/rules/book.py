@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from filter_service.engine.rows import Matches
-from filter_service.engine.rules import program
-from filter_service.engine.rules.program import REJECT, Postings
+from filter_service.engine.rules import machine
+from filter_service.engine.rules.postings import anchored, extended, postings_of
+from filter_service.engine.rules.program import HEADER, REJECT
 from filter_service.engine.rules.reading import Reading
 from filter_service.engine.statistics import Statistics
 from filter_service.engine.text import Analyzer
@@ -25,7 +26,7 @@ class RuleBook:
         self._used = 1
         self._dead = 0
         self._starts = self._sizes = _NONE  # by profile number; 0 without a rule
-        self._postings = _postings(_NONE, _NONE)
+        self._postings = postings_of(_NONE, _NONE)
         self._unposted: list[tuple[Ints, Ints]] = []
 
     def put(
@@ -42,10 +43,8 @@ class RuleBook:
         starts = offsets_of(sizes)[:-1]
         code[starts + 1] = profiles
         if alone.any():
-            keys, owners = program.anchors(
-                code, starts[alone], statistics.counters, statistics.documents
-            )
-            self._unposted.append((keys.copy(), owners + self._used))
+            keys, entries = anchored(code, starts[alone], statistics)
+            self._unposted.append((keys, entries + (self._used << 32)))
         self._starts = _grown(self._starts, int(profiles.max()) + 1)
         self._sizes = _grown(self._sizes, len(self._starts))
         self._starts[profiles], self._sizes[profiles] = starts + self._used, sizes
@@ -73,8 +72,9 @@ class RuleBook:
         read = np.arange(len(documents)) if len(self._postings.keys) else np.unique(asking)
         if not len(read):
             return matches
-        holds, found = program.run(
+        holds, found = machine.run(
             self._code,
+            self._code.view(HEADER),
             self._postings,
             self._reading.batch([documents[position] for position in read.tolist()]),
             np.append(np.searchsorted(asking, read), len(asking)),
@@ -92,21 +92,15 @@ class RuleBook:
         return starts
 
     def _post(self) -> None:
-        if not self._unposted:
-            return
-        keys, starts = map(np.concatenate, zip(*self._unposted, strict=True))
-        order = np.argsort(keys, kind="stable")
-        places = np.searchsorted(self._postings.keys, keys[order], side="right")
-        self._postings = _postings(
-            np.insert(self._postings.keys, places, keys[order]),
-            np.insert(self._postings.starts, places, starts[order]),
-        )
-        self._unposted = []
+        if self._unposted:
+            keys, entries = map(np.concatenate, zip(*self._unposted, strict=True))
+            self._postings, self._unposted = extended(self._postings, keys, entries), []
 
     def _sweep(self) -> None:
         self._post()
-        live = self._code[self._postings.starts] != REJECT
-        owners = self._code[self._postings.starts[live] + 1]
+        live = self._code[self._postings.entries >> 32] != REJECT
+        keys, entries = self._postings.keys[live], self._postings.entries[live]
+        owners = self._code[(entries >> 32) + 1]
         ruled = np.flatnonzero(self._starts)
         sizes = self._sizes[ruled]
         offsets = offsets_of(sizes)
@@ -114,13 +108,7 @@ class RuleBook:
         self._code = np.concatenate([[0], self._code[words]])
         self._used, self._dead = len(self._code), 0
         self._starts[ruled] = offsets[:-1] + 1
-        self._postings = _postings(self._postings.keys[live], self._starts[owners])
-
-
-def _postings(keys: Ints, starts: Ints) -> Postings:
-    bits = len(keys).bit_length() + 1
-    buckets = (keys >> (64 - bits)) + (1 << (bits - 1))
-    return Postings(keys, starts, offsets_of(np.bincount(buckets, minlength=1 << bits)), 64 - bits)
+        self._postings = postings_of(keys, self._starts[owners] << 32 | entries & 0xFFFFFFFF)
 
 
 def _grown(array: Ints, size: int) -> Ints:

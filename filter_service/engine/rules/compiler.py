@@ -4,7 +4,7 @@ import struct
 from dataclasses import dataclass
 
 from filter_service.engine.rules import program
-from filter_service.engine.rules.contradiction import Step, can_match
+from filter_service.engine.rules.contradiction import SINGLE_VALUED, Step, can_match
 from filter_service.engine.rules.parser import parse
 from filter_service.engine.rules.program import ACCEPT, REJECT
 from filter_service.engine.rules.tree import And, Near, Node, Not, Or, Phrase, Range, Test
@@ -16,8 +16,9 @@ def compile_rule(rule: str, language: str) -> bytes:
     """The stored form of a rule. Refuses one that cannot be read or can never match."""
     name = language_name(language)
     assembly = assemble(parse(rule, name))
-    if assembly.negates and not can_match(assembly.steps, assembly.entry, name):
-        raise RuleError("it can never match: it excludes what it asks for", 0)
+    doubtful = assembly.negates or assembly.needs & SINGLE_VALUED
+    if doubtful and not can_match(assembly.steps, assembly.entry, name):
+        raise RuleError("it can never match: its parts contradict each other", 0)
     return assembly.stored()
 
 

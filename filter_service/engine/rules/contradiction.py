@@ -8,6 +8,9 @@ from filter_service.engine.text.words import folded
 Step = tuple[Test, int, int]
 """A test, and the address to go to if it holds and if it fails."""
 
+SINGLE_VALUED = frozenset({":site", ":lang", "<published"})
+"""Without one of these needs or a negation, every rule can match."""
+
 _EFFORT = 20_000
 """Comparisons, after which a rule gets the benefit of the doubt: the general problem is SAT."""
 
@@ -24,7 +27,9 @@ def can_match(steps: dict[int, Step], entry: int, language: str) -> bool:
         effort += (1 + len(held) + len(failed)) * _size(test)
         if no != REJECT and not any(_implies(other, test, language) for other in held):
             paths.append((no, held, (*failed, test)))
-        if yes != REJECT and not any(_implies(test, other, language) for other in failed):
+        if yes == REJECT or any(_implies(test, other, language) for other in failed):
+            continue
+        if not any(_excludes(test, other, language) for other in held):
             paths.append((yes, (*held, test), failed))
     return False
 
@@ -33,6 +38,16 @@ def _size(test: Test) -> int:
     if isinstance(test, Near):
         return _size(test.left) + _size(test.right)
     return len(test.slots) if isinstance(test, Phrase) else 1
+
+
+def _excludes(one: Test, other: Test, language: str) -> bool:
+    """A document has one site, one language and one date."""
+    match one, other:
+        case Phrase(), Phrase() if one.field == other.field and one.field in ("site", "lang"):
+            return not (_implies(one, other, language) or _implies(other, one, language))
+        case Range(field="published"), Range(field="published"):
+            return one.high < other.low or other.high < one.low
+    return False
 
 
 def _implies(known: Test, other: Test, language: str) -> bool:

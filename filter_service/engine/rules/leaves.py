@@ -16,7 +16,7 @@ from filter_service.engine.text.words import folded, scan, stable_hash, unaccent
 from filter_service.errors import RuleError
 
 QUOTES = '"“”„‟«»＂'
-LONGEST_PHRASE = 200
+LONGEST_PHRASE = 100
 LONGEST_PREFIX = 40
 
 _FIELDS = ("title", "source", "tag", "site", "author", "lang", "published")
@@ -110,7 +110,7 @@ def _slots(text: str, offset: int, mark: str, name: str, language: str) -> Itera
     stars = {found.start() for found in re.finditer(r"\*", text)}
     for start, end, spelling, unspaced in scan(text):
         starred = end in stars
-        if start - 1 in stars:
+        if text[start - 1 : start] == "*":
             raise RuleError("* can only end a word", offset + start - 1)
         stars.discard(end)
         if unspaced:

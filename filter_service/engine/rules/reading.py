@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from filter_service.engine.rules import keys
-from filter_service.engine.rules.program import Batch
+from filter_service.engine.rules.machine import Batch
 from filter_service.engine.text import visible_text
 from filter_service.engine.text.chunks import ChunkCache
 from filter_service.engine.text.languages import canonical

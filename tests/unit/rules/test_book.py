@@ -1,0 +1,131 @@
+"""The book against a naive oracle, under any mix of puts and removals."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from filter_service.engine.rows import Matches
+from filter_service.engine.rules import RuleBook, compile_rule
+from filter_service.engine.statistics import Statistics
+from filter_service.engine.text import Analyzer
+from filter_service.errors import RuleError
+from filter_service.model.document import Document
+
+ANALYZER = Analyzer("english")
+WORDS = ["oil", "Oil", "oils", "gas", "gasket", "war", "tea"]
+
+# A generated rule is its text, with a function that says what it means.
+word = st.sampled_from(WORDS)
+slot = st.one_of(
+    word.map(lambda w: (w, lambda seen: seen.lower() == w.lower())),
+    st.sampled_from(["oi", "gas"]).map(lambda w: (f"{w}*", lambda s: s.lower().startswith(w))),
+)
+phrase = st.one_of(
+    st.lists(slot, min_size=1, max_size=3).map(
+        lambda slots: (f'"{" ".join(text for text, _ in slots)}"', [test for _, test in slots])
+    ),
+    word.map(lambda w: (w, [lambda seen: seen.lower() == w.lower()])),
+    word.map(lambda w: (f"={w}", [lambda seen: seen == w])),
+    st.just(("~oils", [lambda seen: seen.lower() in ("oil", "oils")])),
+)
+
+
+def places(tests, text):
+    words = text.split()
+    return [
+        range(start, start + len(tests))
+        for start in range(len(words) - len(tests) + 1)
+        if all(test(words[start + i]) for i, test in enumerate(tests))
+    ]
+
+
+def within(field, text, holds):
+    names = {"": ["title", "text"], "title:": ["title"], "source:": ["source"]}[field]
+    return f"{field}({text})", lambda d: any(holds(getattr(d, name) or "") for name in names)
+
+
+def found(field, wanted):
+    return within(field, wanted[0], lambda text: places(wanted[1], text))
+
+
+def near(field, left, right, distance):
+    def holds(text):
+        pairs = [(a, b) for a in places(left[1], text) for b in places(right[1], text)]
+        return any(1 <= max(b[0] - a[-1], a[0] - b[-1]) <= distance for a, b in pairs)
+
+    return within(field, f"{left[0]} NEAR/{distance} {right[0]}", holds)
+
+
+def joined(operator, parts):
+    combine = any if operator == " OR " else all
+    text = operator.join(text for text, _ in parts)
+    return f"({text})", lambda d: combine(holds(d) for _, holds in parts)
+
+
+field = st.sampled_from(["", "", "", "title:", "source:"])
+rules = st.recursive(
+    st.one_of(
+        st.builds(found, field, phrase),
+        st.builds(near, field, phrase, phrase, st.integers(1, 3)),
+        st.integers(0, 3).map(lambda n: (f"fields.price<{n}", lambda d: d.price < n)),
+    ),
+    lambda inner: st.one_of(
+        inner.map(lambda rule: (f"-{rule[0]}", lambda d: not rule[1](d))),
+        st.builds(joined, st.sampled_from([" ", " OR "]), st.lists(inner, min_size=2, max_size=3)),
+    ),
+    max_leaves=7,
+)
+changes = st.dictionaries(st.integers(1, 6), st.none() | st.tuples(rules, st.booleans()))
+
+
+def drawn_documents(rng):
+    def text(most):
+        return " ".join(rng.choice(WORDS, rng.integers(1, most)))
+
+    return [
+        Document(title=text(4), text=text(9), source=text(3), price=int(rng.integers(3)))
+        for _ in range(40)
+    ]
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.lists(changes, min_size=1, max_size=4), st.integers(0, 1000))
+def test_the_book_agrees_with_the_oracle(steps, seed):
+    rng = np.random.default_rng(seed)
+    documents = drawn_documents(rng)
+    book, statistics, current = RuleBook(ANALYZER), Statistics(), {}
+    for step in steps:
+        statistics.add(ANALYZER.documents(documents[: rng.integers(4)]))
+        book.remove(np.array([n for n, change in step.items() if not change], np.int64))
+        programs = {}
+        for number, change in step.items():
+            if not change:
+                current.pop(number, None)
+                continue
+            (text, holds), alone = change
+            try:
+                programs[number] = compile_rule(text, "english")
+                current[number] = holds, alone
+            except RuleError as error:
+                assert "never match" in error.cause
+                assert not any(map(holds, documents))
+        alone = np.array([current[number][1] for number in programs], np.bool_)
+        book.put(np.array(list(programs), np.int64), list(programs.values()), alone, statistics)
+
+        positions, profiles = np.nonzero(rng.random((len(documents), 9)) < rng.random())
+        scored = set(zip(positions.tolist(), profiles.tolist(), strict=True))
+        expected = []
+        for position, document in enumerate(documents):
+            for number in range(9):
+                holds, alone = current.get(number, (bool, False))
+                if (alone or (position, number) in scored) and holds(document):
+                    expected.append((position, number, float((position, number) in scored)))
+        result = book.apply(documents, Matches(positions, profiles, np.ones(len(positions))))
+        assert list(zip(result.documents, result.profiles, result.margins, strict=True)) == expected
+
+
+def test_documents_that_no_rule_asks_about_are_not_read():
+    book = RuleBook(ANALYZER)
+    book.put(np.array([1]), [compile_rule("oil", "english")], np.array([False]), Statistics())
+    asked = Matches(np.array([0, 1]), np.array([2, 1]), np.ones(2))
+    assert book.apply([None, Document(text="oil")], asked).profiles.tolist() == [2, 1]
