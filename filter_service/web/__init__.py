@@ -1,0 +1,1 @@
+"""The server: HTTP API, event streams and pages. `app.py` puts it together."""

@@ -1,0 +1,99 @@
+"""Users and tokens."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Request
+from pydantic import BaseModel, ConfigDict
+
+from filter_service.model.account import Account, Caller, Role, Scope, Token
+from filter_service.web.access import Admin, AnyCaller, Directory, User, base_url
+
+router = APIRouter(prefix="/v1", tags=["accounts"])
+
+
+class RoleChange(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    role: Role
+
+
+class NewUser(RoleChange):
+    name: str
+    role: Role = "reader"
+
+
+class NewToken(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    name: str = ""
+    scope: Scope = "full"
+    user: str | None = None
+
+
+@dataclass
+class Invitation:
+    name: str
+    link: str
+
+
+@router.get("/me")
+async def who_am_i(caller: AnyCaller) -> Caller:
+    """The user, role and scope behind your token."""
+    return caller
+
+
+@router.get("/users")
+def list_users(_: Admin, accounts: Directory) -> dict[str, list[Account]]:
+    """Every user. For administrators, like all of /v1/users."""
+    return {"users": accounts.users()}
+
+
+@router.post("/users", status_code=201)
+def add_user(request: Request, new: NewUser, admin: Admin, accounts: Directory) -> Invitation:
+    """Add a user, and get a link that signs them in once."""
+    return create_link(request, accounts.add_user(new.name, new.role).name, admin, accounts)
+
+
+@router.patch("/users/{name}")
+def set_role(name: str, change: RoleChange, _: Admin, accounts: Directory) -> Account:
+    """Change a user's role."""
+    return accounts.set_role(name, change.role)
+
+
+@router.delete("/users/{name}", status_code=204)
+def remove_user(name: str, _: Admin, accounts: Directory) -> None:
+    """End a user's access, and erase their profiles, votes and alerts."""
+    accounts.remove_user(name)
+
+
+@router.post("/users/{name}/links", status_code=201)
+def create_link(request: Request, name: str, _: Admin, accounts: Directory) -> Invitation:
+    """A new link that signs the user in once."""
+    return Invitation(name, accounts.create_link(name, base_url(request)))
+
+
+@router.get("/tokens")
+def list_tokens(
+    caller: User,
+    accounts: Directory,
+    user: Annotated[str | None, Query(description="Another user's, for administrators.")] = None,
+) -> dict[str, list[Token]]:
+    """Your valid tokens, without their secrets."""
+    return {"tokens": accounts.tokens(_acting_for(caller, user))}
+
+
+@router.post("/tokens", status_code=201)
+def create_token(new: NewToken, caller: User, accounts: Directory) -> Token:
+    """Make a token. Its secret is shown this once. An administrator may name another `user`."""
+    return accounts.create_token(_acting_for(caller, new.user), new.name, new.scope)
+
+
+@router.delete("/tokens/{token_id}", status_code=204)
+def revoke_token(token_id: int, caller: User, accounts: Directory) -> None:
+    """End a token, with its streams and sessions. An administrator may end anyone's."""
+    accounts.revoke_token(token_id, None if caller.is_admin else caller.name)
+
+
+def _acting_for(caller: Caller, user: str | None) -> str:
+    if user not in (None, caller.name) and not caller.is_admin:
+        raise HTTPException(403, "only an administrator can manage another user's tokens")
+    return user or caller.name

@@ -1,0 +1,124 @@
+"""The caller's alerts, as pages or live, and their votes."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import AfterValidator, BaseModel, StrictBool
+
+from filter_service.model import Alert, Vote
+from filter_service.web.access import Service, User
+from filter_service.web.api.shapes import AlertId, Id, Limit, as_json
+from filter_service.web.events import Events
+from filter_service.web.problems import overloaded
+
+router = APIRouter(prefix="/v1", tags=["alerts"])
+
+Moment = Annotated[datetime, AfterValidator(lambda at: at if at.tzinfo else at.replace(tzinfo=UTC))]
+OneProfile = Annotated[str | None, Query(description="Only this profile's.")]
+After = Annotated[AlertId | None, Query(description="Only alerts with a higher id.")]
+
+
+@dataclass
+class AlertPage:
+    alerts: list[Alert]
+    next: int | None
+
+
+@dataclass
+class VotePage:
+    votes: list[Vote]
+    next: int | None
+
+
+class Feedback(BaseModel):
+    profile_id: Id
+    document_id: Id
+    relevant: StrictBool | None
+
+
+class _EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+
+@router.get("/alerts", response_model=AlertPage)
+def list_alerts(
+    user: User,
+    service: Service,
+    profile_id: OneProfile = None,
+    after: After = None,
+    before: Annotated[AlertId | None, Query(description="Only alerts with a lower id.")] = None,
+    since: Annotated[Moment | None, Query(description="Raised at or after this time.")] = None,
+    until: Annotated[Moment | None, Query(description="Raised before this time.")] = None,
+    order: Annotated[
+        Literal["oldest", "newest", "score"], Query(description="oldest, newest or score.")
+    ] = "oldest",
+    limit: Limit = 100,
+) -> Response:
+    """A page of your alerts. Pass `next` as `after`, or as `before` when the newest come first.
+
+    By score there is one page: the best `limit`.
+    """
+    found = service.alerts(
+        profile_id,
+        owner=user.name,
+        after=after,
+        before=before,
+        since=since,
+        until=until,
+        order=order,
+        limit=limit + 1,
+    )
+    page = list(found)
+    more = len(page) > limit and order != "score"
+    return as_json(AlertPage(page[:limit], page[limit - 1].id if more else None))
+
+
+@router.get("/alerts/stream", response_class=_EventStream)
+async def stream_alerts(
+    request: Request,
+    user: User,
+    service: Service,
+    profile_id: OneProfile = None,
+    after: After = None,
+    last_event_id: Annotated[AlertId | None, Header(description="Overrides `after`.")] = None,
+) -> Response:
+    """Server-sent events, one for each of your alerts. Without a cursor they start from now."""
+    events: Events = request.app.state.events
+    if events.count(user.name) >= service.settings.max_streams:
+        raise overloaded(429, f"you have {service.settings.max_streams} streams open already")
+    cursor = after if last_event_id is None else last_event_id
+    now = await asyncio.to_thread(service.last_alert_id)
+
+    async def stream() -> AsyncIterator[bytes]:
+        # An id with no data is no event, but a client that reconnects resumes from it.
+        yield b"id: %d\n\n" % now if cursor is None else b": resumed\n\n"
+        async for chunk in events.follow(user, profile_id, now if cursor is None else cursor):
+            yield chunk
+
+    return _EventStream(stream(), headers={"X-Accel-Buffering": "no"})
+
+
+@router.post("/feedback")
+def vote(feedback: Feedback, user: User, service: Service) -> Feedback:
+    """Vote a document up (true) or down (false) for a profile, or undo the vote (null)."""
+    service.feedback(feedback.profile_id, feedback.document_id, feedback.relevant, owner=user.name)
+    return feedback
+
+
+@router.get("/feedback", response_model=VotePage)
+def list_votes(
+    user: User,
+    service: Service,
+    profile_id: OneProfile = None,
+    after: Annotated[int, Query(ge=0, le=10**9, description="The `next` of the last page.")] = 0,
+    limit: Limit = 100,
+) -> Response:
+    """A page of your votes."""
+    page = list(islice(service.votes(profile_id, owner=user.name), after, after + limit + 1))
+    return as_json(VotePage(page[:limit], after + limit if page[limit:] else None))

@@ -1,0 +1,86 @@
+"""A request body of many records, each accepted or refused on its own."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from io import BytesIO
+from typing import Generic, TypeVar
+
+from fastapi import HTTPException, Response
+
+from filter_service.errors import InputError
+from filter_service.model.values import clean
+from filter_service.sources.records import parse_json
+from filter_service.web.api.shapes import as_json
+from filter_service.web.problems import problem
+
+MAX_RECORDS = 100_000
+MAX_VALUES = 3_000_000
+"""Parsed, a body of nothing but tiny values would take thirty times its size."""
+
+_NEXT_LINE = re.compile(rb"\n\{|\}[ \t\r]*\n[ \t]*[^ \t\r\n,\]}]")
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Refusal:
+    record: int
+    """Counted from 1. In JSON Lines, the line."""
+    id: str | None
+    cause: str
+
+
+@dataclass
+class Batch(Generic[T]):
+    accepted: dict[int, T] = field(default_factory=dict)
+    refused: list[Refusal] = field(default_factory=list)
+
+    def refuse(self, record: int, name: object, cause: Exception) -> None:
+        self.accepted.pop(record, None)
+        known = clean(str(name)[:200]) if isinstance(name, str | int) else None
+        self.refused.append(Refusal(record, known, clean(str(cause))))
+
+    def answer(self, **members: object) -> Response:
+        """200 naming the refused records, or 422 when there were no others."""
+        self.refused.sort(key=lambda refusal: refusal.record)
+        if self.refused and not self.accepted:
+            first = self.refused[0]
+            detail = f"record {first.record}: " * (len(self.refused) > 1) + first.cause
+            return problem(422, detail, refused=self.refused)
+        return as_json({"accepted": len(self.accepted), "refused": self.refused, **members})
+
+
+def read_batch(body: bytes, read: Callable[[object], T]) -> Batch[T]:
+    """One JSON object, an array of them, or JSON Lines."""
+    if len(body) > MAX_VALUES and sum(map(body.count, b",[{\n")) > MAX_VALUES:
+        raise HTTPException(413, "the body holds too many values; send it in smaller parts")
+    batch: Batch[T] = Batch()
+    for count, (place, record) in enumerate(_records(body)):
+        if count == MAX_RECORDS:
+            raise _too_many()
+        try:
+            record = parse_json(record) if isinstance(record, bytes) else record
+            batch.accepted[place] = read(record)
+        except InputError as error:
+            batch.refuse(place, record.get("id") if isinstance(record, dict) else None, error)
+    return batch
+
+
+def _records(body: bytes) -> Iterator[tuple[int, object]]:
+    """Each record's place, and its value or, for a line, the bytes that are still to be parsed."""
+    lines = ((number, line) for number, line in enumerate(BytesIO(body), 1) if line.strip())
+    try:
+        whole = parse_json(body)
+    except InputError:
+        # A damaged array or indented object is one error, not one for each of its lines.
+        if not body.lstrip().startswith(b"[") and _NEXT_LINE.search(body):
+            return lines
+        raise
+    if isinstance(whole, list) and len(whole) > MAX_RECORDS:
+        raise _too_many()
+    return enumerate(whole if isinstance(whole, list) else [whole], 1)
+
+
+def _too_many() -> HTTPException:
+    return HTTPException(413, f"the body holds over {MAX_RECORDS:,} records; send it in parts")

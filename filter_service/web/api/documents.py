@@ -1,0 +1,70 @@
+"""The shared stream: publishing, reading and withdrawing documents."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Query, Request, Response
+
+from filter_service.model import Alert, Document
+from filter_service.sources.records import read_document
+from filter_service.web.access import Publisher, Service, User
+from filter_service.web.api.batches import Refusal, read_batch
+from filter_service.web.api.shapes import Id, as_json, takes
+
+router = APIRouter(prefix="/v1/documents", tags=["documents"])
+
+_SMALL = 32 << 10  # read in less time than it takes to hand it to a thread
+
+
+@dataclass
+class Published:
+    accepted: int
+    refused: list[Refusal]
+    ids: list[str]
+    alerts: list[Alert] | None = None
+
+
+@router.post(
+    "", response_model=Published, openapi_extra=takes(Document.model_json_schema(), many=True)
+)
+async def publish(
+    request: Request,
+    caller: Publisher,
+    history: Annotated[bool, Query(description="Store and count without alerting.")] = False,
+    alerts: Annotated[bool, Query(description="Also return your own new alerts.")] = False,
+) -> Response:
+    """Publish one JSON object, an array or JSON Lines. The answer comes once they are durable."""
+    state = request.app.state
+    settings = state.service.settings
+    read = partial(read_document, fields=settings.fields, date_order=settings.date_order)
+    body = await request.body()
+    if len(body) < _SMALL:
+        batch = read_batch(body, read)
+    else:
+        batch = await to_thread.run_sync(read_batch, body, read, limiter=state.parsers)
+    documents = list(batch.accepted.values())
+    raised = await state.intake.publish(documents, history=history) if documents else []
+    ids = [document.id for document in documents]
+    if alerts and caller.scope == "full":
+        return batch.answer(ids=ids, alerts=[a for a in raised if a.owner == caller.name])
+    return batch.answer(ids=ids)
+
+
+@router.get("/{document_id:id}", response_model=Document)
+def get_document(document_id: Id, _: User, service: Service) -> Response:
+    """The latest version of a document."""
+    return as_json(service.document(document_id))
+
+
+@router.delete("/{document_id:id}", status_code=204)
+def withdraw(document_id: Id, _: User, __: Publisher, service: Service) -> None:
+    """Erase a document's content for all users. A publish-only token cannot do this."""
+    service.withdraw(document_id)
+
+
+@router.delete("", status_code=204)
+def withdraw_by_query(id: Id, _: User, __: Publisher, service: Service) -> None:
+    """Withdraw a document whose id a client or proxy would alter in a path."""
+    service.withdraw(id)

@@ -1,0 +1,51 @@
+"""What the API's routes share: ids, cursors, and JSON in and out."""
+
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Depends, Query, Request, Response
+from pydantic import BaseModel, BeforeValidator, Field
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from filter_service.model.values import as_text
+
+
+class _AnyText(PathConvertor):
+    regex = r"[\s\S]+"
+
+
+# {name:id} takes the rest of the path, so an id may hold slashes, encoded or not. For that reason
+# nothing is routed below a profile or document: explain and its kin take ids in the query.
+register_url_convertor("id", _AnyText())
+
+Id = Annotated[str, BeforeValidator(lambda value: as_text("id", value)), Field(min_length=1)]
+Limit = Annotated[int, Query(ge=1, le=1000, description="How many at most, up to 1,000.")]
+AlertId = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+RawBody = Annotated[bytes, Depends(_body)]
+"""For bodies that are read as leniently as files are. `takes` describes them."""
+
+
+def takes(schema: dict[str, Any], *, many: bool = False) -> dict[str, Any]:
+    content = {"application/json": {"schema": schema}}
+    if many:
+        content["application/json"] = {
+            "schema": {"anyOf": [schema, {"type": "array", "items": schema}]}
+        }
+        content["application/x-ndjson"] = {"schema": {"type": "string"}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def as_json(content: object, status: int = 200) -> Response:
+    """Skips FastAPI's validation of what goes out, which costs more than producing it."""
+    body = orjson.dumps(content, _dump_model, orjson.OPT_SERIALIZE_NUMPY)
+    return Response(body, status, media_type="application/json")
+
+
+def _dump_model(model: BaseModel) -> object:
+    return model.model_dump(mode="json")

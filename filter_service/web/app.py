@@ -1,0 +1,108 @@
+"""The application: its routers, its background tasks, and what stands before every request."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from anyio import CapacityLimiter
+from fastapi import APIRouter, FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from filter_service.service import FilterService
+from filter_service.service.accounts import Accounts
+from filter_service.web import account, operations, problems, sign_in
+from filter_service.web.api import accounts, alerts, documents, insight, profiles
+from filter_service.web.events import Events
+from filter_service.web.guard import MB, Guard
+from filter_service.web.intake import Intake
+from filter_service.web.observe import Observe
+
+Task = Callable[[FilterService], Awaitable[None]]
+"""Work beside the requests. It is cancelled at shutdown, and started again if it fails."""
+
+ROUTERS: list[APIRouter] = [
+    documents.router,
+    alerts.router,
+    profiles.router,
+    insight.router,
+    accounts.router,
+    operations.router,
+    sign_in.router,
+    account.router,
+]
+
+TASKS: list[Task] = []
+
+RESTART_SECONDS = 5
+
+log = logging.getLogger(__name__)
+
+
+def create_app(service: FilterService, tasks: Sequence[Task] = TASKS) -> FastAPI:
+    app = FastAPI(
+        title="filter-service",
+        version=version("filter-service"),
+        description="Send Authorization: Bearer TOKEN. Errors are RFC 9457 problem details.",
+        docs_url=None,  # FastAPI's own pages load scripts from another site
+        redoc_url=None,
+        lifespan=partial(_lifespan, tasks=tasks),
+        responses={"4XX": _problem("Refused"), 503: _problem("Busy: heed Retry-After")},
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "operation_spans": False},
+    )
+    app.state.service = service
+    app.state.accounts = Accounts(service)
+    app.state.intake = Intake(service)
+    app.state.events = Events(service, app.state.accounts)
+    app.state.writers = asyncio.Semaphore(16)
+    app.state.parsers = CapacityLimiter(1)
+    app.state.warm = False
+
+    for router in ROUTERS:
+        app.include_router(router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    problems.answer_errors(app)
+    max_batch = service.settings.max_upload_mb * MB
+    app.add_middleware(Guard, accounts=app.state.accounts, max_batch=max_batch)
+    app.add_middleware(Observe)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI, tasks: Sequence[Task]) -> AsyncIterator[None]:
+    service: FilterService = app.state.service
+
+    async def warm() -> None:
+        await asyncio.to_thread(service.warm)
+        app.state.warm = True
+        operations.READY.set(1)
+
+    jobs = [warm, app.state.events.run, *(partial(task, service) for task in tasks)]
+    running = [asyncio.create_task(_keep_going(job)) for job in jobs]
+    try:
+        yield
+    finally:
+        app.state.events.close()
+        for task in running:
+            task.cancel()
+        await asyncio.wait(running)
+        await asyncio.to_thread(app.state.intake.close)
+
+
+async def _keep_going(job: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            return await job()
+        except Exception:
+            log.exception("a background task failed, and starts again in %d s", RESTART_SECONDS)
+            await asyncio.sleep(RESTART_SECONDS)
+
+
+def _problem(description: str) -> dict[str, Any]:
+    schema = problems.Problem.model_json_schema()
+    return {"description": description, "content": {problems.MEDIA_TYPE: {"schema": schema}}}
