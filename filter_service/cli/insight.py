@@ -1,0 +1,124 @@
+"""Commands that ask why, and what if."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from filter_service.cli.alerts import headline
+from filter_service.cli.options import Db, DocumentId, Limit, ProfileId, reach_service
+from filter_service.cli.output import (
+    Columns,
+    counted,
+    on_terminal,
+    printable,
+    say,
+    show,
+    write_json,
+)
+from filter_service.cli.profiles import Examples, Language, Query, Rule, Sensitivity, Threshold
+
+if TYPE_CHECKING:
+    from filter_service.model import Explanation, Preview
+
+app = typer.Typer()
+
+HIT_COLUMNS: Columns = {"document": "document_id", "score": "score", "title": headline}
+
+
+@app.command()
+def explain(profile: ProfileId, document: DocumentId, db: Db = None) -> None:
+    """Say why a document matches a profile, or why not."""
+    with reach_service(db) as service:
+        explanation = service.explain(profile, document)
+        if not on_terminal():
+            write_json([explanation])
+            return
+        title = service.document(document).title
+    for label, value in {"Document": title or document, **_facts(explanation)}.items():
+        if value:
+            print(typer.style(f"{label:<10}", bold=True), printable(value))
+
+
+@app.command()
+def preview(
+    query: Query = None,
+    rule: Rule = None,
+    example: Examples = None,
+    threshold: Threshold = None,
+    sensitivity: Sensitivity = None,
+    language: Language = None,
+    profile: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Start from this profile and its votes."),
+    ] = None,
+    limit: Limit = 20,
+    db: Db = None,
+) -> None:
+    """List what a profile would have got from the latest documents."""
+    if query is None and rule is None and profile is None and not example:
+        raise typer.BadParameter("give a QUERY, --rule, --example or --profile")
+    from filter_service.sources.records import read_profile
+
+    given = {
+        "query": query,
+        "rule": rule,
+        "examples": example or None,
+        "threshold": threshold,
+        "sensitivity": sensitivity,
+        "language": language,
+    }
+    with reach_service(db) as service:
+        record = service.profile(profile).model_dump() if profile else {}
+        record |= {name: value for name, value in given.items() if value is not None}
+        found = service.preview(read_profile(record, default_id="(preview)"), limit=limit)
+    show(found.hits, HIT_COLUMNS)
+    say(_summary(found))
+
+
+@app.command()
+def near_misses(profile: ProfileId, limit: Limit = 10, db: Db = None) -> None:
+    """List documents that just missed a profile's cut. A vote on one teaches it most."""
+    with reach_service(db) as service:
+        show(service.near_misses(profile, limit=limit), HIT_COLUMNS, empty="No near misses.")
+
+
+@app.command()
+def words(profile: ProfileId, limit: Limit = 20, db: Db = None) -> None:
+    """List the words that a profile has learned from its votes."""
+    with reach_service(db) as service:
+        learned = service.learned_words(profile, limit=limit)
+        show(learned, ["weight", "word"], empty="None yet: vote on some alerts.")
+
+
+def _facts(why: "Explanation") -> dict[str, str]:
+    score = f"{why.score:.3f}"
+    if why.confidence is not None:
+        score += f", with a {why.confidence:.0%} chance that you vote it up"
+    cut = ""
+    if why.strength is not None and why.cut is not None:
+        cut = f"{why.strength:.3f} against the {why.cut:.3f} needed"
+    rule = ""
+    if why.rule_satisfied is not None:
+        clauses = (f"{clause.text}: {'yes' if clause.holds else 'no'}" for clause in why.clauses)
+        rule = f"{'satisfied' if why.rule_satisfied else 'not satisfied'} ({'; '.join(clauses)})"
+    return {
+        "Matches": f"{'yes' if why.matches else 'no'}. {why.reason}",
+        "Score": score,
+        "Strength": cut,
+        "Words": ", ".join(f"{term.word} {term.weight:.3f}" for term in why.terms[:12]),
+        "Missing": ", ".join(why.missing),
+        "Rule": rule,
+        "Alerted": "yes" if why.alerted else "no",
+        "Your vote": {True: "up", False: "down", None: ""}[why.vote],
+    }
+
+
+def _summary(found: "Preview") -> str:
+    if not found.documents:
+        return "No documents are stored yet. `publish --history` stores some without alerting."
+    summary = f"{found.matches:,} of the latest {counted(found.documents, 'document')} match"
+    if found.alerts_per_day is not None:
+        summary += f", about {found.alerts_per_day:,.1f} a day"
+    if found.below_cut:
+        summary += f". Another {found.below_cut:,} satisfy the rule but fall below the cut"
+    return summary + "."
