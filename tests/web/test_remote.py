@@ -1,0 +1,97 @@
+"""The remote client gives what the service itself gives."""
+
+import threading
+
+import pytest
+
+from filter_service import Document, FilterServiceError, Profile, Settings
+from filter_service.cli import remote as remote_module
+from filter_service.cli.remote import RemoteService
+from filter_service.errors import InputError, NotFoundError, UnavailableError
+from filter_service.web import guard
+from filter_service.web.server import listen
+from tests.web.running import running
+
+DOCUMENTS = [
+    Document(
+        id=f"a/{n}", text=f"crude oil {'price ' * n} w{n}", published="2026-01-02", city="Oslo"
+    )
+    for n in range(7)
+]
+
+
+@pytest.fixture
+def remote(server):
+    with RemoteService(server.url, server.token(), Settings()) as connected:
+        yield connected
+
+
+def test_every_listing_agrees_with_the_service(service, remote, monkeypatch):
+    monkeypatch.setattr(remote_module, "_PAGE", 2)
+    profiles = [Profile(id=name, query="oil price", rule="oil", threshold="all") for name in "abc"]
+    dots = Profile(id="..", query="crude oil", metadata={"n": 1})
+    assert remote.subscribe([*profiles, dots]) == 4
+    assert remote.publish(DOCUMENTS) == list(service.alerts())
+    assert remote.last_alert_id() == service.last_alert_id() >= 21
+    for document in DOCUMENTS[:3]:
+        remote.feedback("..", document.id, True)
+    assert len(list(service.votes())) == 3
+
+    for ask in [
+        lambda s: list(s.profiles()),
+        lambda s: list(s.profiles(metadata={"n": "1"})),
+        lambda s: s.profile(".."),
+        lambda s: s.document("a/1").to_json(),
+        lambda s: list(s.alerts("a", after=4, order="newest")),
+        lambda s: list(s.alerts(order="score", limit=2)),
+        lambda s: list(s.alerts(order="score", limit=9)),
+        lambda s: list(s.votes()),
+        lambda s: s.explain("..", "a/1"),
+        lambda s: s.preview("crude oil"),
+    ]:
+        assert ask(remote) == ask(service)
+
+    remote.withdraw("a/1")
+    assert (remote.unsubscribe(".."), remote.unsubscribe("..")) == (1, 0)
+    with pytest.raises(NotFoundError):
+        remote.document("a/1")
+
+
+def test_refusals_come_back_as_the_same_errors(remote):
+    good, bad = Profile(id="good", rule="oil"), Profile(id="bad", rule="(oil")
+    refused = []
+    assert remote.subscribe([good, bad], on_refused=lambda p, _: refused.append(p)) == 1
+    assert refused == [bad]
+    with pytest.raises(InputError, match="column"):
+        remote.subscribe(bad)
+
+
+def test_batches_shrink_to_what_the_server_takes(service):
+    service.settings.max_upload_mb = 1
+    large = [Document(id=str(n), text="oil " * 100_000) for n in range(5)]
+    with (
+        running(service) as server,
+        RemoteService(server.url, server.token(), Settings()) as remote,
+    ):
+        remote.publish(large)
+    assert len(service.documents("01234")) == 5
+
+
+def test_a_busy_server_is_tried_again(remote, monkeypatch):
+    room = guard.USER_ROOM
+    monkeypatch.setattr(guard, "USER_ROOM", 0)
+    threading.Timer(0.3, setattr, (guard, "USER_ROOM", room)).start()
+    assert list(remote.profiles()) == []
+
+
+def test_a_wrong_address_or_token_is_named(server):
+    with listen("127.0.0.1", 0) as listener:
+        closed = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    for url, token, error, cause in [
+        (server.url, "wrong", FilterServiceError, "does not know this token"),
+        (server.url, None, InputError, "needs a token"),
+        ("localhost:8000", "token", InputError, "such as http"),
+        (closed, "token", UnavailableError, "cannot reach"),
+    ]:
+        with pytest.raises(error, match=cause), RemoteService(url, token, Settings()) as remote:
+            remote.profile("oil")
