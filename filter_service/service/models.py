@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from filter_service.embedder import load_embedder
-from filter_service.engine.models import Model
+from filter_service.engine.models import EMBEDDED, Model
 from filter_service.engine.vectors import Floats
 from filter_service.settings.scoring import ScoringSettings
 
@@ -15,3 +15,9 @@ def load_model(settings: ScoringSettings) -> Model:
         return load_embedder(settings.embedding_model)(texts)
 
     return Model(settings, embed)
+
+
+def check_model(settings: ScoringSettings) -> None:
+    """Fail now if it cannot be loaded, before a database comes to depend on it."""
+    if settings.model in EMBEDDED:
+        load_embedder(settings.embedding_model)

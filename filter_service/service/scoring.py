@@ -1,10 +1,14 @@
 """The settings that a database remembers, and the model that they name."""
 
 from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
 
 from filter_service.engine.models import Model
+from filter_service.engine.text import language_name
 from filter_service.errors import InputError
-from filter_service.service.models import load_model
+from filter_service.service.models import check_model, load_model
 from filter_service.settings import ScoringSettings, Settings
 from filter_service.store.counters import Counters, in_order, read_counters
 from filter_service.store.database import Database
@@ -15,9 +19,22 @@ REMEMBERED = set(ScoringSettings.model_fields)
 @dataclass(frozen=True, eq=False)
 class Scoring:
     stored: str | None
-    """As in the database, where a rebuild changes it."""
+    """As in the database, where each rebuild changes it."""
     settings: Settings
     model: Model
+
+    @property
+    def generation(self) -> int:
+        return int(orjson.loads(self.stored or "{}").get("generation", 0))
+
+
+def stored_form(settings: ScoringSettings, generation: int = 0) -> str:
+    """With one name for a language, and a folder's path as it reads from any directory."""
+    values = settings.model_dump(include=REMEMBERED)
+    values["language"] = language_name(settings.language)
+    if (folder := Path(settings.embedding_model).expanduser()).is_dir():
+        values["embedding_model"] = str(folder.absolute())
+    return orjson.dumps(values | {"generation": generation}).decode()
 
 
 class RememberedScoring:
@@ -28,14 +45,16 @@ class RememberedScoring:
         with database.read() as connection:
             counters = read_counters(connection)
         if counters.scoring is None:
+            check_model(given)
             with in_order(database) as (_, counters):
-                counters.scoring = counters.scoring or given.model_dump_json(include=REMEMBERED)
-        remembered = self.at(counters).settings
+                counters.scoring = counters.scoring or stored_form(given)
+        remembered, wanted = self.at(counters).settings, orjson.loads(stored_form(given))
         for name in sorted(REMEMBERED & given.model_fields_set):
-            if getattr(given, name) != getattr(remembered, name):
+            if wanted[name] != getattr(remembered, name):
                 raise InputError(
                     f"the database {database} uses {name} = {getattr(remembered, name)!r}, not "
-                    f"{getattr(given, name)!r}. To change it, run `filter-service rebuild`"
+                    f"{wanted[name]!r}. To change it, run `filter-service rebuild` with these "
+                    f"settings, or open it without and call rebuild({name}={wanted[name]!r})"
                 )
 
     def at(self, counters: Counters) -> Scoring:
@@ -44,7 +63,5 @@ class RememberedScoring:
         if scoring.stored != counters.scoring:
             remembered = ScoringSettings.model_validate_json(counters.scoring or "{}")
             settings = scoring.settings.model_copy(update=dict(remembered))
-            model = scoring.model if dict(settings) == dict(scoring.settings) else None
-            scoring = Scoring(counters.scoring, settings, model or load_model(settings))
-            self.latest = scoring
+            scoring = self.latest = Scoring(counters.scoring, settings, load_model(settings))
         return scoring

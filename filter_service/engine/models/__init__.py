@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from filter_service.engine.epoch import Epoch
 from filter_service.engine.index import Index
+from filter_service.engine.models.block import block_of
 from filter_service.engine.models.weightings import EmbeddedWeighting, LatentWeighting
 from filter_service.engine.text import Analyzer, visible_text
 from filter_service.engine.vectors import Floats, Vectors
@@ -40,7 +41,7 @@ class Model:
         return latest[1]
 
     def index(self) -> Index:
-        return Index()
+        return Index(block_of)
 
 
 class _EmbeddingAnalyzer(Analyzer):

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from filter_service.engine.statistics import Statistics
 from filter_service.engine.vectors import Vectors
 from filter_service.service.corpus import Corpus, Lens
+from filter_service.service.insight.nearby import Nearby
 from filter_service.service.scoring import RememberedScoring
 from filter_service.store.counters import Counters, read_counters
 from filter_service.store.database import Database
@@ -21,6 +22,7 @@ class View:
     counters: Counters
     lens: Lens
     statistics: Statistics
+    nearby: Nearby
 
     def weigh(self, counts: Vectors) -> Vectors:
         """Stored documents' weights, as of now."""
@@ -33,6 +35,7 @@ class Viewer:
     def __init__(self, database: Database, remembered: RememberedScoring) -> None:
         self._database = database
         self._corpus = Corpus(remembered)
+        self._nearby = Nearby()
         self._lock = threading.Lock()
 
     @contextmanager
@@ -40,4 +43,5 @@ class Viewer:
         with self._lock, self._database.read() as connection:
             counters = read_counters(connection)
             self._corpus.catch_up(connection, counters)
-            yield View(connection, counters, self._corpus.lens, self._corpus.running.statistics)
+            statistics = self._corpus.running.statistics
+            yield View(connection, counters, self._corpus.lens, statistics, self._nearby)

@@ -1,0 +1,89 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from filter_service.embedder import load_embedder
+from filter_service.errors import InputError
+
+FILLER = "The committee met on Tuesday and adjourned without a decision. "
+
+
+@pytest.fixture
+def folder(embedding_model, tmp_path):
+    """The downloaded model as a folder of one's own."""
+    from huggingface_hub import try_to_load_from_cache
+
+    source = Path(try_to_load_from_cache(embedding_model, "tokenizer.json")).parent
+    (tmp_path / "tokenizer.json").symlink_to(source / "tokenizer.json")
+    (tmp_path / "model.onnx").symlink_to(source / "onnx/model_quantized.onnx")
+    return tmp_path
+
+
+def test_meaning_is_close_without_shared_words(embedding_model):
+    query, same, other = load_embedder(embedding_model)(
+        ["car accident", "An automobile collision closed the highway", "Wheat prices fell"]
+    )
+    assert query @ query == pytest.approx(1)
+    assert query @ same > 0.5
+    assert query @ other < 0.2
+
+
+def test_a_vector_does_not_depend_on_its_batch(embedding_model):
+    embed = load_embedder(embedding_model)
+    texts = ["oil", FILLER * 30, "", "Tidal power comes to Wales", "[SEP] 地震"]
+    assert np.array_equal(embed(texts), np.concatenate([embed([text]) for text in texts]))
+    assert not embed([""]).any()
+    assert embed([]).shape == (0, embed.dimensions)
+
+
+@pytest.mark.parametrize("repeats", [50, 5000])
+def test_the_end_of_a_long_text_counts(embedding_model, repeats):
+    ending = "The volcano erupted, and lava and ash buried the village. " * 25
+    query, plain, ended = load_embedder(embedding_model)(
+        ["volcanic eruption", FILLER * repeats, FILLER * repeats + ending]
+    )
+    assert query @ ended > query @ plain + 0.02
+
+
+def test_a_folder_gives_the_same_vectors(embedding_model, folder):
+    assert np.array_equal(
+        load_embedder(str(folder))(["oil"]), load_embedder(embedding_model)(["oil"])
+    )
+
+
+def test_a_model_may_ask_for_its_first_token(embedding_model, folder):
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text(json.dumps({"pooling_mode_cls_token": True}))
+    first, mean = (
+        load_embedder(str(folder))([FILLER])[0],
+        load_embedder(embedding_model)([FILLER])[0],
+    )
+    assert 0.1 < first @ mean < 0.95
+
+
+def test_a_damaged_model_is_named(folder):
+    (folder / "model.onnx").unlink()
+    (folder / "model.onnx").write_bytes(b"not a graph")
+    with pytest.raises(InputError, match=r"cannot load .*model\.onnx"):
+        load_embedder(str(folder))
+
+
+def test_a_folder_without_a_model_says_what_it_needs(tmp_path):
+    pytest.importorskip("onnxruntime")
+    with pytest.raises(InputError, match=r"needs tokenizer\.json and onnx/model\.onnx"):
+        load_embedder(str(tmp_path))
+
+
+def test_a_missing_folder_says_what_to_do(tmp_path):
+    pytest.importorskip("onnxruntime")
+    with pytest.raises(InputError, match="FILTER_SERVICE_EMBEDDING_MODEL"):
+        load_embedder(str(tmp_path / "absent"))
+
+
+def test_a_missing_extra_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(InputError, match=r"pip install 'filter-service\[semantic\]'"):
+        load_embedder("any/model")
