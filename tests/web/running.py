@@ -58,12 +58,13 @@ class Running:
 
 
 @contextmanager
-def running(service, tasks=()):
+def running(service, tasks=(), loop="auto"):
     """Nothing polls feeds or sends notifications unless its task is given."""
     with listen("127.0.0.1", 0) as listener:
         service.settings.port = listener.getsockname()[1]
         app = create_app(service, tasks)
         server = Server(app)
+        server.config.loop = loop
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
