@@ -4,6 +4,7 @@ from filter_service.model.alert import ADMIN, Alert, Vote
 from filter_service.model.document import Document
 from filter_service.model.insight import Clause, Explanation, Hit, Preview, Term
 from filter_service.model.profile import Profile
+from filter_service.model.topic import Topic
 
 __all__ = [
     "ADMIN",
@@ -15,5 +16,6 @@ __all__ = [
     "Preview",
     "Profile",
     "Term",
+    "Topic",
     "Vote",
 ]

@@ -7,12 +7,24 @@ from pathlib import Path
 from typing import Self, get_args
 
 from filter_service.errors import InputError
-from filter_service.model import ADMIN, Alert, Document, Explanation, Preview, Profile, Vote
+from filter_service.model import (
+    ADMIN,
+    Alert,
+    Document,
+    Explanation,
+    Hit,
+    Preview,
+    Profile,
+    Topic,
+    Vote,
+)
 from filter_service.service import feedback, subscriptions
+from filter_service.service.insight import similar
 from filter_service.service.insight.explain import explain
 from filter_service.service.insight.preview import preview
 from filter_service.service.insight.view import Viewer
 from filter_service.service.publishing import Hook, Publisher
+from filter_service.service.rebuild import Progress, rebuild
 from filter_service.service.scoring import RememberedScoring
 from filter_service.settings import Settings
 from filter_service.store import alerts, documents, profiles
@@ -66,6 +78,13 @@ class FilterService:
         """Load the profiles now, instead of at the first publish."""
         self._publisher.warm()
 
+    def rebuild(self, *, progress: Progress | None = None, **changes: object) -> None:
+        """Change `model`, `language` or another remembered setting. Alerts nobody.
+
+        The database works as before until the end, and an interrupted rebuild resumes.
+        """
+        rebuild(self.database, self.scoring, changes, progress)
+
     # Profiles
 
     def subscribe(
@@ -94,6 +113,16 @@ class FilterService:
             causes = "; ".join(f"{name!r}: {error}" for name, error in refused[:10])
             raise InputError(f"{stored} profiles stored and {len(refused)} refused: {causes}")
         return stored
+
+    def subscribe_like(
+        self, document_id: str | int, profile_id: str | None = None, *, owner: str = ADMIN
+    ) -> Profile:
+        """Subscribe to a stored document's key words, with an up vote on that document."""
+        with self.viewer.view() as view:
+            profile = similar.profile_like(view, owner, str(document_id), profile_id)
+        self.subscribe(profile, owner=owner)
+        self.feedback(profile.id, document_id, True, owner=owner)
+        return profile
 
     def unsubscribe(
         self, profile_id: str | Iterable[str], *, owner: str = ADMIN, erase: bool = False
@@ -221,3 +250,13 @@ class FilterService:
             profile = Profile(id="(preview)", query=profile)
         with self.viewer.view() as view:
             return preview(view, owner, profile, limit)
+
+    def similar(self, document_id: str | int, *, limit: int = 10) -> list[Hit]:
+        """The stored documents most like this one, the best first."""
+        with self.viewer.view() as view:
+            return similar.similar(view, str(document_id), limit)
+
+    def clusters(self, *, limit: int = 12) -> list[Topic]:
+        """What the latest documents are about, the largest topic first."""
+        with self.viewer.view() as view:
+            return similar.clusters(view, limit)

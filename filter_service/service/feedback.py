@@ -7,7 +7,7 @@ from filter_service.errors import InputError, NotFoundError
 from filter_service.model import Vote
 from filter_service.service.corpus import RunningStatistics
 from filter_service.service.publishing import Hook
-from filter_service.store import alerts, documents, epochs, profiles, votes
+from filter_service.store import alerts, documents, epochs, profiles, rebuild, votes
 from filter_service.store.counters import in_order
 from filter_service.store.database import Database
 
@@ -58,6 +58,7 @@ def withdraw(database: Database, document_id: str, also: Hook | None) -> None:
         alerted = (profile for _, profile in alerts.of_versions(connection, seqs))
         profiles.touch(connection, counters, {*votes.forget(connection, origin), *alerted})
         documents.erase(connection, seqs)
+        rebuild.erase(connection, seqs)
         if also:
             also(connection)
     database.scrub()
