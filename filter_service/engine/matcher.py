@@ -1,11 +1,12 @@
 """The index and the rules together: which profiles get which documents."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from filter_service.engine.index import Index
 from filter_service.engine.learning import ALL, Interests, Learner
+from filter_service.engine.parallel import ahead
 from filter_service.engine.rows import Matches
 from filter_service.engine.rules import RuleBook
 from filter_service.engine.statistics import Statistics
@@ -17,19 +18,22 @@ from filter_service.model import Document
 class Matcher:
     """Holds profiles as one epoch's learner derives them."""
 
-    def __init__(
-        self, index: Index, analyzer: Analyzer, learner: Learner, statistics: Statistics
-    ) -> None:
-        self._index = index
+    def __init__(self, analyzer: Analyzer) -> None:
         self._rules = RuleBook(analyzer)
-        self._learner = learner
-        self._statistics = statistics
 
-    def put(self, interests: Interests, rules: Sequence[bytes | None]) -> None:
-        self._index.put(self._learner.learn(interests))
+    def begin_epoch(self, index: Index, learner: Learner, statistics: Statistics) -> None:
+        """Start from an empty index. The rules stay."""
+        self._index, self._learner, self._statistics = index, learner, statistics
+
+    def learn(self, batches: Iterable[Interests]) -> None:
+        for learned in ahead(self._learner.learn, batches):
+            self._index.put(learned)
+        self._index.settle()
+
+    def put_rules(self, interests: Interests, rules: Sequence[bytes | None]) -> None:
         self._rules.remove(interests.profiles)
-        ruled = np.flatnonzero([rule is not None for rule in rules])
-        if len(ruled):
+        if any(rules):
+            ruled = np.flatnonzero([rule is not None for rule in rules])
             programs = [rule for rule in rules if rule is not None]
             alone = interests.thresholds[ruled] == ALL
             self._rules.put(interests.profiles[ruled], programs, alone, self._statistics)
@@ -41,4 +45,4 @@ class Matcher:
     def match(self, documents: Sequence[Document], weights: Vectors) -> tuple[Matches, Doubles]:
         """The pairs that pass both cut and rule, and their scores."""
         matches = self._rules.apply(documents, self._index.match(weights))
-        return matches, self._index.scores(weights, matches).clip(0, 1)
+        return matches, self._index.scores(weights, matches)

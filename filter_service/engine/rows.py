@@ -57,16 +57,17 @@ class Learned:
     @property
     def owners(self) -> Ints:
         """For each row, the position of its profile."""
+        if np.array_equal(self.profiles, self.rows.profiles):
+            return np.arange(len(self.profiles))
         order = np.argsort(self.profiles, kind="stable")
         return order[np.searchsorted(self.profiles, self.rows.profiles, sorter=order)]
 
     @staticmethod
     def concat(parts: Sequence["Learned"]) -> "Learned":
-        return Learned(
-            np.concatenate([part.profiles for part in parts]),
-            Vectors.concat([part.rocchio for part in parts]),
-            Rows.concat([part.rows for part in parts]),
-        )
+        rows = Rows.concat([part.rows for part in parts])
+        same = all(part.rocchio is part.rows.weights for part in parts)
+        rocchio = rows.weights if same else Vectors.concat([part.rocchio for part in parts])
+        return Learned(np.concatenate([part.profiles for part in parts]), rocchio, rows)
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,12 +45,12 @@ class Drafts:
         )
 
     def alerts(self, first_id: int, roster: Roster, created: datetime) -> list[Alert]:
-        names, metadata, owner_names = roster.names, roster.metadata, roster.owner_names
+        owner_names = roster.owner_names
         return [
             Alert(
                 alert_id,
                 owner_names[owner],
-                names[profile],
+                name,
                 document.id,
                 score,
                 sure,
@@ -59,13 +59,14 @@ class Drafts:
                 document.source,
                 document.published,
                 created,
-                unpack_metadata(metadata[profile]),
+                unpack_metadata(metadata) if metadata else {},
                 teller[1] if teller else None,
             )
-            for alert_id, document, profile, owner, score, sure, teller in zip(
+            for alert_id, document, name, metadata, owner, score, sure, teller in zip(
                 count(first_id),
                 [arrival.document for arrival in self.arrivals],
-                self.profiles,
+                roster.names[self.profiles].tolist(),
+                roster.metadata[self.profiles].tolist(),
                 self.owners,
                 self.scores,
                 self.confidences,

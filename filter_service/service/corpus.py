@@ -6,7 +6,6 @@ from sqlalchemy import Connection
 
 from filter_service.engine.epoch import Epoch
 from filter_service.engine.learning import Learner
-from filter_service.engine.matcher import Matcher
 from filter_service.engine.statistics import Statistics
 from filter_service.engine.weighting import Weighting
 from filter_service.service.scoring import RememberedScoring, Scoring
@@ -29,10 +28,6 @@ class Lens:
     @cached_property
     def learner(self) -> Learner:
         return Learner(self.epoch, self.weighting, self.scoring.settings)
-
-    def new_matcher(self) -> Matcher:
-        index = self.scoring.model.index()
-        return Matcher(index, self.analyzer, self.learner, self.epoch.statistics)
 
 
 class RunningStatistics:

@@ -122,10 +122,13 @@ class Publisher:
         return counters
 
     def _load_roster(self, connection: Connection, counters: Counters) -> Roster:
-        if self._roster is None or self._roster.lens is not self._corpus.lens:
-            self._roster = Roster(self._corpus.lens)
-        self._roster.catch_up(connection, counters)
-        return self._roster
+        lens = self._corpus.lens
+        roster, self._roster = self._roster, None  # so that an error drops it
+        if roster is None or roster.scoring is not lens.scoring:
+            roster = Roster(lens)
+        roster.catch_up(connection, counters, lens)
+        self._roster = roster
+        return roster
 
     def _documents_until_epoch(self) -> int:
         due = next_epoch_at(self._corpus.lens.epoch.statistics.documents)

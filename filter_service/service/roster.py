@@ -1,50 +1,108 @@
 """A process's copy of the stored profiles, ready to match."""
 
+from collections.abc import Iterator
+from itertools import chain, count
+
 import numpy as np
 from sqlalchemy import Connection
 
+from filter_service.engine.kept import Kept, select
+from filter_service.engine.learning import ALL, Interests
+from filter_service.engine.matcher import Matcher
+from filter_service.engine.vectors import Ints
 from filter_service.service.corpus import Lens
 from filter_service.store import evidence, owners, profiles
 from filter_service.store.counters import Counters
 
 CHUNK = 16_384
+VOTED_CHUNK = 1024
+"""Profiles with evidence take far more memory to learn."""
+WORTH_KEEPING = 1000
+
+_ABSENT, _STORED = 0, -1
 
 
 class Roster:
-    """The profiles as one epoch sees them. For one thread at a time."""
+    """The profiles as one epoch sees them. For one thread at a time; drop it after an error."""
 
     def __init__(self, lens: Lens) -> None:
-        self.lens = lens
-        self.matcher = lens.new_matcher()
+        self.scoring = lens.scoring
+        self.matcher = Matcher(lens.analyzer)
         self.changes = 0
         self.owner_names: dict[int, str] = {}
-        # What an alert says of its profile, by profile number:
-        self.names: list[str] = []
-        self.metadata: list[str | None] = []
+        self._lens: Lens | None = None
+        self._kept: dict[int, Kept] = {}
+        self._keys = count(1)
+        # By profile number, what an alert says of it:
+        self.names = np.empty(0, object)
+        self.metadata = np.empty(0, object)
         self.owners = np.zeros(0, np.int64)
         self.automatic = np.zeros(0, np.bool_)
+        self._sources = np.zeros(0, np.int32)
+        """Where the next epoch finds it: `_ABSENT`, `_STORED` or a key of `_kept`."""
 
-    def catch_up(self, connection: Connection, counters: Counters) -> None:
-        if self.changes == counters.changes:
+    def catch_up(self, connection: Connection, counters: Counters, lens: Lens) -> None:
+        if self.changes == counters.changes and lens is self._lens:
             return
         self._make_room(counters.profiles + 1)
-        for rows in profiles.changed(connection, self.changes, CHUNK):
-            self.matcher.remove(np.array([row.number for row in rows if not row.active], np.int64))
-            if active := [row for row in rows if row.active]:
-                interests = evidence.interests(connection, active)
-                self.matcher.put(interests, [row.rule for row in active])
-                self.automatic[interests.profiles] = np.isnan(interests.thresholds)
-                self.owners[interests.profiles] = [row.owner for row in active]
-                for row in active:
-                    self.names[row.number], self.metadata[row.number] = row.name, row.metadata
-                if not self.owner_names.keys() >= {row.owner for row in active}:
-                    self.owner_names = owners.names(connection)
-        self.changes = counters.changes
+        numbers = profiles.changed(connection, counters, self.changes)
+        self._sources[numbers] = _STORED
+        remembered: Iterator[Interests] = iter(())
+        if lens is not self._lens:
+            self.matcher.begin_epoch(
+                self.scoring.model.index(), lens.learner, lens.epoch.statistics
+            )
+            numbers, remembered = np.flatnonzero(self._sources == _STORED), self._remembered()
+        self.matcher.learn(chain(remembered, self._read(connection, numbers)))
+        self.changes, self._lens = counters.changes, lens
+
+    def _remembered(self) -> Iterator[Interests]:
+        for key, kept in self._kept.items():
+            yield kept.interests(np.flatnonzero(self._sources[kept.profiles] == key))
+
+    def _read(self, connection: Connection, numbers: Ints) -> Iterator[Interests]:
+        for first in range(0, len(numbers), CHUNK):
+            chunk = numbers[first : first + CHUNK]
+            loaded = profiles.load(connection, chunk)
+            interests = loaded.interests
+            gone = np.setdiff1d(chunk, interests.profiles, assume_unique=True)
+            if len(gone):
+                self.matcher.remove(gone)
+                self._sources[gone] = _ABSENT
+            self._describe(connection, loaded)
+            self.matcher.put_rules(interests, loaded.rules)
+
+            plain = np.flatnonzero(~loaded.has_evidence)
+            if len(plain):
+                yield select(interests, plain)
+            # A rule that decides alone is read again, to be indexed by the newer statistics.
+            plain = plain[interests.thresholds[plain] != ALL]
+            if len(plain) >= WORTH_KEEPING:
+                self._keep(select(interests, plain))
+            rows = loaded.rows_with_evidence
+            for start in range(0, len(rows), VOTED_CHUNK):
+                yield evidence.interests(connection, rows[start : start + VOTED_CHUNK])
+
+    def _keep(self, interests: Interests) -> None:
+        key = next(self._keys)
+        self._kept[key], self._sources[interests.profiles] = Kept(interests), key
+        for key, kept in list(self._kept.items()):
+            current = kept.profiles[self._sources[kept.profiles] == key]
+            if 2 * len(current) < len(kept.profiles):
+                self._sources[current] = _STORED
+                del self._kept[key]
+
+    def _describe(self, connection: Connection, loaded: profiles.Loaded) -> None:
+        numbers = loaded.interests.profiles
+        self.names[numbers], self.metadata[numbers] = loaded.names, loaded.metadata
+        self.owners[numbers] = loaded.owners
+        self.automatic[numbers] = np.isnan(loaded.interests.thresholds)
+        if not self.owner_names.keys() >= set(loaded.owners):
+            self.owner_names = owners.names(connection)
 
     def _make_room(self, size: int) -> None:
         if size > len(self.names):
-            more = size + size // 8 - len(self.names)
-            self.names += [""] * more
-            self.metadata += [None] * more
-            self.owners = np.pad(self.owners, (0, more))
-            self.automatic = np.pad(self.automatic, (0, more))
+            more = (0, size + size // 8 - len(self.names))
+            self.names, self.metadata = np.pad(self.names, more), np.pad(self.metadata, more)
+            self.owners, self.automatic = np.pad(self.owners, more), np.pad(self.automatic, more)
+            self._sources = np.pad(self._sources, more)

@@ -1,24 +1,60 @@
 """Profiles: their definitions, and the analysed form that the engine loads."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 from sqlalchemy import Connection, Row, delete, exists, func, select, update
 
+from filter_service.engine.learning import ALL, Interests
+from filter_service.engine.vectors import Flags, Ints, Vectors
 from filter_service.errors import NotFoundError
 from filter_service.model import Profile
 from filter_service.store import owners
 from filter_service.store.counters import Counters
 from filter_service.store.schema import profiles, votes
-from filter_service.store.sql import among, append, storable
+from filter_service.store.sql import among, append, storable, tuples
 
 c = profiles.c
 RULE_ALONE = -1.0
 """The stored threshold of a profile that gets whatever satisfies its rule."""
 
 _subscribed = c.definition.is_not(None)
-_LOADED = [column for column in c if column is not c.definition]
+
+
+class _Stored(NamedTuple):
+    """The columns that the engine loads: one row's values, or a batch's."""
+
+    number: Any
+    owner: Any
+    name: Any
+    voted: Any
+    since: Any
+    threshold: Any
+    sensitivity: Any
+    pseudo_feedback: Any
+    metadata: Any
+    query: Any
+    rule: Any
+    examples: Any
+
+
+_LOAD = select(*(c[name] for name in _Stored._fields)).where(c.active).order_by(c.number)
+
+
+class Loaded(NamedTuple):
+    """A batch of profiles, by column."""
+
+    interests: Interests
+    """Without evidence."""
+    names: Sequence[str]
+    owners: Sequence[int]
+    metadata: Sequence[str | None]
+    rules: Sequence[bytes | None]
+    has_evidence: Flags
+    rows_with_evidence: Sequence[_Stored]
 
 
 class Analysed(NamedTuple):
@@ -94,11 +130,42 @@ def get(connection: Connection, owner: str, name: str) -> Row[Any]:
     return row
 
 
-def changed(connection: Connection, after: int, size: int) -> Iterator[Sequence[Row[Any]]]:
-    """The rows that changed after a count, in batches. From 0 that is all of them, in order."""
-    query = select(*_LOADED)
-    query = query.where(c.change > after) if after else query.order_by(c.number)
-    yield from connection.execute(query.execution_options(yield_per=size)).partitions()
+def changed(connection: Connection, counters: Counters, after: int) -> Ints:
+    """The numbers of the profiles that changed after a count, ascending."""
+    if not after:
+        return np.arange(1, counters.profiles + 1)
+    found = tuples(connection, select(c.number).where(c.change > after))
+    return np.sort(np.array(found, np.int64).ravel())
+
+
+def load(connection: Connection, numbers: Ints) -> Loaded:
+    """The active ones among these ascending numbers."""
+    first, last = int(numbers[0]), int(numbers[-1])
+    wanted = (
+        c.number.between(first, last)
+        if last - first < len(numbers)
+        else among(connection, c.number, numbers.tolist())
+    )
+    rows = tuples(connection, _LOAD.where(wanted))
+    columns = _Stored._make(list(zip(*rows, strict=True)) or [()] * len(_Stored._fields))
+    thresholds = np.array(columns.threshold, np.float64)  # None becomes nan, which is AUTO
+    thresholds[thresholds == RULE_ALONE] = ALL
+    interests = Interests(
+        np.array(columns.number, np.int64),
+        Vectors.unpack(columns.query),
+        thresholds,
+        np.array(columns.sensitivity, np.float64),
+        np.array(columns.pseudo_feedback, np.bool_),
+        {},
+    )
+    has_evidence = np.array(columns.voted, np.bool_) | np.array(columns.examples, object).astype(
+        bool
+    )
+    with_evidence = list(map(_Stored._make, compress(rows, has_evidence.tolist())))
+    return Loaded(
+        interests, columns.name, columns.owner, columns.metadata, columns.rule,
+        has_evidence, with_evidence,
+    )  # fmt: skip
 
 
 def stopped(connection: Connection, after: int) -> list[int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import orjson
-from sqlalchemy import ARRAY, ColumnElement, Connection, Table, any_, func, literal, select
+from sqlalchemy import ARRAY, ColumnElement, Connection, Select, Table, any_, func, literal, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 
@@ -36,6 +36,12 @@ def append(connection: Connection, table: Table, rows: Iterable[Sequence[object]
             for row in rows:
                 copy.write_row(row)
     cursor.close()
+
+
+def tuples(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """All rows as the driver gives them, at half the price. SQLite's booleans are 0 and 1."""
+    with connection.execute(query) as result:
+        return list(result.cursor.fetchall())
 
 
 def storable(text: str) -> str:

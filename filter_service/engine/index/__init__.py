@@ -8,11 +8,12 @@ small one, and small blocks merge as they grow.
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 
 import numpy as np
 
 from filter_service.engine.index.block import Batch, Block
+from filter_service.engine.parallel import ahead, cores
 from filter_service.engine.rows import Learned, Matches
 from filter_service.engine.vectors import Doubles, Ints, Vectors
 
@@ -23,6 +24,8 @@ SHELVES = (12, 128)
 """Profiles share blocks with others of about their number of terms, so that columns are full."""
 GROWTH = 8
 """Each small block is over this many times the next, so there are few."""
+SHARE = 4_000_000
+"""The pairs of document and row that are worth a thread."""
 
 _WAITING = -1
 
@@ -78,10 +81,18 @@ class Index:
     def match(self, documents: Vectors) -> Matches:
         """Every pair that fires, whatever the batch and the order of puts."""
         self.settle()
+        blocks = [block for block in self._blocks.values() if block.rows_left]
+        work = len(documents) * sum(block.rows_left for block in blocks)
+        shares = max(min(cores(), len(documents), work // SHARE), 1)
+
+        def match_share(positions: Ints) -> list[tuple[Ints, Ints, Doubles]]:
+            batch = Batch.of(documents.take(positions) if shares > 1 else documents)
+            found = (block.match(batch) for block in blocks)
+            return [(positions[at], profiles, margins) for at, profiles, margins in found]
+
         found = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
-        if len(documents):
-            batch = Batch.of(documents)
-            found += [block.match(batch) for block in self._blocks.values() if block.rows_left]
+        if work:
+            found += chain(*ahead(match_share, np.array_split(np.arange(len(documents)), shares)))
         return Matches.best_of(*map(np.concatenate, zip(*found, strict=True)))
 
     def scores(self, documents: Vectors, matches: Matches) -> Doubles:
@@ -145,6 +156,7 @@ def _sizes(learned: Learned) -> Doubles:
 def _shelve(learned: Learned) -> Iterator[tuple[int, Learned, float]]:
     """Split into parts for one shelf each, of about a quarter of a block at most."""
     owners, sizes = learned.owners, _sizes(learned)
+    in_order = np.array_equal(learned.profiles, learned.rows.profiles)
     shelves = np.searchsorted(SHELVES, (sizes - 1) * TERMS)
     for shelf in np.flatnonzero(np.bincount(shelves)).tolist():
         members = np.flatnonzero(shelves == shelf)
@@ -153,5 +165,7 @@ def _shelve(learned: Learned) -> Iterator[tuple[int, Learned, float]]:
             chosen = np.zeros(len(sizes), np.bool_)
             chosen[positions] = True
             rows = learned.rows.take(np.flatnonzero(chosen[owners]))
-            part = Learned(learned.profiles[positions], learned.rocchio.take(positions), rows)
+            same = learned.rocchio is learned.rows.weights and in_order
+            rocchio = rows.weights if same else learned.rocchio.take(positions)
+            part = Learned(learned.profiles[positions], rocchio, rows)
             yield shelf, part, sizes[positions].sum()
