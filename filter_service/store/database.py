@@ -17,9 +17,12 @@ LOCK_SECONDS = 60
 FROZEN_SECONDS = 20
 """PostgreSQL ends a writer that is silent for this long, so that it cannot hold up the rest."""
 
+PATIENCE = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 60_000}
+"""Without these, a PostgreSQL host that vanishes leaves its clients waiting for hours."""
+
 
 class Database:
-    def __init__(self, location: str | Path) -> None:
+    def __init__(self, location: str | Path, *, create: bool = True) -> None:
         self._resources = ExitStack()
         self._writer = threading.Lock()
         self._closed = False
@@ -28,6 +31,8 @@ class Database:
             location = Path(self._resources.enter_context(TemporaryDirectory())) / "scratch.db"
         self.url = _url(location)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        if self.is_sqlite and not create and not Path(str(self)).exists():
+            raise InputError(f"there is no database at {self}")
         self.engine = _sqlite(self.url, durable) if self.is_sqlite else _postgresql(self.url)
         self._resources.callback(self.engine.dispose)
 
@@ -147,7 +152,7 @@ def _postgresql(url: URL) -> Engine:
     try:
         return create_engine(
             url,
-            connect_args={"connect_timeout": 10},
+            connect_args={name: value for name, value in PATIENCE.items() if name not in url.query},
             pool_pre_ping=True,
             max_overflow=15,
             hide_parameters=True,

@@ -1,8 +1,44 @@
-"""Offsets."""
+"""What Kafka workers keep: offsets, the relay's cursor and waiting votes. Also expired alerts."""
+
+from alembic import op
+from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, Text
+
+from filter_service.store.schema import Name, Serial
 
 revision = "0004"
 down_revision = "0003"
 
 
 def upgrade() -> None:
-    pass
+    op.create_table(
+        "kafka_offsets",
+        Column("group", Name, primary_key=True),
+        Column("topic", Name, primary_key=True),
+        Column("partition", Integer, primary_key=True, autoincrement=False),
+        Column("offset", BigInteger, nullable=False),
+        Column("last_offset", BigInteger),
+        Column("last_digest", BigInteger),
+        Column("history", BigInteger),
+    )
+    op.create_table(
+        "kafka_relays",
+        Column("topic", Name, primary_key=True),
+        Column("sent", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "kafka_waiting_votes",
+        Column("subject", Serial, primary_key=True, autoincrement=False),
+        Column("document_key", BigInteger, nullable=False),
+        Column("received", Double, nullable=False),
+        Column("topic", Text, nullable=False),
+        Column("partition", Integer, nullable=False),
+        Column("offset", BigInteger, nullable=False),
+        Column("timestamp", BigInteger, nullable=False),
+        Column("key", LargeBinary),
+        Column("value", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "expired_alerts",
+        Column("document", Serial, primary_key=True, autoincrement=False),
+        Column("profiles", LargeBinary, nullable=False),
+    )

@@ -1,0 +1,32 @@
+"""The topic for records that cannot be used."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+
+from aiokafka import AIOKafkaProducer
+
+from filter_service.kafka import metrics
+from filter_service.kafka.clients import ENVELOPE
+from filter_service.kafka.records import Record, dead_letter
+from filter_service.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+class DeadLetters:
+    def __init__(self, producer: AIOKafkaProducer, settings: Settings) -> None:
+        self._producer = producer
+        self._topic = settings.kafka_dead_letters_topic
+        self._limit = settings.kafka_max_record_bytes - ENVELOPE
+
+    async def send(self, refused: Iterable[tuple[Record, str]]) -> None:
+        """Returns once the broker has them. The key is the origin, by which a repeat is known."""
+        receipts = []
+        for record, cause in refused:
+            origin = f"{record.topic}:{record.partition}:{record.offset}"
+            log.warning("dead letter from %s: %.500s", origin, cause)
+            letter = dead_letter(record, cause, self._limit)
+            receipts.append(await self._producer.send(self._topic, letter, origin.encode()))
+            metrics.DEAD_LETTERS.labels(record.topic).inc()
+        await asyncio.gather(*receipts)

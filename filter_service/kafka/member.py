@@ -1,0 +1,173 @@
+"""One membership of the consumer group, from joining until a stop or the loss of the brokers."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from aiokafka import (
+    AIOKafkaConsumer,
+    AIOKafkaProducer,
+    ConsumerRebalanceListener,
+    TopicPartition,
+    errors,
+)
+
+from filter_service.errors import UnavailableError
+from filter_service.kafka import metrics
+from filter_service.kafka.bookmarks import Bookmarks, OvertakenError
+from filter_service.kafka.clients import TIMEOUT
+from filter_service.kafka.dead_letters import DeadLetters
+from filter_service.kafka.early_votes import EarlyVotes
+from filter_service.kafka.intake import Intake
+from filter_service.kafka.outage import Outage, pause
+from filter_service.kafka.records import Record
+from filter_service.kafka.relay import Relay
+from filter_service.service import FilterService
+from filter_service.sources.batches import BATCH_CHARACTERS
+from filter_service.store.frozen import end_frozen_writers
+
+log = logging.getLogger(__name__)
+
+
+class Member(ConsumerRebalanceListener):  # type: ignore[misc]
+    """A rebalance needs no flush: a batch that another worker has overtaken fails to commit."""
+
+    def __init__(
+        self,
+        service: FilterService,
+        consumer: AIOKafkaConsumer,
+        scout: AIOKafkaConsumer,
+        producer: AIOKafkaProducer,
+    ) -> None:
+        self._database, self._settings = service.database, service.settings
+        self._consumer = consumer
+        self._scout = scout
+        dead = DeadLetters(producer, self._settings)
+        self._bookmarks = Bookmarks(self._database, self._settings.kafka_group, scout)
+        self._intake = Intake(service, self._bookmarks, dead)
+        self._relay = Relay(self._database, self._settings, producer, dead)
+        self._early_votes = EarlyVotes(service, producer, scout, dead)
+        self._outage = Outage("database")
+        self._partitions: frozenset[TopicPartition] = frozenset()
+        self._assignments = 0
+        self._placed_in: int | None = None
+        """The assignment for which the consumer stands at the stored offsets."""
+        self._taken = asyncio.Event()
+
+    def on_partitions_revoked(self, revoked: object) -> None:
+        self._partitions = frozenset()
+        self._assignments += 1
+
+    def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        self._partitions = frozenset(assigned)
+        self._assignments += 1
+        names = (f"{topic}:{partition}" for topic, partition in sorted(assigned))
+        log.info("assigned %s", " ".join(names) or "no partition; this worker is a spare")
+
+    async def run(self, stop: asyncio.Event) -> None:
+        topics = [self._settings.kafka_documents_topic, self._settings.kafka_feedback_topic]
+        self._consumer.subscribe(topics, listener=self)
+        loops = [
+            asyncio.create_task(self._repeat(step, stop))
+            for step in (self._consume, self._send_alerts, self._settle_votes, self._watch)
+        ]
+        try:
+            await asyncio.gather(*loops)
+        finally:
+            for loop in loops:
+                loop.cancel()
+            await asyncio.wait(loops)
+        with suppress(UnavailableError, TimeoutError):  # what is left goes at the next start
+            await self._commit_to_kafka()
+            async with asyncio.timeout(TIMEOUT):
+                while self._relays and await self._relay.send_page():
+                    pass
+
+    async def _repeat(self, step: Callable[[], Awaitable[float]], stop: asyncio.Event) -> None:
+        """Each step gives the seconds until the next."""
+        while not stop.is_set():
+            try:
+                seconds = await step()
+            except UnavailableError as error:
+                seconds = self._outage.note(error)
+            if seconds:
+                await pause(seconds, stop)
+
+    @property
+    def _leads(self) -> bool:
+        """Work for the whole group goes with one partition, and so needs no election of its own."""
+        return TopicPartition(self._settings.kafka_documents_topic, 0) in self._partitions
+
+    @property
+    def _relays(self) -> bool:
+        return self._leads and self._settings.kafka_send_alerts
+
+    async def _consume(self) -> float:
+        assignment, placed_in, self._placed_in = self._assignments, self._placed_in, None
+        lost = (errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError)
+        with suppress(OvertakenError, *lost):
+            if placed_in != assignment:
+                starts = await self._bookmarks.load(self._partitions)
+                self._outage.end()
+                if assignment != self._assignments:
+                    return 0
+                for source, offset in starts.items():
+                    self._consumer.seek(source, offset)
+            records = await self._poll()
+            if assignment == self._assignments:
+                ends = {one: await self._consumer.position(one) for one in self._partitions}
+                await self._intake.take(records, ends)
+                self._placed_in = assignment
+                if records:
+                    self._taken.set()
+                for record in records:
+                    metrics.RECORDS.labels(record.topic).inc()
+        return 0
+
+    async def _poll(self) -> list[Record]:
+        """A bounded batch. The client fetches no further ahead than one response a partition."""
+        records: list[Record] = []
+        size, wait = 0, 200
+        while (room := self._settings.kafka_batch_size - len(records)) and size < BATCH_CHARACTERS:
+            # In small steps, since compressed records may be far larger than their fetch.
+            polled = await self._consumer.getmany(timeout_ms=wait, max_records=min(room, 50))
+            step = [Record.of(record) for part in polled.values() for record in part]
+            if not step:
+                break
+            records += step
+            size, wait = size + sum(len(record.value or b"") for record in step), 0
+        return records
+
+    async def _send_alerts(self) -> float:
+        self._taken.clear()
+        if not (self._relays and await self._relay.send_page()):
+            await pause(0.2, self._taken)  # other processes' alerts are found by polling
+        return 0
+
+    async def _settle_votes(self) -> float:
+        if self._leads:
+            await self._early_votes.settle()
+        return 0.5
+
+    async def _watch(self) -> float:
+        ends = await self._scout.end_offsets(list(self._partitions)) if self._partitions else {}
+        metrics.LAG.clear()
+        for source, position in self._bookmarks.stored.items():
+            if source in ends:
+                metrics.LAG.labels(*source).set(max(ends[source] - position.offset, 0))
+        if not self._leads:
+            metrics.UNSENT_ALERTS.set(0)
+            metrics.WAITING_VOTES.set(0)
+        await self._commit_to_kafka()
+        if await asyncio.to_thread(end_frozen_writers, self._database):
+            log.warning("ended the database session of a process that froze while writing")
+        self._outage.end()
+        return 1
+
+    async def _commit_to_kafka(self) -> None:
+        stored = self._bookmarks.stored
+        if reached := {one: stored[one].offset for one in self._partitions if one in stored}:
+            with suppress(errors.CommitFailedError, errors.IllegalStateError):
+                async with asyncio.timeout(self._settings.kafka_session_timeout + TIMEOUT):
+                    await self._consumer.commit(reached)

@@ -1,0 +1,80 @@
+"""Follows the stored alerts with a cursor and sends them to their topic, at least once."""
+
+import asyncio
+import time
+from typing import Any, NamedTuple
+
+from aiokafka import AIOKafkaProducer
+
+from filter_service.kafka import metrics
+from filter_service.kafka.alert_values import AlertValues
+from filter_service.kafka.clients import ENVELOPE
+from filter_service.kafka.dead_letters import DeadLetters
+from filter_service.kafka.records import Record
+from filter_service.settings import Settings
+from filter_service.store import relay
+from filter_service.store.counters import read_counters
+from filter_service.store.database import Database
+
+PAGE = 20_000
+
+
+class Page(NamedTuple):
+    last: int
+    batches: list[tuple[int, Any]]
+    """Each with its partition, in the order of sending."""
+    too_large: list[Record]
+
+
+class Relay:
+    def __init__(
+        self, database: Database, settings: Settings, producer: AIOKafkaProducer, dead: DeadLetters
+    ) -> None:
+        self._database = database
+        self._topic = settings.kafka_alerts_topic
+        self._limit = settings.kafka_max_record_bytes - ENVELOPE
+        self._producer = producer
+        self._dead = dead
+        self._values = AlertValues()
+
+    async def send_page(self) -> bool:
+        """False if there was nothing to send."""
+        partitions = len(await self._producer.partitions_for(self._topic))
+        page = await asyncio.to_thread(self._pack, partitions)
+        if page is None:
+            return False
+        receipts = [
+            await self._producer.send_batch(batch, self._topic, partition=partition)
+            for partition, batch in page.batches
+        ]
+        cause = "the alert is larger than kafka_max_record_bytes allows"
+        await self._dead.send((record, cause) for record in page.too_large)
+        await asyncio.gather(*receipts)
+        metrics.ALERTS.inc(sum(batch.record_count() for _, batch in page.batches))
+        await asyncio.to_thread(self._mark_sent, page.last)
+        return True
+
+    def _pack(self, partitions: int) -> Page | None:
+        with self._database.read() as connection:
+            sent, counters = relay.sent(connection, self._topic), read_counters(connection)
+            metrics.UNSENT_ALERTS.set(counters.alerts - sent)
+            if sent >= counters.alerts:
+                return None
+            page = Page(min(sent + PAGE, counters.alerts), [], [])
+            alerts = list(self._values.between(connection, sent, page.last, counters.changes))
+        now = int(time.time() * 1000)
+        filling = [self._producer.create_batch() for _ in range(partitions)]
+        for key, code, value in alerts:
+            partition = code % partitions
+            if len(value) > self._limit:
+                page.too_large.append(Record(self._topic, partition, -1, now, key, value))
+                continue
+            while not filling[partition].append(timestamp=now, key=key, value=value):
+                page.batches.append((partition, filling[partition]))
+                filling[partition] = self._producer.create_batch()
+        page.batches.extend(pair for pair in enumerate(filling) if pair[1].record_count())
+        return page
+
+    def _mark_sent(self, last: int) -> None:
+        with self._database.write() as connection:
+            relay.mark_sent(connection, self._topic, last)

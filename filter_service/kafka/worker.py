@@ -1,0 +1,84 @@
+"""The worker: keeps a membership of the group going, through outages, until it is stopped."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+
+from filter_service.errors import UnavailableError
+from filter_service.kafka import clients
+from filter_service.kafka.member import Member
+from filter_service.kafka.outage import Outage, pause
+from filter_service.service import FilterService
+from filter_service.store import offsets
+from filter_service.store.counters import in_order
+
+log = logging.getLogger(__name__)
+
+GRACE = 20
+"""Seconds after a stop for which the batch in hand may still finish."""
+
+
+class Worker:
+    def __init__(self, open_service: Callable[[], FilterService], *, history: bool = False) -> None:
+        self._open_service = open_service
+        self._history = history
+        self._outages = {
+            UnavailableError: Outage("database"),
+            clients.BrokerError: Outage("broker"),
+        }
+
+    async def run(self, stop: asyncio.Event) -> None:
+        working = asyncio.create_task(self._work(stop))
+        stopping = asyncio.create_task(stop.wait())
+        try:
+            await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([working], timeout=GRACE)
+        finally:
+            stopping.cancel()
+            working.cancel()
+            await asyncio.wait([working])
+        if not working.cancelled():
+            working.result()
+
+    async def _work(self, stop: asyncio.Event) -> None:
+        service: FilterService | None = None
+        try:
+            while not stop.is_set():
+                try:
+                    service = service or await asyncio.to_thread(self._open_service)
+                    await asyncio.to_thread(service.warm)  # before the group counts on this worker
+                    self._outages[UnavailableError].end()
+                    await self._join(service, stop)
+                except (UnavailableError, clients.BrokerError) as error:
+                    await pause(self._outages[type(error)].note(error), stop)
+        finally:
+            if service:
+                service.close()
+
+    async def _join(self, service: FilterService, stop: asyncio.Event) -> None:
+        settings = service.settings
+        async with clients.reaching(settings), AsyncExitStack() as stack:
+            create = settings.kafka_create_topics
+            await clients.require_topics(settings, settings.kafka_topics, create=create)
+            enter = stack.enter_async_context
+            producer = await enter(clients.producing(settings))
+            scout = await enter(clients.consuming(settings, group=None))
+            consumer = await enter(clients.consuming(settings, settings.kafka_group))
+            self._outages[clients.BrokerError].end()
+            if self._history:
+                ends = await clients.ends_of(settings.kafka_documents_topic, producer, scout)
+                await asyncio.to_thread(_mark_history, service, ends)
+                self._history = False
+            log.info("joining group %s at %s", settings.kafka_group, settings.kafka_brokers)
+            await Member(service, consumer, scout, producer).run(stop)
+
+
+def _mark_history(service: FilterService, ends: dict[int, int]) -> None:
+    group, topic = service.settings.kafka_group, service.settings.kafka_documents_topic
+    with in_order(service.database) as (connection, _):
+        marked = offsets.mark_history(connection, group, topic, ends)
+    if marked:
+        log.info("what is on %s now is history; later documents will alert", topic)
+    else:
+        log.info("group %s has set its history before; all that came since will alert", group)
