@@ -11,6 +11,7 @@ from filter_service.model import Alert
 from filter_service.store import owners as owner_rows
 from filter_service.store import profiles as profile_rows
 from filter_service.store.counters import read_counters
+from filter_service.store.retention import once_alerted
 from filter_service.store.schema import (
     BUCKET_BITS,
     alerts,
@@ -113,9 +114,11 @@ def in_buckets(connection: Connection, first: int, last: int) -> ColumnElement[b
 
 
 def of_versions(connection: Connection, seqs: Iterable[int]) -> list[tuple[int, int]]:
-    """The version and profile of each of these versions' alerts."""
+    """The version and profile of each of these versions' alerts, pruned ones included."""
+    seqs = list(seqs)
     query = _by_version(d.seq, c.profile).where(among(connection, d.seq, seqs))
-    return [(seq, profile) for seq, profile in connection.execute(query)]
+    stored = [(seq, profile) for seq, profile in connection.execute(query)]
+    return stored + once_alerted(connection, seqs)
 
 
 def of_stories(
