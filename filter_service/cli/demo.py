@@ -1,12 +1,13 @@
 """The whole loop on the bundled sample: subscribe, publish, vote, and see the alerts change."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import typer
 
 from filter_service.cli.alerts import headline
 from filter_service.cli.documents import scratch_database
-from filter_service.cli.output import Columns, counted, on_terminal, progress, say, show
+from filter_service.cli.output import Columns, Listing, counted, progress
 from filter_service.cli.profiles import PROFILE_COLUMNS
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def demo() -> None:
     with scratch_database() as db, FilterService.open(db, Settings.model_construct()) as service:
         tell_story(service)
     _step("Now with your own")
-    say('  filter-service subscribe "your topic"\n  filter-service publish news.jsonl')
+    print('  filter-service subscribe "your topic"\n  filter-service publish news.jsonl')
 
 
 def load_sample() -> tuple[list["Profile"], list["Document"], list["Document"]]:
@@ -61,21 +62,21 @@ def cast_votes(service: "FilterService", alerts: list["Alert"]) -> list[dict[str
 
 def tell_story(service: "FilterService") -> None:
     profiles, first_day, second_day = load_sample()
-    say("The news here is model-written, about invented organisations. The results are real.")
+    print("The news here is model-written, about invented organisations. The results are real.")
 
     _step("1. Subscribe")
     service.subscribe(profiles)
-    show(profiles, PROFILE_COLUMNS)
+    _table(profiles, PROFILE_COLUMNS)
 
     _step(f"2. Publish the first day's {len(first_day)} stories")
     with progress("Matching (the first run also compiles the engine)"):
         alerts = service.publish(first_day)
-    show(alerts, _COLUMNS)
+    _table(alerts, _COLUMNS)
 
     _step(f'3. Vote. "{TOPIC}" found both birds and machines, and this reader means the birds')
     with progress("Learning"):
         votes = cast_votes(service, alerts)
-    show(votes, {"vote": "vote", "document": "document_id", "title": "title"})
+    _table(votes, {"vote": "vote", "document": "document_id", "title": "title"})
 
     # A twin that has had no votes shows what they changed.
     twin = service.profile(TOPIC).model_copy(update={"id": f"{TOPIC}-without-votes"})
@@ -84,17 +85,17 @@ def tell_story(service: "FilterService") -> None:
     with progress("Matching"):
         alerts = service.publish(second_day)
     service.unsubscribe(twin.id, erase=True)
-    show([alert for alert in alerts if alert.profile_id != twin.id], _COLUMNS)
+    _table([alert for alert in alerts if alert.profile_id != twin.id], _COLUMNS)
 
     kept = {alert.document_id for alert in alerts if alert.profile_id == TOPIC}
-    spared = [one for one in alerts if one.profile_id == twin.id and one.document_id not in kept]
-    _step(f'5. Without the votes, "{TOPIC}" would have sent {counted(len(spared), "more alert")}')
-    rows = [{"spared": alert.document_id, "title": alert.title} for alert in spared]
-    show(rows, ["spared", "title"])
+    held = [one for one in alerts if one.profile_id == twin.id and one.document_id not in kept]
+    _step(f"5. The votes held back {counted(len(held), 'alert')} that the query alone would send")
+    _table(held, {"document": "document_id", "title": headline})
 
 
 def _step(heading: str) -> None:
-    if on_terminal():
-        typer.secho(f"\n{heading}", bold=True, fg="cyan")
-    else:
-        say(f"\n{heading}")
+    typer.secho(f"\n{heading}", bold=True, fg="cyan")
+
+
+def _table(rows: Iterable[object], columns: Columns) -> None:
+    Listing(columns, always_table=True).write(rows)

@@ -104,9 +104,12 @@ def withdraw(
 @contextmanager
 def scratch_database() -> Iterator[str]:
     """A file that is removed afterwards, also when the command is told to end."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with TemporaryDirectory(prefix="filter-service-") as folder:
-        yield str(Path(folder, "scratch.db"))
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with TemporaryDirectory(prefix="filter-service-") as folder:
+            yield str(Path(folder, "scratch.db"))
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def read_batches(

@@ -56,10 +56,10 @@ def show(rows: Iterable[Any], columns: Columns, empty: str | None = None) -> Non
 class Listing:
     """Rows that come in bursts, under one heading. JSON Lines holds whole rows, not columns."""
 
-    def __init__(self, columns: Columns) -> None:
+    def __init__(self, columns: Columns, *, always_table: bool = False) -> None:
         self._columns = columns if isinstance(columns, Mapping) else {key: key for key in columns}
         self._widths: list[int] = []
-        self._terminal = on_terminal()
+        self._terminal = always_table or on_terminal()
 
     def write(self, rows: Iterable[Any]) -> int:
         written = 0
@@ -80,7 +80,7 @@ class Listing:
         for column, cells in enumerate(zip(*lines, strict=True)):
             self._widths[column] = max(self._widths[column], min(40, max(map(cell_len, cells))))
         text = self._lay_out(lines)
-        if first:
+        if first and on_terminal():
             text[0] = typer.style(text[0], bold=True)
         sys.stdout.write("\n".join(text) + "\n")
         sys.stdout.flush()

@@ -165,7 +165,6 @@ def subscribe_files(
 
     reader = Reader(refuse, encoding)
     found = reader.profiles(paths)
-    places: dict[str, str] = {}
     stored = shown = 0
     with progress("Subscribing", size_on_disk(paths)) as advance:
         while batch := list(islice(found, _BATCH)):
