@@ -7,6 +7,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from filter_service.engine.jit import kernel
+
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
@@ -58,12 +60,8 @@ class Vectors:
 
     def take(self, rows: Ints | Sequence[int]) -> "Vectors":
         chosen = np.asarray(rows, np.int64)
-        starts = self.offsets[chosen]
-        lengths = self.offsets[chosen + 1] - starts
-        offsets = offsets_of(lengths)
-        entries = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
         dense = None if self.dense is None else self.dense[chosen]
-        return Vectors(offsets, self.terms[entries], self.values[entries], dense)
+        return Vectors(*_take(self.offsets, self.terms, self.values, chosen), dense)
 
     def pack(self) -> list[bytes]:
         """Each row in its stored form: little-endian pairs of int64 term and float32 value.
@@ -123,3 +121,18 @@ class Vectors:
             np.array([term for row in ordered for term, _ in row], np.int64),
             np.array([value for row in ordered for _, value in row], np.float32),
         )
+
+
+@kernel
+def _take(offsets: Ints, terms: Ints, values: Floats, rows: Ints) -> tuple[Ints, Ints, Floats]:
+    taken = np.zeros(len(rows) + 1, np.int64)
+    for at, row in enumerate(rows):
+        assert 0 <= row < len(offsets) - 1
+        taken[at + 1] = taken[at] + offsets[row + 1] - offsets[row]
+    new_terms, new_values = np.empty(taken[-1], terms.dtype), np.empty(taken[-1], values.dtype)
+    for at, row in enumerate(rows):
+        source, target = np.uint64(offsets[row]), np.uint64(taken[at])
+        for step in range(np.uint64(taken[at + 1] - taken[at])):
+            new_terms[target + step] = terms[source + step]
+            new_values[target + step] = values[source + step]
+    return taken, new_terms, new_values
