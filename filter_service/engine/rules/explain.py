@@ -54,7 +54,7 @@ def rule_spans(rule: str, language: str, text: str) -> list[tuple[int, int]]:
         unsalted = [slot.key ^ keys.salt(phrase.field) for slot in phrase.slots]
         by_first_key[unsalted[0]].append(unsalted)
     needs = frozenset(slot.need for phrase in wanted for slot in phrase.slots if slot.need)
-    words = keys.KeyReader(needs).positions(text) if wanted else []
+    words = list(keys.KeyReader(needs).positions(text)) if wanted else []
     spans: list[tuple[int, int]] = []
     for position, (start, _, own) in enumerate(words):
         for unsalted in (each for key in own for each in by_first_key.get(key, ())):

@@ -5,10 +5,11 @@ them, its exact case, its stem and its prefixes. A field's keys are mixed with t
 """
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from urllib.parse import urlsplit
 
 from filter_service.engine.text.languages import language_of
@@ -40,10 +41,10 @@ def field_name(written: str) -> str:
     return written.strip().lower().replace(" ", "_").replace("-", "_")
 
 
-def run_pairs(run: str) -> list[tuple[int, int, str, str]]:
+def run_pairs(run: str) -> Iterator[tuple[int, int, str, str]]:
     """Each character of an unspaced run: start, end, itself, and itself with the next."""
-    spans = [*characters(run), (0, 0, "")]
-    return [(start, end, own, own + after) for (start, end, own), (_, _, after) in pairwise(spans)]
+    spans = chain(characters(run), [(0, 0, "")])
+    return ((start, end, own, own + after) for (start, end, own), (_, _, after) in pairwise(spans))
 
 
 class KeyReader:
@@ -55,24 +56,20 @@ class KeyReader:
         self._languages = [language_of(need[1:]) for need in needs if need[0] == "~"]
         self._lengths = [int(need[1:]) for need in needs if need[0] == "*"]
 
-    def __call__(self, chunk: str) -> list[int]:
-        flat: list[int] = []
+    def __call__(self, chunk: str) -> Iterator[int]:
         for _, _, keys in self.positions(chunk):
             keys[0] |= 1
-            flat += keys
-        return flat
+            yield from keys
 
-    def positions(self, text: str) -> list[tuple[int, int, list[int]]]:
-        found = []
+    def positions(self, text: str) -> Iterator[tuple[int, int, list[int]]]:
         for start, end, spelling, unspaced in scan(text):
             if not unspaced:
-                found.append((start, end, self.of_word(spelling)))
+                yield start, end, self._of_word(spelling)
                 continue
             for first, last, own, pair in run_pairs(spelling):
-                found.append((start + first, start + last, [key("word", own), key("word", pair)]))
-        return found
+                yield start + first, start + last, [key("word", own), key("word", pair)]
 
-    def of_word(self, spelling: str) -> list[int]:
+    def _of_word(self, spelling: str) -> list[int]:
         word = folded(spelling)
         keys = [key("word", word)]
         if self._cased:
@@ -83,7 +80,7 @@ class KeyReader:
             if length <= len(word):
                 keys.append(key("prefix", word[:length]))
         if (bare := without_sign(spelling)) != spelling:
-            keys += self.of_word(bare)
+            keys += self._of_word(bare)
         return keys
 
 

@@ -7,7 +7,7 @@ edge, so Python reads each distinct chunk once and a kernel does the rest.
 import secrets
 import threading
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from filter_service.engine.jit import kernel
 from filter_service.engine.vectors import Ints, offsets_of
 
-Reader = Callable[[str], Sequence[int]]
+Reader = Callable[[str], Iterable[int]]
 Bytes = NDArray[np.uint8]
 
 MOST_CHUNKS = 1 << 18

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 
 import regex
 
@@ -11,7 +12,8 @@ from filter_service.engine.text.words import characters, scan, stable_hash, with
 _NAMES_IN_HEADLINES = ("US", "WHO")
 """Stop words that, in an all-capital headline, are more often the name."""
 _CAPITAL_WORDS = regex.compile(r"\p{Lu}[^\s\p{L}]{0,3}\s++\p{Lu}++\s++\S")
-_MEANINGFUL_ALONE = regex.compile(r"[\p{Han}\p{Hangul}]")
+_FIRST_IDEOGRAPH = "\u3400"
+"""Han and Hangul start here. A lone kana or Thai letter, which come before, means nothing."""
 
 
 def is_all_capitals(text: str) -> bool:
@@ -29,23 +31,21 @@ class TermReader:
     all_capitals: bool = False
     query: bool = False
 
-    def __call__(self, chunk: str) -> list[int]:
-        terms: list[int] = []
+    def __call__(self, chunk: str) -> Iterator[int]:
         for _, _, spelling, unspaced in scan(chunk):
             if unspaced:
-                terms.extend(term for _, _, term in self._of_run(spelling))
+                yield from map(itemgetter(2), self._of_run(spelling))
             else:
-                terms += self.of_word(spelling)
-        return terms
+                yield from self._of_word(spelling)
 
     def spans(self, text: str) -> Iterator[tuple[int, int, int]]:
         for start, end, spelling, unspaced in scan(text):
             if unspaced:
                 yield from ((start + a, start + b, term) for a, b, term in self._of_run(spelling))
             else:
-                yield from ((start, end, term) for term in self.of_word(spelling))
+                yield from ((start, end, term) for term in self._of_word(spelling))
 
-    def of_word(self, spelling: str) -> list[int]:
+    def _of_word(self, spelling: str) -> list[int]:
         spelling = without_sign(spelling)
         own = self._stem(spelling, self.language)
         if not own:
@@ -69,6 +69,6 @@ class TermReader:
         for start, end, character in characters(run):
             if before:
                 yield before_start, end, stable_hash(before + character)
-            if end - start == len(run) or (not self.query and _MEANINGFUL_ALONE.match(character)):
+            if end - start == len(run) or (not self.query and character >= _FIRST_IDEOGRAPH):
                 yield start, end, stable_hash(character)
             before, before_start = character, start

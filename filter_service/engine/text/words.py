@@ -1,7 +1,9 @@
 """Where words begin and end, and which spellings are the same word. No language is assumed."""
 
+import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import count
 
 import regex
 from xxhash import xxh3_64_intdigest
@@ -40,7 +42,9 @@ _WORD = regex.compile(
     """,
     regex.VERBOSE | regex.V1,
 )
+_NUMBER = re.compile(r"[0-9]++(?:[.,][0-9]++)*+")
 _CHARACTER = regex.compile(r"\X")
+_JOINING = regex.compile(r"[\p{M}\p{Block=HangulJamo}]")
 _SPELLING = str.maketrans(
     dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys("\u00ad\u200c\u200d\u2060\ufeff\u0640", "")
 )
@@ -54,9 +58,9 @@ _STROKES = str.maketrans(
 )
 
 
-def scan(text: str) -> list[Word] | Iterator[Word]:
+def scan(text: str) -> Iterable[Word]:
     """The words of a text. A spelling keeps its case and accents, and loses a possessive ending."""
-    if text.isascii() and text.isalnum():
+    if text.isascii() and (text.isalnum() or _NUMBER.fullmatch(text)):  # most chunks
         return [(0, len(text), text, False)]
     return map(_word, _WORD.finditer(text))
 
@@ -74,8 +78,9 @@ def _word(match: regex.Match[str]) -> Word:
 
 def characters(run: str) -> Iterator[tuple[int, int, str]]:
     """Start, end and spelling of each character of an unspaced run, with its marks."""
-    for match in _CHARACTER.finditer(run):
-        yield match.start(), match.end(), _normal(match[0])
+    if not _JOINING.search(run) and unicodedata.is_normalized("NFKC", run):
+        return zip(count(), count(1), run)
+    return ((*match.span(), _normal(match[0])) for match in _CHARACTER.finditer(run))
 
 
 def _normal(spelling: str) -> str:

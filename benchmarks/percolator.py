@@ -1,0 +1,142 @@
+"""Rule-only profiles: durable `publish` against the OpenSearch percolator and Lucene Monitor.
+
+    micromamba create -y -p /tmp/opensearch -c conda-forge opensearch
+    OPENSEARCH_PREFIX=/tmp/opensearch python -m benchmarks.percolator
+
+Lucene comes through Maven and runs on that prefix's Java. With the peers a run takes some minutes.
+They get text that is already split into folded words, and store nothing. Each is warmed, tried in
+several tunings, and timed in its best. All are timed on one core and must find the same pairs.
+"""
+
+import os
+import random
+import shutil
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+import psutil
+
+from benchmarks.percolators.lucene import lucene
+from benchmarks.percolators.opensearch import opensearch
+from benchmarks.timing import Table, clock, cores, options, timed
+from benchmarks.workloads import workload
+from filter_service import Document, FilterService, Profile, Settings
+from filter_service.engine.text.words import folded, scan, without_sign
+
+COMMON = 0.2  # a word in a larger share of the documents is never picked
+WARMING = 20  # seconds of a peer's processor time
+
+
+def spaced(record):
+    """As the service reads it. No phrase crosses the bar after the title."""
+    parts = (scan(record["title"]), scan(record["text"]))
+    return " | ".join(" ".join(folded(without_sign(word[2])) for word in part) for part in parts)
+
+
+def drawn_rules(texts, df, count, seed):
+    """In equal parts `a b c`, `(a OR b) c d`, `"a b" c` and `a b c -d`, from one text each."""
+    usable = {w for w, n in df.items() if w.isalpha() and len(w) > 2 and n < COMMON * len(texts)}
+    pools = [
+        (sorted(usable.intersection(words)), [p for p in pairwise(words) if usable.issuperset(p)])
+        for words in map(str.split, texts)
+    ]
+    pools = [(words, pairs) for words, pairs in pools if len(words) >= 10 and pairs]
+    rng = random.Random(seed)
+    for number in range(count):
+        words, pairs = rng.choice(pools)
+        a, b, c, d = rng.sample(words, 4)
+        yield [
+            ([[a], [b], [c]], []),
+            ([[a, b], [c], [d]], []),
+            ([[" ".join(rng.choice(pairs))], [c]], []),
+            ([[a], [b], [c]], [d]),
+        ][number % 4]
+
+
+def written(required, excluded):
+    groups = [" OR ".join(f'"{p}"' if " " in p else p for p in group) for group in required]
+    return " ".join([f"({g})" if " OR " in g else g for g in groups] + [f"-{w}" for w in excluded])
+
+
+def ours(load, rules):
+    """Documents a second, and each document's rule numbers."""
+    history = [Document(**record) for record in load.records("history")]
+    stream = list(load.records("stream"))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        cores(1),
+        FilterService.open(Path(folder) / "rules.db", Settings(language=load.language)) as service,
+    ):
+        service.publish(history[:-100], history=True)
+        service.subscribe(Profile(id=str(n), rule=written(*rule)) for n, rule in enumerate(rules))
+        service.publish(history[-100:])
+        seconds, alerts = timed(lambda: service.publish(map(Document.from_record, stream)))
+    found = {str(record["id"]): set() for record in stream}
+    for alert in alerts:
+        found[alert.document_id].add(int(alert.profile_id))
+    return len(stream) / seconds, list(found.values())
+
+
+def theirs(peer, history, stream):
+    """The best tuning, its documents a second, and what it found."""
+    process = psutil.Process(peer.pid)
+
+    def busy():
+        return sum(process.cpu_times()[:2])
+
+    def rate(texts, tuning):
+        before = busy()
+        seconds, found = timed(lambda: peer.match(texts, tuning))
+        if clock is time.process_time:
+            seconds += busy() - before
+        return len(texts) / seconds, found
+
+    def best(texts):
+        return max(peer.tunings, key=lambda tuning: rate(texts, tuning)[0])
+
+    trial = len(stream) // 15
+    best(history[:10])  # builds what each tuning needs
+    tuning, warmed = best(history[:trial]), busy() + WARMING
+    while busy() < warmed:
+        peer.match(random.sample(history, trial), tuning)
+    tuning = best(history[-trial:])
+    with cores(1):
+        for thread in process.threads() if hasattr(os, "sched_setaffinity") else ():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, os.sched_getaffinity(0))
+        return tuning, *rate(stream, tuning)
+
+
+def main():
+    chosen = options(__doc__, ["reuters"], [100_000])
+    prefix = os.environ.get("OPENSEARCH_PREFIX")
+    peers = [(lucene, None)] * bool(shutil.which("mvn")) + [(opensearch, 750)] if prefix else []
+    if not prefix:
+        print("Peers skipped: OPENSEARCH_PREFIX is not set (see --help)")
+    table = Table(
+        "Collection", "Rules", "System", "Documents", "Matches", "Documents a second", "Our lead"
+    )
+    for collection in chosen.collections:
+        load = workload(collection, 1000, chosen.seed)
+        history, stream = (list(map(spaced, load.records(part))) for part in ("history", "stream"))
+        df = Counter(word for text in history for word in set(text.split()))
+        for size in chosen.profiles:
+            rules = list(drawn_rules(history, df, size, chosen.seed))
+            our_rate, expected = ours(load, rules)
+            counts = len(stream), sum(map(len, expected))
+            table.row(collection, size, "publish", *counts, our_rate, "")
+            for start, most in peers:
+                with start(Path(prefix), rules, df) as peer:
+                    tuning, rate, found = theirs(peer, history, stream[:most])
+                assert found == expected[:most], f"{peer.name} found other matches"
+                name = ", ".join([peer.name, *(f"{key}: {value}" for key, value in tuning.items())])
+                counts = len(found), sum(map(len, found))
+                table.row(collection, size, name, *counts, rate, our_rate / rate)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""Lucene Monitor, in a JVM of its own."""
+
+import subprocess
+from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
+
+from benchmarks.workloads import CACHE
+
+VERSION = "10.3.0"
+
+
+class Lucene:
+    name = f"Lucene Monitor {VERSION}"
+    tunings = tuple({"passes": p, "batch": b} for p, b in product((1, 2, 3), (1, 10, 100)))
+
+    def __init__(self, process, rules, df):
+        self._process, self.pid = process, process.pid
+        self._send([f"{word} {count}" for word, count in df.items()])
+        self._send(
+            [
+                ",".join([*map("|".join, required), *(f"-{word}" for word in excluded)])
+                for required, excluded in rules
+            ]
+        )
+
+    def _send(self, lines):
+        print(len(lines), *lines, sep="\n", file=self._process.stdin, flush=True)
+
+    def match(self, texts, tuning):
+        print(tuning["passes"], tuning["batch"], file=self._process.stdin)
+        self._send(texts)
+        return [set(map(int, self._process.stdout.readline().split())) for _ in texts]
+
+
+@contextmanager
+def lucene(prefix, rules, df):
+    jars = CACHE / f"lucene-{VERSION}"
+    for part in ("core", "memory", "analysis-common", "monitor"):
+        if not (jars / f"lucene-{part}-{VERSION}.jar").exists():
+            artifact = f"-Dartifact=org.apache.lucene:lucene-{part}:{VERSION}"
+            command = ["mvn", "-q", "-B", "dependency:copy", artifact, f"-DoutputDirectory={jars}"]
+            subprocess.run(command, check=True, capture_output=True)
+    options = ["-Xms3g", "-Xmx3g", "-XX:+UseSerialGC", "--enable-native-access=ALL-UNNAMED"]
+    source = Path(__file__).with_name("LucenePeer.java")
+    command = [prefix / "bin/java", *options, "-cp", jars / "*", source]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(command, **pipes) as process:
+        yield Lucene(process, rules, df)
