@@ -56,18 +56,19 @@ def _command() -> Any:
         if find_spec(f"{__name__}.{name}"):
             app.add_typer(import_module(f"{__name__}.{name}").app)
     root = typer.main.get_command(app)
-    _share([option for option in root.params if option.name == "config"], root)
+    _share({option.name: option for option in root.params}, root)
     return root
 
 
-def _share(options: list[Any], group: Any) -> None:
+def _share(options: dict[Any, Any], group: Any) -> None:
     """Let options stand after a command's name as well as before it."""
     for command in group.commands.values():
         if hasattr(command, "commands"):
             _share(options, command)
         else:
             own = {flag for option in command.params for flag in option.opts}
-            command.params += [option for option in options if own.isdisjoint(option.opts)]
+            names = ["url", "token", "config"] if "--db" in own else ["config"]
+            command.params += [options[name] for name in names if f"--{name}" not in own]
 
 
 def _cause(error: Exception) -> str:

@@ -25,7 +25,7 @@ _COLUMNS: Columns = {"profile": "profile_id", "document": "document_id", "title"
 
 @app.command()
 def demo() -> None:
-    """Show the whole loop on a bundled sample, in a scratch database."""
+    """Show the whole loop on a bundled sample."""
     from filter_service.service import FilterService
     from filter_service.settings import Settings
 

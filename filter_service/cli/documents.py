@@ -144,7 +144,8 @@ def _publish(
     if refuse.count:
         summary.append(f"{refuse.count:,} refused")
     say(", ".join(summary) + ".")
-    if documents and not (alerts or history or service.count_profiles()):
+    is_local = hasattr(service, "count_profiles")  # a server's stream is for all its users
+    if is_local and documents and not (alerts or history or service.count_profiles(owner=None)):
         say('You have no profiles yet. Add one with: filter-service subscribe "your topic"')
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -14,13 +14,31 @@ if TYPE_CHECKING:
     from filter_service.service import FilterService
     from filter_service.settings import Settings
 
+
+def _remember(context: typer.Context, option: typer.CallbackParam, value: str | None) -> str | None:
+    """Let an option stand for its variable, FILTER_SERVICE_<NAME>, wherever it was typed."""
+    if value is None:
+        return None
+    name = option.opts[0].removeprefix("--")
+    if not value:  # an unset shell variable must not lead to the default database
+        raise typer.BadParameter("it is empty")
+    if rival := {"db": "url", "url": "db"}.get(name):
+        if context.meta.setdefault("destination", name) == rival:
+            raise typer.BadParameter("give either --db or --url")
+        os.environ.pop(f"FILTER_SERVICE_{rival.upper()}", None)
+    os.environ[f"FILTER_SERVICE_{name.upper()}"] = value
+    return value
+
+
+def _variable(name: str, metavar: str, help: str, *, passed: bool = False) -> Any:
+    return typer.Option(
+        f"--{name}", metavar=metavar, help=help, callback=_remember, expose_value=passed
+    )
+
+
 Db = Annotated[
     str | None,
-    typer.Option(
-        "--db",
-        metavar="PATH|URL",
-        help="The database. Default: FILTER_SERVICE_DB, else a file in your data folder.",
-    ),
+    _variable("db", "PATH|URL", "The database. Default: a file in your data folder.", passed=True),
 ]
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="The files' text encoding.")]
 Limit = Annotated[int, typer.Option("--limit", "-n", min=1, max=10**9, help="The most to list.")]
@@ -36,18 +54,6 @@ def pairs(given: list[str] | None, option: str) -> dict[str, str] | None:
     return dict(pair.split("=", 1) for pair in given) if given else None
 
 
-def _variable(name: str, metavar: str, help: str) -> Any:
-    """An option that stands for the variable FILTER_SERVICE_<NAME>."""
-
-    def remember(value: str | None) -> None:
-        if value is not None:
-            os.environ[f"FILTER_SERVICE_{name.upper()}"] = value
-
-    return typer.Option(
-        f"--{name}", metavar=metavar, help=help, callback=remember, expose_value=False
-    )
-
-
 def _show_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
@@ -57,7 +63,9 @@ def _show_version(wanted: bool) -> None:
 
 
 def shared_options(
-    db: Annotated[str | None, _variable("db", "PATH|URL", "The database.")] = None,
+    db: Db = None,
+    url: Annotated[str | None, _variable("url", "URL", "A server, in place of --db.")] = None,
+    token: Annotated[str | None, _variable("token", "TOKEN", "Your token for --url.")] = None,
     config: Annotated[str | None, _variable("config", "FILE", "A TOML file of settings.")] = None,
     version: Annotated[
         bool,
@@ -91,6 +99,8 @@ def load_settings(**given: Any) -> "Settings":
 def database_location(db: str | None) -> str:
     if location := db or os.environ.get("FILTER_SERVICE_DB"):
         return location
+    if os.environ.get("FILTER_SERVICE_URL"):
+        raise InputError("this command needs the database itself, not a server's URL: give --db")
     from platformdirs import user_data_dir
 
     folder = Path(user_data_dir("filter-service", appauthor=False))
@@ -110,6 +120,18 @@ def open_service(db: str | None, **settings: Any) -> Iterator["FilterService"]:
 
 @contextmanager
 def reach_service(db: str | None, **settings: Any) -> Iterator["FilterService"]:
-    """As `open_service`, for commands that need no more than the HTTP API offers."""
-    with open_service(db, **settings) as service:
-        yield service
+    """As `open_service`, or a server's client: for commands that the HTTP API can serve."""
+    url = os.environ.get("FILTER_SERVICE_URL")
+    if db or not url:
+        with open_service(db, **settings) as service:
+            yield service
+        return
+    if os.environ.get("FILTER_SERVICE_DB"):
+        raise InputError(
+            "FILTER_SERVICE_DB and FILTER_SERVICE_URL are both set: give --db or --url"
+        )
+    from filter_service.cli.remote import RemoteService
+
+    token = os.environ.get("FILTER_SERVICE_TOKEN")
+    with RemoteService(url, token, load_settings(**settings)) as remote:
+        yield cast("FilterService", remote)

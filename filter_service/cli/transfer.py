@@ -20,7 +20,7 @@ User = Annotated[str, typer.Option(metavar="NAME", help="Whose they are.")]
 
 @app.command()
 def export(user: User = "admin", db: Db = None) -> None:
-    """Print your profiles, votes and alerts, with their documents, as JSON Lines."""
+    """Print your profiles, votes and alerts, for `import`."""
     from filter_service.service import transfer
 
     with open_service(db) as service, progress("Exporting") as advance:

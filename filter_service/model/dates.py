@@ -28,7 +28,9 @@ def read_date(value: object, order: DateOrder | None = None) -> datetime | None:
     """The moment in UTC, which is also the zone of a date that names none."""
     try:
         if isinstance(value, datetime):
-            moment = value
+            if value != value:  # pandas' NaT
+                return None
+            moment = datetime.combine(value.date(), value.timetz())  # orjson refuses subclasses
         elif isinstance(value, date):
             moment = datetime(value.year, value.month, value.day)
         else:

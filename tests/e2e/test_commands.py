@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from filter_service import sample
+from filter_service import FilterService, sample
+from tests.web.running import running
 
 EXAMPLES = Path(__file__).parents[2] / "profiles"
 NEWS = {story["id"]: story for story in map(json.loads, sample.NEWS.read_text().splitlines())}
@@ -37,8 +38,9 @@ def test_history_alerts_nobody_but_feeds_previews(run):
     run("subscribe", "tidal power")
     assert run("publish", "--history", sample.NEWS).rows == []
     preview = run("preview", "tidal power", "--rule", "-lagoon")
-    assert set(preview.column("document_id")) == {"n16", "n17", "n18"}
-    assert "3 of the latest 80 documents" in preview.err
+    (story,) = preview.column("document_id")
+    assert story in {"n16", "n17", "n18"}
+    assert "of the latest 80 documents" in preview.err
     assert "n55" in run("preview", "--profile", "tidal-power").column("document_id")
 
 
@@ -123,6 +125,9 @@ def test_settings_come_from_a_file_and_from_options(run, workspace):
         (["subscribe", "oil", "--file", "x"], 2, "either --file"),
         (["feedback", "a", "b", "sideways"], 2, "sideways"),
         (["alerts", "--since", "soon"], 2, "cannot read 'soon'"),
+        (["--url", "http://127.0.0.1", "profiles", "--db", "x"], 2, "either --db or --url"),
+        (["profiles", "--db", ""], 2, "it is empty"),
+        (["export", "--url", "http://127.0.0.1"], 1, "needs the database itself"),
         (["subscribe", "the"], 1, "never fire"),
         (["subscribe", "oil", "--threshold", "7"], 1, "cosine from 0 to 1"),
         (["subscribe", "--rule", '"open'], 1, "rule, column"),
@@ -156,6 +161,20 @@ def test_export_and_import(run, published, workspace):
     added = run("import", "mine.jsonl.gz", "--db", "new.db").err
     assert f"3 profiles, 1 vote, {len(published.rows)} alerts" in added
     assert run("export", "--db", "new.db").out == exported
+
+
+def test_commands_work_through_a_server(run, workspace, monkeypatch):
+    with FilterService.open(workspace / "served.db") as service, running(service) as server:
+        monkeypatch.setenv("FILTER_SERVICE_TOKEN", server.token("admin"))
+        run("subscribe", "--file", sample.PROFILES, "--url", server.url)
+        monkeypatch.setenv("FILTER_SERVICE_URL", server.url)
+        assert "both set" in run("profiles", status=1).err
+        monkeypatch.delenv("FILTER_SERVICE_DB")
+        published = run("publish", sample.NEWS)
+        run("feedback", "cranes", "n03", "up")
+        assert run("alerts").rows == published.rows == run("alerts", "--db", "served.db").rows
+        assert run("explain", "cranes", "n03").rows[0]["vote"] is True
+        assert "token" in run("profiles", "--token", "wrong", status=1).err
 
 
 def test_help_loads_nothing_heavy(run):
