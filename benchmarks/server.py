@@ -36,7 +36,7 @@ def prepare(load, path):
         accounts, profiles = Accounts(service), [Profile(**r) for r in load.records("profiles")]
         names = [accounts.add_user(f"user{n}").name for n in range(USERS)]
         for n, name in enumerate(names):
-            service.subscribe(profiles[n::USERS], owner=name)
+            service.subscribe(profiles[n::USERS], owner=name, on_refused=lambda *_: None)
         return [accounts.create_token(name).secret for name in ["admin", *names]]
 
 
