@@ -38,6 +38,7 @@ class _Scheme(NamedTuple):
     k1: float
     b: float
     mu: float
+    """0 stands for the mean length."""
 
 
 class Weighting:
@@ -50,7 +51,7 @@ class Weighting:
             raise InputError(f"weighting {notation!r} is not SMART notation such as ntc.ntc")
         given = settings or ScoringSettings()
         letters = (_SCHEMES.get(given.model) or notation or _DEFAULT).encode()
-        constants = (given.pivot_slope, given.bm25_k1, given.bm25_b, given.lm_mu)
+        constants = (given.pivot_slope, given.bm25_k1, given.bm25_b, given.lm_mu or 0.0)
         self._documents = _Scheme(letters[0], letters[1], letters[2], *constants)
         self._queries = _Scheme(letters[4], letters[5], _C, *constants)
 
@@ -96,13 +97,13 @@ def _weigh(
         n = float(documents[row])
         pivot = mean_terms[row] or float(end - start)
         mean_length = mean_lengths[row] or length
-        log_n, mass = _log(n + 1), n * pivot + _UNSEEN
+        log_n, rarity = _log(n + 1), (n * pivot + _UNSEEN) / (scheme.mu or mean_length)
         shape = _shape(scheme, float(end - start), length, largest, mean_length)
 
         squares = 0.0
         for entry in range(start, end):
             holders = float(df[entry])
-            weight = _tf(scheme, float(counts[entry]), shape, holders, mass)
+            weight = _tf(scheme, float(counts[entry]), shape, holders, rarity)
             weight *= _idf(scheme.idf, holders, n, log_n)
             weights[entry] = weight
             squares += weight * weight
@@ -112,7 +113,7 @@ def _weigh(
         else:
             tf, holders = mean_length / pivot, max(n * _TYPICAL_SHARE, 1.0)
             shape = _shape(scheme, pivot, mean_length, tf, mean_length)
-            norm = _tf(scheme, tf, shape, holders, mass) * _idf(scheme.idf, holders, n, log_n)
+            norm = _tf(scheme, tf, shape, holders, rarity) * _idf(scheme.idf, holders, n, log_n)
             norm *= math.sqrt(pivot)
             if scheme.norm == _U:
                 norm *= 1 - scheme.slope + scheme.slope * (end - start) / pivot
@@ -129,18 +130,18 @@ def _shape(scheme: _Scheme, terms: float, length: float, largest: float, mean: f
     if scheme.tf == _K:
         return scheme.k1 * (1 - scheme.b + scheme.b * length / mean)
     if scheme.tf == _D:
-        return scheme.mu / (length + scheme.mu)
+        return 1 / (1 + length / (scheme.mu or mean))
     return largest
 
 
 @kernel
-def _tf(scheme: _Scheme, tf: float, shape: float, df: float, mass: float) -> float:
+def _tf(scheme: _Scheme, tf: float, shape: float, df: float, rarity: float) -> float:
     if scheme.tf == _L:
         return 1 + _log(tf)
     if scheme.tf == _K:
         return tf / (tf + shape)
-    if scheme.tf == _D:  # log P(t | d) / P(t), where P(t) = df / mass
-        return max(math.log((1 + tf * mass / (scheme.mu * max(df, 1.0))) * shape), 0.0)
+    if scheme.tf == _D:  # log P(t | d) / P(t), where μ · P(t) = df / rarity
+        return max(math.log((1 + tf * rarity / max(df, 1.0)) * shape), 0.0)
     if scheme.tf == _MEAN_L:
         return (1 + _log(tf)) / shape
     if scheme.tf == _A:

@@ -19,7 +19,8 @@ class ScoringSettings(BaseModel):
     """For the SMART letter u."""
     bm25_k1: float = Field(default=1.2, ge=0, le=100)
     bm25_b: float = Field(default=0.75, ge=0, le=1)
-    lm_mu: float = Field(default=1000.0, ge=1, le=1e6)
+    lm_mu: float | None = Field(default=None, ge=1, le=1e6)
+    """Dirichlet's μ. The default is the mean length of a document."""
     lsi_dimensions: int = Field(default=150, ge=2, le=500)
     embedding_model: str = Field(default="Xenova/all-MiniLM-L6-v2", min_length=1)
     """For dense and hybrid: an ONNX model's name on Hugging Face, or its folder."""

@@ -36,7 +36,8 @@ class Neighbours:
         self._segments: deque[_Segment] = deque()
 
     def add(self, seqs: Ints, weights: Vectors) -> None:
-        levels = np.ceil(np.minimum(weights.values, _HEAVIEST) * (_LEVELS / _HEAVIEST))
+        # Never 0, since a term without weight may gain some as the statistics move on.
+        levels = np.rint(weights.values * (_LEVELS / _HEAVIEST)).clip(1, _LEVELS)
         entries = weights.terms.astype(np.uint32) << 12 | levels.astype(np.uint32)
         dense = weights.dense_or_zeros(0)
         scales = np.abs(dense).max(axis=1, initial=1e-9) / 127
