@@ -12,6 +12,7 @@ from filter_service.engine.rules import keys
 from filter_service.engine.rules.program import rarity
 from filter_service.engine.rules.tree import Kind, Node, Not, Phrase, Range, Slot
 from filter_service.engine.text.languages import canonical, is_known, language_of
+from filter_service.engine.text.terms import NAMES_IN_REQUESTS, is_all_capitals
 from filter_service.engine.text.words import folded, scan, stable_hash, unaccented
 from filter_service.errors import RuleError
 
@@ -108,6 +109,7 @@ def _language(text: str) -> str:
 
 def _slots(text: str, offset: int, mark: str, name: str, language: str) -> Iterator[Slot]:
     stars = {found.start() for found in re.finditer(r"\*", text)}
+    all_capitals = mark != "=" and is_all_capitals(text)
     for start, end, spelling, unspaced in scan(text):
         starred = end in stars
         if text[start - 1 : start] == "*":
@@ -123,7 +125,10 @@ def _slots(text: str, offset: int, mark: str, name: str, language: str) -> Itera
         elif starred and len(folded(spelling)) > LONGEST_PREFIX:
             raise RuleError(f"a prefix may have {LONGEST_PREFIX} letters at most", offset + start)
         else:
-            yield _slot(spelling, "*" if starred else mark, name, language)
+            plain = all_capitals and spelling not in NAMES_IN_REQUESTS
+            yield _slot(
+                spelling.lower() if plain else spelling, "*" if starred else mark, name, language
+            )
     if stars:
         raise RuleError("* can only end a word", offset + min(stars))
 

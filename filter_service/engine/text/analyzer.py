@@ -51,7 +51,7 @@ class Analyzer:
 
     def _reader(self, text: str, language: str | None, query: bool = False) -> TermReader:
         own = language_or(self._language, language)
-        return _reader_of(own, self._language, is_all_capitals(text), query and not text.isascii())
+        return _reader_of(own, self._language, is_all_capitals(text), query)
 
 
 def _counted(offsets: Ints, terms: Ints) -> Vectors:

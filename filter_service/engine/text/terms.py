@@ -10,7 +10,8 @@ from filter_service.engine.text.languages import Language
 from filter_service.engine.text.words import characters, scan, stable_hash, without_sign
 
 _NAMES_IN_HEADLINES = ("US", "WHO")
-"""Stop words that, in an all-capital headline, are more often the name."""
+NAMES_IN_REQUESTS = ("US", "WHO", "IT")
+"""Stop words that are more often the name, in an all-capital headline and in a query or rule."""
 _CAPITAL_WORDS = regex.compile(r"\p{Lu}[^\s\p{L}]{0,3}\s++\p{Lu}++\s++\S")
 _FIRST_IDEOGRAPH = "\u3400"
 """Han and Hangul start here. A lone kana or Thai letter, which come before, means nothing."""
@@ -60,7 +61,8 @@ class TermReader:
         if spelling.lower() not in language.stop_words:
             return language.stem(spelling)
         if self.all_capitals:
-            return spelling if spelling in _NAMES_IN_HEADLINES else ""
+            names = NAMES_IN_REQUESTS if self.query else _NAMES_IN_HEADLINES
+            return spelling if spelling in names else ""
         return spelling if len(spelling) > 1 and spelling.isupper() else ""
 
     def _of_run(self, run: str) -> Iterator[tuple[int, int, int]]:

@@ -74,6 +74,8 @@ CASES = [
     ("cooperate", "co\u00adoperate", "operate"),
     ("US", "U.S.'s exports", "tell us"),
     ("U.S.", "US EXPORTS RISE", "tell us"),
+    ('"BANK OF ENGLAND"', "Bank of England", "bank in England"),
+    ('"NEW IT JOBS"', "new IT jobs", "new it jobs"),
     ("usa", "the U.S.A. said", "U.S. a"),
     ("McDonald’s", "McDonald", "Donald"),
     ("won", "the won fell", "it won’t"),

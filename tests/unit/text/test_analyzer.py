@@ -44,6 +44,7 @@ def document(text, language=None, analyzer=ENGLISH):
         ("US", "U.S. exports", "tell us"),
         ("U.S.", "US TO CUT TARIFFS", "Us"),
         ("BANK OF ENGLAND", "Bank of England", "OF"),
+        ("US IT JOBS", "IT jobs in the US", "tell us about it"),
         ("地震", "昨晚四川发生地震造成停电", "当地居民感到震惊"),
         ("猫", "黑猫警长", "狗"),
         ("แผ่นดินไหว", "เกิดแผ่นดินไหวที่เชียงราย", "เชียงราย"),
