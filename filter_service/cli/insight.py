@@ -1,5 +1,7 @@
 """Commands that ask why, and what if."""
 
+import textwrap
+from shutil import get_terminal_size
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -36,7 +38,8 @@ def explain(profile: ProfileId, document: DocumentId, db: Db = None) -> None:
         title = service.document(document).title
     for label, value in {"Document": title or document, **_facts(explanation)}.items():
         if value:
-            print(typer.style(f"{label:<10}", bold=True), printable(value))
+            lines = textwrap.wrap(printable(value), max(20, get_terminal_size().columns - 11))
+            print(typer.style(f"{label:<10}", bold=True), f"\n{'':11}".join(lines))
 
 
 @app.command()
@@ -91,9 +94,6 @@ def words(profile: ProfileId, limit: Limit = 20, db: Db = None) -> None:
 
 
 def _facts(why: "Explanation") -> dict[str, str]:
-    score = f"{why.score:.3f}"
-    if why.confidence is not None:
-        score += f", with a {why.confidence:.0%} chance that you vote it up"
     cut = ""
     if why.strength is not None and why.cut is not None:
         cut = f"{why.strength:.3f} against the {why.cut:.3f} needed"
@@ -103,7 +103,8 @@ def _facts(why: "Explanation") -> dict[str, str]:
         rule = f"{'satisfied' if why.rule_satisfied else 'not satisfied'} ({'; '.join(clauses)})"
     return {
         "Matches": f"{'yes' if why.matches else 'no'}. {why.reason}",
-        "Score": score,
+        "Score": f"{why.score:.3f}",
+        "Confidence": "" if why.confidence is None else f"{why.confidence:.0%}",
         "Strength": cut,
         "Words": ", ".join(f"{term.word} {term.weight:.3f}" for term in why.terms[:12]),
         "Missing": ", ".join(why.missing),
