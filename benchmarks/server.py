@@ -21,12 +21,13 @@ import uvloop
 from benchmarks.timing import Table, options
 from benchmarks.workloads import workload
 from filter_service import Document, FilterService, Profile, Settings
+from filter_service.engine.epoch import next_epoch_at
 from filter_service.service.accounts import Accounts
 
 USERS = 200
 BATCH = 1000
 RATE = 200
-SECONDS = 15
+SECONDS = 12
 
 
 def prepare(load, path):
@@ -89,13 +90,16 @@ async def request(port, token, line, body=b"", connection=None):
     head = f"{line} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n"
     writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
     head = await reader.readuntil(b"\r\n\r\n")
-    assert head.startswith(b"HTTP/1.1 200"), head
     if length := re.search(rb"content-length: (\d+)", head):
         await reader.readexactly(int(length[1]))
+    if head.startswith(b"HTTP/1.1 429"):
+        await asyncio.sleep(1)
+        return await request(port, token, line, body, (reader, writer))
+    assert head.startswith(b"HTTP/1.1 200"), head
     return reader, writer
 
 
-async def latencies(port, tokens, records):
+async def latencies(port, tokens, records, first):
     """For each alert, the seconds from when its document was due to be sent to its event."""
     due, delays, idle = {}, [], []
 
@@ -112,13 +116,16 @@ async def latencies(port, tokens, records):
     listeners = [asyncio.create_task(listen(reader)) for reader, _ in streams]
     began = time.perf_counter() + 1
     async with asyncio.TaskGroup() as posts:
-        for n, record in enumerate(islice(cycle(records), RATE * SECONDS)):
-            due[f"live{n}"] = began + n / RATE  # on schedule, however slowly answers come
+        for n, record in enumerate(records, first):
+            due[f"live{n}"] = began + (n - first) / RATE  # on schedule, however slowly answers come
             await asyncio.sleep(due[f"live{n}"] - time.perf_counter())
             posts.create_task(post(orjson.dumps(record | {"id": f"live{n}"})))
-    await asyncio.sleep(1)
-    for listener in listeners:
+    heard = -1
+    while heard < (heard := len(delays)):
+        await asyncio.sleep(1)
+    for listener, (_, writer) in zip(listeners, streams, strict=True):
         listener.cancel()
+        writer.close()
     return np.array(delays)
 
 
@@ -160,14 +167,17 @@ def main():
 
         with serving(template, tokens[0]) as client:
             client.post("/v1/documents", json=records[:100]).raise_for_status()
-            _, last = stored_alerts(client, tokens, 0)
-            delays = 1000 * uvloop.run(latencies(client.base_url.port, tokens, records[100:]))
-            stored, _ = stored_alerts(client, tokens, last)
-            table.row("Alerts streamed, against stored", len(delays), stored, len(delays) / stored)
-            for share in (50, 99):
-                table.row(
-                    f"Milliseconds to the stream, p{share}", np.percentile(delays, share), "", ""
-                )
+            count, size = len(load.texts("history")) + 100, RATE * SECONDS
+            for start in (100, 100 + size):
+                _, last = stored_alerts(client, tokens, 0)
+                part = list(islice(cycle(records), start, start + size))
+                delays = 1000 * uvloop.run(latencies(client.base_url.port, tokens, part, start))
+                assert len(delays) == stored_alerts(client, tokens, last)[0]
+                when = "across an epoch" if next_epoch_at(count) <= count + size else "steady"
+                p50, p99 = np.percentile(delays, [50, 99])
+                label = f"p99 ms to the stream, {when} (median {p50:.0f}), against the goal"
+                table.row(label, p99, 100, p99 / 100)
+                count += size
         with serving(template, tokens[0]) as client:
             few, many = inbox_times(client)
             table.row("Inbox in ms: a million alerts, against a thousand", many, few, many / few)

@@ -12,7 +12,17 @@ from pydantic import TypeAdapter
 
 from filter_service.cli.connection import Connection, TooLargeError
 from filter_service.errors import InputError, NotFoundError
-from filter_service.model import Alert, Document, Explanation, Hit, Preview, Profile, Term, Vote
+from filter_service.model import (
+    Alert,
+    Document,
+    Explanation,
+    Hit,
+    Preview,
+    Profile,
+    Term,
+    Topic,
+    Vote,
+)
 from filter_service.settings import Settings
 
 _PAGE = 1000
@@ -134,6 +144,13 @@ class RemoteService:
     def similar(self, document_id: str, *, limit: int = 10) -> list[Hit]:
         answer = self._call("GET", "/v1/similar", document_id=document_id, limit=limit)
         return _as(list[Hit], answer["hits"])
+
+    def clusters(self, *, limit: int = 12) -> list[Topic]:
+        return _as(list[Topic], self._call("GET", "/v1/clusters", limit=limit)["topics"])
+
+    def subscribe_like(self, document_id: str, profile_id: str | None = None) -> Profile:
+        likeness = orjson.dumps({"document_id": document_id, "profile_id": profile_id})
+        return _as(Profile, self._call("POST", "/v1/similar/profile", likeness))
 
     def _pages(
         self, path: str, member: str, kind: type[T], cursor: str = "after", /, **query: Any

@@ -48,9 +48,12 @@ def test_every_listing_agrees_with_the_service(service, remote, monkeypatch):
         lambda s: list(s.votes()),
         lambda s: s.explain("..", "a/1"),
         lambda s: s.preview("crude oil"),
+        lambda s: s.similar("a/1", limit=3),
+        lambda s: s.clusters(),
     ]:
         assert ask(remote) == ask(service)
 
+    assert remote.subscribe_like("a/2", "like") == service.profile("like")
     remote.withdraw("a/1")
     assert (remote.unsubscribe(".."), remote.unsubscribe("..")) == (1, 0)
     with pytest.raises(NotFoundError):

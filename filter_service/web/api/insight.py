@@ -1,14 +1,22 @@
 """Why, what if, and more like this."""
 
-from fastapi import APIRouter, Response
+from typing import Annotated
 
-from filter_service.model import Explanation, Preview
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel
+
+from filter_service.model import Explanation, Hit, Preview, Profile, Topic
 from filter_service.sources.records import parse_json, read_profile
 from filter_service.web.access import Service, User
 from filter_service.web.api.profiles import WITHOUT_ID
 from filter_service.web.api.shapes import Id, Limit, RawBody, as_json, takes
 
 router = APIRouter(prefix="/v1", tags=["insight"])
+
+
+class Likeness(BaseModel):
+    document_id: Id
+    profile_id: Id | None = None
 
 
 @router.get("/explain", response_model=Explanation)
@@ -22,3 +30,22 @@ def preview(user: User, service: Service, body: RawBody, limit: Limit = 20) -> R
     """What a profile would have got lately. With the id of one of yours, its votes count."""
     profile = read_profile(parse_json(body), "(preview)")
     return as_json(service.preview(profile, owner=user.name, limit=limit))
+
+
+@router.get("/similar", response_model=dict[str, list[Hit]])
+def similar(document_id: Id, _: User, service: Service, limit: Limit = 10) -> Response:
+    """The stored documents most like this one, best first."""
+    return as_json({"hits": service.similar(document_id, limit=limit)})
+
+
+@router.post("/similar/profile", response_model=Profile)
+def subscribe_like(likeness: Likeness, user: User, service: Service) -> Response:
+    """Add a profile that follows a document's subject. Without a `profile_id` one is chosen."""
+    profile = service.subscribe_like(likeness.document_id, likeness.profile_id, owner=user.name)
+    return as_json(profile)
+
+
+@router.get("/clusters", response_model=dict[str, list[Topic]])
+def clusters(_: User, service: Service, limit: Annotated[int, Query(ge=1, le=50)] = 12) -> Response:
+    """The subjects of the latest documents, each with a query to subscribe to."""
+    return as_json({"topics": service.clusters(limit=limit)})
