@@ -5,6 +5,9 @@ import pytest
 
 from filter_service.engine.epoch import Epoch
 from filter_service.engine.learning import ALL, AUTO, DOWN, PASSED, UP, Evidence, Interests, Learner
+from filter_service.engine.learning.ballots import Ballots
+from filter_service.engine.learning.lexicon import Lexicon
+from filter_service.engine.learning.rocchio import formula
 from filter_service.engine.statistics import Statistics
 from filter_service.engine.vectors import Vectors
 from filter_service.engine.weighting import Weighting
@@ -58,10 +61,12 @@ def test_best_car_insurance(labels, cosines):
 
 
 def test_jaguar():
-    stream = vectors((1, 0, 1, 1), (1, 0, 1, 0), (1, 1, 0, 1))
-    rocchio = learn((1, 0, 0, 0), stream, {0: UP, 1: UP, 2: DOWN}, "nnn.nnn").rocchio
-    expected = np.array([1.6, 0, 0.75, 0.225])
-    assert dense(rocchio, 4)[0] == pytest.approx(expected / np.linalg.norm(expected))
+    """The formula alone, on vectors that are taken as they are."""
+    judged = vectors((1, 0, 1, 1), (1, 0, 1, 0), (1, 1, 0, 1))
+    ballots = Ballots(np.array([0, 3]), np.arange(3), np.array([UP, UP, DOWN]), judged)
+    lexicon = Lexicon(vectors((1, 0, 0, 0)), ballots)
+    moved = formula(lexicon, ScoringSettings(), scales=np.ones(3))
+    assert moved[np.argsort(lexicon.terms)].clip(0) == pytest.approx([1.6, 0, 0.75, 0.225])
 
 
 def test_an_example_counts_as_a_liked_document():

@@ -10,8 +10,10 @@ AUTO = np.nan
 ALL = -np.inf
 
 UP, DOWN, PASSED = 1, -1, 0
-REMEMBERED = {UP: 500, DOWN: 500, PASSED: 200}
-"""Only this many of the newest documents with each label count."""
+VOTES = 600
+"""How many of a profile's votes count: those cast last."""
+PASSED_OVER = 400
+"""How many of its latest passed-over alerts count."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,119 +1,140 @@
-"""Rocchio vectors and automatic thresholds for a batch of profiles."""
+"""Derives a batch of profiles: each one's Rocchio vector, and its row for the index."""
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import expit
 
 from filter_service.engine.epoch import Epoch
-from filter_service.engine.learning.interests import DOWN, UP, Evidence, Interests
+from filter_service.engine.learning.automatic import decide
+from filter_service.engine.learning.background import Background
+from filter_service.engine.learning.ballots import Ballots
+from filter_service.engine.learning.constants import BY_MODEL, WORDS
+from filter_service.engine.learning.decision import SENSITIVITY_STEP
+from filter_service.engine.learning.interests import Evidence, Interests
+from filter_service.engine.learning.lexicon import Lexicon
+from filter_service.engine.learning.rocchio import rocchio
+from filter_service.engine.learning.widening import pseudo_feedback, stand_in
 from filter_service.engine.rows import Learned, Rows
-from filter_service.engine.vectors import Doubles, Ints, Vectors, offsets_of
+from filter_service.engine.vectors import Ints, Vectors
 from filter_service.engine.weighting import Weighting
 from filter_service.settings.scoring import ScoringSettings
 
-_CUT = float(np.log(0.5))
-
-
-def confidence(margins: Doubles) -> Doubles:
-    """The estimated chance of an up vote, for the margins of automatic profiles."""
-    return np.asarray(expit(margins + _CUT))
+MATCHING_TERMS = 2000
+"""What a Rocchio vector keeps beside the query, where it decides on alerts."""
+RANKING_TERMS = 200
+"""The same, where it only gives their scores."""
+_PART = 2000
+"""Ballots worked on at once, so that their arrays stay in the processor's cache."""
 
 
 class Learner:
-    """Derives profiles under one epoch."""
+    """Serves one epoch. A profile's result never depends on its batch."""
 
     def __init__(self, epoch: Epoch, weighting: Weighting, settings: ScoringSettings) -> None:
         self._statistics, self._weighting, self._settings = epoch.statistics, weighting, settings
-        sample = self._documents(epoch.sample)
-        self._vocabulary = np.append(np.unique(sample.terms), np.iinfo(np.int64).max)
-        self._postings = _matrix(sample, self._vocabulary).T.tocsr()
+        self._background = Background(epoch, weighting)
 
     def learn(self, interests: Interests) -> Learned:
         counts = interests.queries
-        queries = _unit(self._weighting.queries(counts, self._statistics.frequencies(counts)))
-        automatic = np.isnan(interests.thresholds)
-        slopes, shifts = self._z(queries, 0.02)
-        cuts = np.where(automatic, _CUT - 0.6 + 3.5 - 0.2 * shifts, interests.thresholds)
-        rows = queries.row_numbers
-        rocchio = [queries]
-        weights = [queries.with_values(queries.values * np.where(automatic, 0.2 * slopes, 1)[rows])]
-        bonus = [queries.with_values(2.4 * queries.values**2 * automatic[rows])]
-        order = np.arange(len(queries))
-        for place, evidence in interests.evidence.items():
-            order[place] = len(queries) + len(rocchio) - 1
-            vector, weight, extra, cut = self._voted(queries.take([place]), evidence)
-            rocchio.append(vector)
-            weights.append(weight if automatic[place] else vector)
-            bonus.append(extra if automatic[place] else vector.with_values(0 * vector.values))
-            cuts[place] = cut if automatic[place] else cuts[place]
-        cuts -= 0.5 * interests.sensitivities * automatic
-        kept = np.isfinite(cuts)
-        return Learned(
-            interests.profiles,
-            Vectors.concat(rocchio).take(order),
-            Rows(
-                interests.profiles[kept],
-                Vectors.concat(weights).take(order[kept]),
-                Vectors.concat(bonus).take(order[kept]).values if automatic.any() else None,
-                cuts[kept],
-            ),
+        typed = self._weighting.queries(counts, self._statistics.frequencies(counts))
+        queries = _patched(
+            typed,
+            {
+                place: pseudo_feedback(typed.take([place]), self._background)
+                for place in np.flatnonzero(interests.pseudo_feedback).tolist()
+            },
         )
+        places = list(_parts(interests))
+        parts = [self._learn(interests, part, typed, queries) for part in places]
+        learned = parts[0]
+        if len(parts) > 1:
+            learned = _chosen(_joined(parts), np.argsort(np.concatenate(places)))
+        with_row = np.flatnonzero(np.isfinite(learned.rows.cuts))
+        if len(with_row) < len(interests.profiles):
+            learned = replace(learned, rows=_chosen(learned, with_row).rows)
+        return learned
 
-    def _voted(self, query: Vectors, evidence: Evidence) -> tuple[Vectors, Vectors, Vectors, float]:
-        documents = self._documents(Vectors.concat([evidence.examples, evidence.counts]))
-        labels = np.concatenate([np.full(len(evidence.examples), UP), evidence.labels])
-        terms = np.union1d(query.terms, documents.terms)
-        matrix, asked = _matrix(documents, terms), _matrix(query, terms).toarray()[0]
-        ups, downs = int(np.sum(labels == UP)), int(np.sum(labels == DOWN))
-        liked = (labels == UP) @ matrix / max(ups, 1)
-        disliked = (labels == DOWN) @ matrix / max(downs, 1)
-        settings = self._settings
-        rocchio = settings.alpha * asked + settings.beta * liked - settings.gamma * disliked
-        trust, distrust = ups / (ups + 2), downs / (downs + 2)
-        weights = np.zeros(len(terms))
-        constant = -3.5 + 0.35 * np.log1p(ups) - 1.2 * trust
-        for vector, factor, floor in (
-            (asked, 0.2, 0.02),
-            (liked, 0.9 * trust, 0.01),
-            (disliked, -0.4 * distrust, 0.01),
-        ):
-            slope, shift = self._z(_row(terms, vector), floor)
-            weights += factor * slope[0] * vector
-            constant += factor * shift[0]
-        row = Vectors(offsets_of([len(terms)]), terms, weights.astype(np.float32))
-        return (
-            _unit(_row(terms[rocchio > 0], rocchio[rocchio > 0])),
-            row,
-            row.with_values((2.4 - trust) * asked**2),
-            _CUT - 0.6 / (1 + downs) - constant,
+    def _learn(self, interests: Interests, part: Ints, typed: Vectors, queries: Vectors) -> Learned:
+        """A row for each of these profiles, which are all automatic or all not."""
+        profiles, cuts = interests.profiles[part], interests.thresholds[part]
+        automatic = bool(np.isnan(cuts).any())
+        if len(part) < len(queries):
+            typed, queries = typed.take(part), queries.take(part)
+        evidence: dict[int, Evidence] = {}
+        if len(part) and part[0] in interests.evidence:
+            evidence = {at: interests.evidence[place] for at, place in enumerate(part.tolist())}
+        if not evidence and not automatic:
+            vectors = self._weighting.blend(queries)
+            return Learned(profiles, vectors, Rows(profiles, vectors, None, cuts))
+        ballots = Ballots.of(len(part), evidence, self._background.weigh)
+        lexicon = Lexicon(queries, ballots)
+        vectors = queries
+        if evidence:
+            limit = RANKING_TERMS if automatic else MATCHING_TERMS
+            vectors = rocchio(lexicon, self._settings, limit)
+        vectors = self._weighting.blend(vectors)
+        if not automatic:
+            return Learned(profiles, vectors, Rows(profiles, vectors, None, cuts))
+
+        wordless = {
+            at: stand_in(self._background.weigh(given.examples))
+            for at, given in evidence.items()
+            if len(given.examples) and queries.offsets[at] == queries.offsets[at + 1]
+        }
+        if wordless:
+            typed, queries = _patched(typed, wordless), _patched(queries, wordless)
+            lexicon = Lexicon(queries, ballots)
+        constants = WORDS if queries.dense is None else BY_MODEL[self._settings.model]
+        weights, bonus, cuts = decide(self._background, typed, lexicon, constants)
+        cuts -= SENSITIVITY_STEP * interests.sensitivities[part]
+        return Learned(profiles, vectors, Rows(profiles, weights, bonus, cuts))
+
+
+def _parts(interests: Interests) -> Iterator[Ints]:
+    """Positions of profiles of one kind: automatic or not, with evidence or without."""
+    automatic = np.isnan(interests.thresholds)
+    sizes = np.zeros(len(automatic), np.int64)
+    sizes[list(interests.evidence)] = [
+        1 + len(given.examples) + len(given.labels) for given in interests.evidence.values()
+    ]
+    if not len(sizes):
+        yield sizes
+    for kind in (automatic, ~automatic):
+        if len(plain := np.flatnonzero(kind & (sizes == 0))):
+            yield plain
+        if len(taught := np.flatnonzero(kind & (sizes > 0))):
+            yield from np.split(
+                taught, 1 + np.flatnonzero(np.diff(sizes[taught].cumsum() // _PART))
+            )
+
+
+def _patched(rows: Vectors, changes: dict[int, Vectors]) -> Vectors:
+    if not changes:
+        return rows
+    order = np.arange(len(rows))
+    order[list(changes)] = len(rows) + np.arange(len(changes))
+    return Vectors.concat([rows, *changes.values()]).take(order)
+
+
+def _joined(parts: list[Learned]) -> Learned:
+    profiles, rows = np.concatenate([part.profiles for part in parts]), [p.rows for p in parts]
+    bonus = None
+    if any(each.bonus is not None for each in rows):
+        bonus = np.concatenate(
+            [np.zeros_like(r.weights.values) if r.bonus is None else r.bonus for r in rows]
         )
-
-    def _documents(self, counts: Vectors) -> Vectors:
-        return self._weighting.documents(counts, self._statistics.frequencies(counts))
-
-    def _z(self, vectors: Vectors, floor: float) -> tuple[Doubles, Doubles]:
-        """The slope and shift that turn each row's product into a z-score over the sample."""
-        scores = _matrix(vectors, self._vocabulary) @ self._postings
-        size = max(scores.shape[1], 1)
-        mean = scores.sum(axis=1) / size
-        deviation = np.sqrt(np.maximum((scores * scores).sum(axis=1) / size - mean**2, 0))
-        slope = 1 / (deviation + floor)
-        return slope, -mean * slope
+    weights = Vectors.concat([each.weights for each in rows])
+    cuts = np.concatenate([each.cuts for each in rows])
+    vectors = Vectors.concat([part.rocchio for part in parts])
+    return Learned(profiles, vectors, Rows(profiles, weights, bonus, cuts))
 
 
-def _row(terms: Ints, values: Doubles) -> Vectors:
-    return Vectors(offsets_of([len(terms)]), terms, values.astype(np.float32))
-
-
-def _unit(vectors: Vectors) -> Vectors:
-    rows = vectors.row_numbers
-    norms = np.sqrt(np.bincount(rows, vectors.values.astype(np.float64) ** 2, len(vectors)))
-    return vectors.with_values(vectors.values / np.where(norms > 0, norms, 1)[rows])
-
-
-def _matrix(vectors: Vectors, vocabulary: Ints) -> Any:
-    columns = np.searchsorted(vocabulary, vectors.terms)
-    values = vectors.values.astype(np.float64) * (vocabulary[columns] == vectors.terms)
-    return csr_array((values, columns, vectors.offsets), (len(vectors), len(vocabulary)))
+def _chosen(learned: Learned, places: Ints) -> Learned:
+    """Of profiles that have one row each."""
+    rows, profiles = learned.rows, learned.profiles[places]
+    bonus = None
+    if rows.bonus is not None:
+        bonus = Vectors(rows.weights.offsets, rows.weights.terms, rows.bonus).take(places).values
+    chosen = Rows(profiles, rows.weights.take(places), bonus, rows.cuts[places])
+    return Learned(profiles, learned.rocchio.take(places), chosen)

@@ -39,7 +39,9 @@ def explain(view: View, owner: str, profile_id: str, document_id: str) -> Explan
         matches=margin >= 0 and (rule is None or rule.satisfied),
         reason="",
         score=float(scores[0]),
-        confidence=float(confidence(margins)[0]) if row.threshold is None else None,
+        confidence=float(confidence(margins, row.sensitivity)[0])
+        if row.threshold is None
+        else None,
         strength=None if cut is None else cut + margin,
         cut=cut,
         terms=_contributions(analyzer, document, weights, learned.rocchio),

@@ -32,7 +32,8 @@ class LookBack:
     scores: Doubles
     margins: Doubles
     satisfied: Flags
-    automatic: bool
+    confidences: Doubles | None
+    """None unless the threshold is automatic."""
 
     def hits(self, positions: Ints, limit: int) -> list[Hit]:
         """The best of these, one for each story."""
@@ -42,9 +43,9 @@ class LookBack:
             if len(best) == limit:
                 break
             best.setdefault(self.rows[position].story, position)
-        sure = confidence(self.margins)
+        sure = self.confidences
         return [
-            hit(self.rows[at], self.scores[at], float(sure[at]) if self.automatic else None)
+            hit(self.rows[at], self.scores[at], None if sure is None else float(sure[at]))
             for at in best.values()
         ]
 
@@ -82,7 +83,8 @@ def look_back(view: View, profile: Any) -> LookBack:
     learned = view.lens.learner.learn(evidence.interests(view.connection, [profile]))
     scores, margins = best_margins(view.lens, learned, weights)
     satisfied = _satisfied(view, profile.rule, rows) if profile.rule else np.ones(len(rows), bool)
-    return LookBack(rows, scores, margins, satisfied, profile.threshold is None)
+    sure = confidence(margins, profile.sensitivity) if profile.threshold is None else None
+    return LookBack(rows, scores, margins, satisfied, sure)
 
 
 def _satisfied(view: View, rule: bytes, rows: Sequence[Any]) -> Flags:

@@ -1,0 +1,1 @@
+"""Fits the constants of the automatic threshold. See docs/learning.md."""

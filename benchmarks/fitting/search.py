@@ -1,0 +1,80 @@
+"""Gradient ascent on replayed utility, by an evolution strategy with mirrored samples.
+
+Likelihood cannot fit these constants alone: what a profile learns depends on what it dares to
+alert on. Each topic of a replay gets its own random step, and is replayed with the opposite one.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from benchmarks.fitting.episodes import play
+from benchmarks.fitting.streams import Stream
+
+READER_SHARES = {
+    "all": 0.44, "noisy": 0.08, "fifth": 0.08, "up": 0.08, "down": 0.08,
+    "some-up": 0.04, "some-down": 0.04, "late": 0.04, "none": 0.12,
+}  # fmt: skip
+F05_SHARE = 0.15
+PAIRS = {
+    "ohsumed": 16,
+    "reuters": 32,
+    "gnad": 24,
+    "mixed": 12,
+    "med": 48,
+    "cranfield": 96,
+    "npl": 64,
+}
+"""Fewer where an episode is long."""
+SHARES = {"mixed": 0.3, "gnad": 0.7}
+"""Of the objective; the others have 1."""
+ORDERS = 4
+SIGNED = ("base", "explore", "commonness", "reward", "coverage_fade", "dense_fade")
+"""Constants that start with one of these move by adding; the rest, by multiplying."""
+
+stream = cache(Stream)
+
+
+def search(start, free, names, model, steps, seed=0, rate=0.25, report=lambda step, found: None):
+    """Gives `start` with the `free` constants fitted on the named collections."""
+    random = np.random.default_rng(seed)
+    place, momentum, scale = np.zeros(len(free)), np.zeros(len(free)), 0.0
+    trail = []
+    for step in range(1, steps + 1):
+        gradient = np.zeros(len(free))
+        for name in names:
+            reader = random.choice(list(READER_SHARES), p=list(READER_SHARES.values()))
+            order = int(random.integers(ORDERS))
+            met = stream(name, model, order, history=order != ORDERS - 1)
+            pairs = PAIRS[name] * (1 if reader in ("all", "noisy", "up") else 2)
+            topics = np.resize(random.permutation(len(met.relevant)), pairs)
+            noise = random.standard_normal((pairs, len(free)))
+            tried = _constants(start, free, place + np.vstack([noise, -noise]))
+            luck = np.tile(random.integers(1 << 30, size=pairs), 2)
+            played = play(met, np.tile(topics, 2), reader, tried, luck)
+            ahead, back = (played.utility + F05_SHARE * played.f05).reshape(2, pairs)
+            gradient += SHARES.get(name, 1) * (ahead - back) @ noise / pairs
+        momentum += 0.3 * (gradient - momentum)
+        scale += (gradient**2 - scale) / min(step, 20)
+        # The pull back to the start keeps a constant that hardly matters from wandering.
+        place += rate * (momentum / np.sqrt(scale + np.mean(scale) / 2 + 1e-12) - 0.005 * place)
+        trail.append(place.copy())
+        settled = np.mean(trail[-max(step // 3, 1) :], axis=0)
+        found = {k: float(f"{v[0]:.3g}") for k, v in _constants(start, free, settled[None]).items()}
+        report(step, found)
+    return found
+
+
+def _constants(start, free, places):
+    """A unit of `places` is the size of a trial step."""
+    constants = {name: np.full(len(places), float(value)) for name, value in start.items()}
+    for name, moves in zip(free, places.T, strict=True):
+        if name.endswith(("variance", "_at")) or name.startswith(
+            ("patience", "one_sided", "youth")
+        ):
+            constants[name] *= np.exp(0.25 * moves)
+        elif name.startswith(SIGNED):
+            constants[name] += (0.15 if name.startswith(("base", "explore")) else 0.07) * moves
+        else:
+            constants[name] *= np.exp((0.06 if name in ("query", "coverage") else 0.12) * moves)
+    return constants

@@ -1,0 +1,132 @@
+"""The epoch's sample: how ordinary documents score, which tells what a high score is."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from filter_service.engine.epoch import Epoch
+from filter_service.engine.jit import kernel
+from filter_service.engine.learning.ballots import Ballots
+from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
+from filter_service.engine.weighting import Weighting
+
+Slots = NDArray[np.uint16]
+Postings = tuple[Ints, Ints, Ints, Slots, Floats]
+"""Sorted terms, the first of them under each value of their top bits, offsets, slots, weights."""
+
+_BITS = 16
+_USUAL_TERMS = 60
+
+
+class Background:
+    """Everything is computed on first use."""
+
+    def __init__(self, epoch: Epoch, weighting: Weighting) -> None:
+        self._epoch, self._weighting = epoch, weighting
+
+    def weigh(self, counts: Vectors) -> Vectors:
+        return self._weighting.documents(counts, self._epoch.statistics.frequencies(counts))
+
+    @property
+    def documents(self) -> int:
+        """How many the stream had at the epoch."""
+        return self._epoch.statistics.documents
+
+    @property
+    def brevity(self) -> float:
+        """How many times fewer terms the stream's documents have than a typical abstract."""
+        statistics = self._epoch.statistics
+        return _USUAL_TERMS * (statistics.documents + 1) / (statistics.terms + _USUAL_TERMS)
+
+    def idf(self, terms: Ints) -> Doubles:
+        df = self._epoch.statistics.df(terms)
+        return np.asarray(np.log((np.maximum(self.documents, df) + 1) / (df + 0.5)))
+
+    @cached_property
+    def sample(self) -> Vectors:
+        return self.weigh(self._epoch.sample)
+
+    @cached_property
+    def dense_moments(self) -> tuple[Doubles, Doubles]:
+        """The mean and covariance of the sample's dense parts, which it must have."""
+        dense = np.asarray(self.sample.dense, np.float64)
+        mean = dense.mean(axis=0)
+        return mean, (dense - mean).T @ (dense - mean) / len(dense)
+
+    def judged(self, ballots: Ballots) -> tuple[Ints, Ints]:
+        """The slots in the sample of each profile's ballots: offsets, and slots."""
+        sampled = np.append(self._epoch.sampled, np.iinfo(np.int64).max)
+        slots = np.searchsorted(sampled, ballots.documents)
+        found = np.flatnonzero(sampled[slots] == ballots.documents)
+        return np.searchsorted(found, ballots.offsets), slots[found]
+
+    def moments(
+        self, rows: Vectors, judged: tuple[Ints, Ints], *, presence: bool = False
+    ) -> tuple[Doubles, Doubles]:
+        """The mean and mean square of each row's product with the sample's unjudged documents.
+
+        With `presence`, a document's terms all weigh 1.
+        """
+        size = len(self.sample)
+        sums, squares = _moments(
+            self._postings, size, rows.offsets, rows.terms, rows.values, *judged, presence
+        )
+        others = np.maximum(size - np.diff(judged[0]), 1)
+        return sums / others, squares / others
+
+    def scores(self, terms: Ints, weights: Floats) -> Floats:
+        """One vector's product with each of the sample's documents."""
+        scores = np.zeros(len(self.sample), np.float32)
+        _add(self._postings, terms, weights, False, scores)
+        return scores
+
+    @cached_property
+    def _postings(self) -> Postings:
+        sample = self.sample
+        order = np.argsort(sample.terms, kind="stable")
+        terms, firsts = np.unique(sample.terms[order], return_index=True)
+        tops = np.arange(-(1 << _BITS - 1), (1 << _BITS - 1) + 1)
+        directory = np.searchsorted(terms >> 64 - _BITS, tops)
+        slots = sample.row_numbers[order].astype(np.uint16)
+        return terms, directory, np.append(firsts, len(order)), slots, sample.values[order]
+
+
+@kernel
+def _add(postings: Postings, terms: Ints, weights: Floats, presence: bool, scores: Floats) -> None:
+    vocabulary, directory, offsets, slots, values = postings
+    for entry in range(len(terms)):
+        top = (terms[entry] >> 64 - _BITS) + (1 << _BITS - 1)
+        for place in range(directory[top], directory[top + 1]):
+            if vocabulary[place] == terms[entry]:
+                weight = weights[entry]
+                for posting in range(np.uint64(offsets[place]), np.uint64(offsets[place + 1])):
+                    scores[slots[posting]] += weight if presence else weight * values[posting]
+
+
+@kernel
+def _moments(
+    postings: Postings,
+    size: int,
+    offsets: Ints,
+    terms: Ints,
+    weights: Floats,
+    judged_offsets: Ints,
+    judged: Ints,
+    presence: bool,
+) -> tuple[Doubles, Doubles]:
+    sums, squares = np.zeros(len(offsets) - 1), np.zeros(len(offsets) - 1)
+    scores = np.zeros(size, np.float32)
+    for row in range(len(sums)):
+        start, end = offsets[row], offsets[row + 1]
+        if start == end or size == 0:
+            continue
+        _add(postings, terms[start:end], weights[start:end], presence, scores)
+        for place in range(judged_offsets[row], judged_offsets[row + 1]):
+            scores[judged[place]] = 0
+        total = square = np.int64(0)  # in fixed point, which the compiler may add in any order
+        for slot in range(size):
+            score = np.int64(np.int32(min(scores[slot], np.float32(64)) * np.float32(1 << 18)))
+            total, square, scores[slot] = total + score, square + score * score, 0
+        sums[row], squares[row] = total / (1 << 18), square / (1 << 36)
+    return sums, squares

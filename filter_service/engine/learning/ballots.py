@@ -1,0 +1,76 @@
+"""The judged documents of a batch of profiles, end to end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from filter_service.engine.learning.interests import UP, Evidence
+from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors, offsets_of
+
+EXAMPLE = -1
+"""What stands for an example's sequence number."""
+
+
+@dataclass(frozen=True)
+class Ballots:
+    """For each profile in turn: its examples, then its stored documents from old to new."""
+
+    offsets: Ints
+    """Where each profile's ballots start."""
+    documents: Ints
+    labels: Ints
+    vectors: Vectors
+    """Weights, under the epoch's statistics."""
+
+    @staticmethod
+    def of(
+        profiles: int, evidence: dict[int, Evidence], weigh: Callable[[Vectors], Vectors]
+    ) -> "Ballots":
+        """`evidence` is by position, ascending."""
+        sizes = np.zeros(profiles, np.int64)
+        documents, labels, counts = [sizes[:0]], [sizes[:0]], []
+        for place, given in evidence.items():
+            sizes[place] = len(given.examples) + len(given.labels)
+            if len(given.examples):
+                documents.append(np.full(len(given.examples), EXAMPLE))
+                labels.append(np.full(len(given.examples), UP))
+                counts.append(given.examples)
+            documents.append(given.documents)
+            labels.append(given.labels)
+            counts.append(given.counts)
+        vectors = weigh(Vectors.concat(counts))
+        return Ballots(
+            offsets_of(sizes), np.concatenate(documents), np.concatenate(labels), vectors
+        )
+
+    @property
+    def profiles(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def owners(self) -> Ints:
+        """Each ballot's profile."""
+        return np.repeat(np.arange(self.profiles), np.diff(self.offsets))
+
+    def total(self, values: Doubles | Flags) -> Doubles:
+        """From a value for each ballot to a sum for each profile."""
+        return np.bincount(self.owners, values, self.profiles).astype(np.float64, copy=False)
+
+    def spread(self, values: Doubles | float) -> Doubles:
+        """From a value for each profile, or one for all, to a value for each ballot."""
+        return np.full(self.profiles, values, np.float64)[self.owners]
+
+    def shares(self, chosen: Flags) -> Doubles:
+        """The weights that give the mean of each profile's chosen ballots."""
+        return chosen / self.spread(np.maximum(self.total(chosen), 1))
+
+    def dense_sums(self, weights: Doubles, dimensions: int) -> Doubles:
+        """For each profile, the weighted sum of its ballots' dense parts."""
+        dense = self.vectors.dense_or_zeros(dimensions)
+        sums = np.zeros((self.profiles, dimensions))
+        for profile in np.flatnonzero(np.diff(self.offsets)).tolist():
+            own = slice(self.offsets[profile], self.offsets[profile + 1])
+            sums[profile] = weights[own].astype(np.float32) @ dense[own]
+        return sums

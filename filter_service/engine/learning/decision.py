@@ -1,0 +1,159 @@
+"""From features to a logit: a prior over all profiles, corrected by each one's own votes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from filter_service.engine.jit import kernel
+from filter_service.engine.learning.ballots import Ballots
+from filter_service.engine.learning.lexicon import Columns
+from filter_service.engine.vectors import Doubles, Floats, Ints
+
+BREAK_EVEN = math.log(1 / 2)
+"""The logit at which an alert pays, when a right one is worth two wrong ones."""
+SENSITIVITY_STEP = 0.5
+"""Each step of sensitivity lowers the cut by this much of a logit."""
+
+_SWEEPS, _TOLERANCE = 30, 0.05
+
+
+def confidence(margins: Doubles, sensitivities: Doubles | float = 0) -> Doubles:
+    """The estimated chance of an up vote, for the margins of automatic profiles."""
+    return np.asarray(expit(margins - SENSITIVITY_STEP * sensitivities + BREAK_EVEN))
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A linear function of a document, for each profile of a batch."""
+
+    values: Doubles
+    """Its value for each ballot."""
+    prior: Doubles | float
+    """Its coefficient before the correction."""
+    variance: float = 0.0
+    """How far the correction may move that."""
+    shift: Doubles | float = 0.0
+    """Its value for a document of zeros."""
+    grows: bool = False
+    """Whether it counts for more when liked documents are common."""
+
+
+def prior_logits(ballots: Ballots, features: list[Feature]) -> Doubles:
+    return np.asarray(sum(each.values * ballots.spread(each.prior) for each in features))
+
+
+def correct(
+    ballots: Ballots,
+    features: list[Feature],
+    weights: Doubles,
+    terms: tuple[Columns, int, float],
+    dense: tuple[Floats, float] | None,
+) -> tuple[list[Doubles], Doubles]:
+    """Logistic regression on the ballots, with Gaussian priors centred on the prior logit.
+
+    A weight's sign is the label. Each of `terms` (columns, their number, a variance) and of the
+    `dense` dimensions also has a coefficient of its own. Returns the features' coefficients and
+    each ballot's residual r: any other coefficient is its variance * the sum of r * value.
+    """
+    columns, width, term_variance = terms
+    scaled = [each.values * np.sqrt(ballots.spread(each.variance)) for each in features]
+    design = np.stack(scaled, axis=1, dtype=np.float32)
+    if dense is not None:
+        scale = np.sqrt(ballots.spread(dense[1]), dtype=np.float32)
+        design = np.hstack([design, dense[0] * scale[:, None]])
+    vectors = ballots.vectors
+    residuals = _residuals(
+        ballots.offsets, vectors.offsets, columns, vectors.values, np.zeros(width, np.float32),
+        ballots.spread(term_variance), design, prior_logits(ballots, features), weights,
+    )  # fmt: skip
+    moved = [
+        each.prior + each.variance * ballots.total(residuals * each.values) for each in features
+    ]
+    return moved, residuals
+
+
+@kernel
+def _residuals(
+    ballots: Ints,
+    offsets: Ints,
+    columns: Columns,
+    values: Floats,
+    by_term: Floats,
+    variances: Doubles,
+    design: Floats,
+    priors: Doubles,
+    weights: Doubles,
+) -> Doubles:
+    """Coordinate descent on the dual, whose solution has r = |weight| * (label - chance)."""
+    residuals, lengths = np.zeros(len(weights)), np.zeros(len(weights))
+    order, by_feature = np.empty(len(weights), np.int64), np.zeros(design.shape[1], np.float32)
+    for profile in range(len(ballots) - 1):
+        count = 0
+        for ballot in range(ballots[profile], ballots[profile + 1]):
+            if weights[ballot] != 0:
+                order[count] = ballot
+                count += 1
+                own = values[offsets[ballot] : offsets[ballot + 1]]
+                lengths[ballot] = variances[ballot] * _dot(own, own)
+                lengths[ballot] += _dot(design[ballot], design[ballot])
+        by_feature[:] = 0
+        seed = 1
+        for _ in range(_SWEEPS):
+            largest = 0.0
+            for place in range(count):  # a new shuffle each time converges far sooner
+                seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
+                other = place + (seed * (count - place) >> 31)
+                ballot = order[other]
+                order[other], order[place] = order[place], ballot
+                start, end = np.uint64(offsets[ballot]), np.uint64(offsets[ballot + 1])
+                product = np.float32(0)
+                for entry in range(start, end):
+                    product += by_term[columns[entry]] * values[entry]
+                logit = priors[ballot] + product + _dot(design[ballot], by_feature)
+                step = _step(logit, lengths[ballot], residuals[ballot], weights[ballot])
+                largest = max(largest, abs(step) * lengths[ballot])
+                if step != 0:
+                    residuals[ballot] += step
+                    pull = np.float32(step * variances[ballot])
+                    for entry in range(start, end):
+                        by_term[columns[entry]] += pull * values[entry]
+                    for feature in range(len(by_feature)):
+                        by_feature[feature] += np.float32(step) * design[ballot, feature]
+            if largest < 2 * _TOLERANCE:
+                break
+    return residuals
+
+
+@kernel
+def _step(logit: float, length: float, residual: float, weight: float) -> float:
+    """Solves residual + step = |weight| * (label - expit(logit + length * step)), by Newton."""
+    low, high = min(weight, 0.0) - residual, max(weight, 0.0) - residual
+    step = 0.0
+    for _ in range(20):
+        chance = 1 / (1 + math.exp(-logit - length * step))
+        excess = residual + step - max(weight, 0.0) + abs(weight) * chance
+        slope = 1 + abs(weight) * length * chance * (1 - chance)
+        if abs(excess) * length < _TOLERANCE * slope:
+            break
+        low, high = (low, step) if excess > 0 else (step, high)
+        step -= excess / slope
+        if not low <= step <= high:
+            step = (low + high) / 2
+    return step
+
+
+@kernel
+def _dot(left: Floats, right: Floats) -> float:
+    """Four sums at once, since each must wait for its own last addition."""
+    a = b = c = d = np.float32(0)
+    whole = len(left) & ~3
+    for place in range(0, whole, 4):
+        a += left[place] * right[place]
+        b += left[place + 1] * right[place + 1]
+        c += left[place + 2] * right[place + 2]
+        d += left[place + 3] * right[place + 3]
+    for place in range(whole, len(left)):
+        a += left[place] * right[place]
+    return float(a + b + c + d)

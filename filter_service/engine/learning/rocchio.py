@@ -1,0 +1,55 @@
+"""Rocchio's formula: q' = alpha * q + beta * mean(liked) - gamma * mean(disliked)."""
+
+import math
+
+import numpy as np
+
+from filter_service.engine.jit import kernel
+from filter_service.engine.learning.ballots import Ballots
+from filter_service.engine.learning.interests import DOWN, UP
+from filter_service.engine.learning.lexicon import Lexicon
+from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
+from filter_service.settings.scoring import ScoringSettings
+
+
+def formula(lexicon: Lexicon, settings: ScoringSettings, scales: Doubles) -> Doubles:
+    """q' for each column, with each ballot's vector multiplied by its scale."""
+    weights, _ = lexicon.sums(_shares(lexicon.ballots, settings) * scales)
+    weights[lexicon.asked] += settings.alpha * lexicon.queries.values
+    return weights
+
+
+def rocchio(lexicon: Lexicon, settings: ScoringSettings, limit: int) -> Vectors:
+    """Over unit vectors. Keeps about `limit` of the heaviest positive terms, at unit length."""
+    queries, ballots = lexicon.queries, lexicon.ballots
+    weights = formula(
+        lexicon, settings, _inverse_norms(ballots.vectors.offsets, ballots.vectors.values)
+    )
+    offsets, columns = lexicon.by_term(lexicon.heaviest(weights, limit + queries.lengths))
+    moved = unit(Vectors(offsets, lexicon.terms[columns], weights[columns].astype(np.float32)))
+    if queries.dense is None:
+        return moved
+    judged = ballots.dense_sums(_shares(ballots, settings), queries.dense.shape[1])
+    return moved.with_dense((settings.alpha * queries.dense + judged).astype(np.float32))
+
+
+def _shares(ballots: Ballots, settings: ScoringSettings) -> Doubles:
+    liked, disliked = (ballots.shares(ballots.labels == label) for label in (UP, DOWN))
+    return settings.beta * liked - settings.gamma * disliked
+
+
+def unit(vectors: Vectors) -> Vectors:
+    scales = _inverse_norms(vectors.offsets, vectors.values)
+    return vectors.with_values(vectors.values * np.repeat(scales, vectors.lengths))
+
+
+@kernel
+def _inverse_norms(offsets: Ints, values: Floats) -> Doubles:
+    scales = np.zeros(len(offsets) - 1)
+    for row in range(len(scales)):
+        squares = 0.0
+        for value in values[offsets[row] : offsets[row + 1]]:
+            squares += float(value) * value
+        if squares > 0:
+            scales[row] = 1 / math.sqrt(squares)
+    return scales

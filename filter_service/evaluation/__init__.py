@@ -1,0 +1,1 @@
+"""Replays labelled collections through the service, with a simulated reader."""

@@ -1,0 +1,53 @@
+"""TREC's measures of filtering, for a topic and for a replay."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+
+@dataclass(frozen=True)
+class Tally:
+    relevant: int
+    right: int
+    wrong: int
+
+    @property
+    def utility(self) -> float:
+        """T11SU: 1 is perfect, and sending nothing scores a third."""
+        return (max((2 * self.right - self.wrong) / (2 * self.relevant), -0.5) + 0.5) / 1.5
+
+    @property
+    def f05(self) -> float:
+        missed = self.relevant - self.right
+        return 1.25 * self.right / (1.25 * self.right + self.wrong + 0.25 * missed)
+
+    @property
+    def precision(self) -> float:
+        return self.right / max(self.right + self.wrong, 1)
+
+    @property
+    def recall(self) -> float:
+        return self.right / self.relevant
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where in the stream, counted from the profiles' start, each thing happened to a topic."""
+
+    documents: int
+    relevant: dict[str, list[int]]
+    alerts: dict[str, list[int]]
+
+    def tallies(self, start: int = 0, end: int | None = None) -> dict[str, Tally]:
+        """For the topics with a relevant document in this stretch."""
+        stretch = range(start, self.documents if end is None else end)
+        tallies = {}
+        for topic, places in self.relevant.items():
+            relevant = {place for place in places if place in stretch}
+            sent = {place for place in self.alerts[topic] if place in stretch}
+            if relevant:
+                tallies[topic] = Tally(len(relevant), len(sent & relevant), len(sent - relevant))
+        return tallies
+
+    def mean(self, measure: str, start: int = 0, end: int | None = None) -> float:
+        values = [getattr(tally, measure) for tally in self.tallies(start, end).values()]
+        return fmean(values) if values else float("nan")

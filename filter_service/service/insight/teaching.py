@@ -1,0 +1,64 @@
+"""Help with teaching a profile: what to vote on next, and what it has learned so far."""
+
+import numpy as np
+
+from filter_service.engine.learning import term_effects
+from filter_service.engine.text import visible_text
+from filter_service.engine.vectors import Ints, Vectors
+from filter_service.model import Hit, Profile, Term
+from filter_service.service.insight.explain import spellings
+from filter_service.service.insight.preview import look_back
+from filter_service.service.insight.view import View
+from filter_service.store import documents, evidence, profiles, votes
+
+
+def near_misses(view: View, owner: str, profile_id: str, limit: int) -> list[Hit]:
+    """The best recent documents that satisfy the rule, but have had neither alert nor vote.
+
+    Matches from before the profile's time were not missed, and are left to `preview`.
+    """
+    profile = profiles.get(view.connection, owner, profile_id)
+    if profile.threshold == profiles.RULE_ALONE:
+        return []
+    seen = look_back(view, profile)
+    since = np.array([row.seq > profile.since for row in seen.rows], np.bool_)
+    missed = seen.satisfied & (seen.scores > 0) & (since | (seen.margins < 0))
+    if not missed.any():
+        return []
+    voted = votes.of(view.connection, profile.number, [row.origin for row in seen.rows])
+    alerted = evidence.alerted(view.connection, profile.number, min(r.origin for r in seen.rows))
+    known = voted.keys() | alerted
+    told = {row.story for row in seen.rows if row.origin in known}
+    missed &= np.array([row.story not in told for row in seen.rows])
+    return seen.hits(np.flatnonzero(missed), limit)
+
+
+def learned_words(view: View, owner: str, profile_id: str, limit: int) -> list[Term]:
+    """The words that count most for a document, then those that count against it."""
+    row = profiles.get(view.connection, owner, profile_id)
+    interests = evidence.interests(view.connection, [row])
+    if not interests.evidence and not row.pseudo_feedback:
+        return []
+    learned = view.lens.learner.learn(interests)
+    terms, effects = term_effects(learned) if row.threshold is None else learned.rocchio.row(0)
+    order = np.argsort(-effects, kind="stable")
+    against = order[effects[order] < 0][::-1][: limit // 4][::-1]
+    chosen = np.concatenate([order[effects[order] > 0][: limit - len(against)], against])
+
+    profile, analyzer = Profile.model_validate_json(row.definition), view.lens.analyzer
+    words = spellings(analyzer, [profile.query or "", *profile.examples], profile.language)
+    sources = [(given.documents, given.counts) for given in interests.evidence.values()]
+    for seqs, counts in [*sources, (view.lens.epoch.sampled, view.lens.epoch.sample)]:
+        unnamed = [term for term in terms[chosen].tolist() if term not in words]
+        for document in documents.bodies(view.connection, _holders(seqs, counts, unnamed)).values():
+            texts = [visible_text(document), document.title or ""]
+            words = spellings(analyzer, texts, document.language) | words
+    named = zip(terms[chosen].tolist(), effects[chosen].tolist(), strict=True)
+    return [Term(words[term], effect) for term, effect in named if term in words]
+
+
+def _holders(seqs: Ints, counts: Vectors, terms: list[int]) -> list[int]:
+    """For each term, the first document that has it."""
+    entries = np.flatnonzero(np.isin(counts.terms, terms))
+    _, firsts = np.unique(counts.terms[entries], return_index=True)
+    return list(set(seqs[counts.row_numbers[entries[firsts]]].tolist()))
