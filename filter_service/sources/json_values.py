@@ -15,7 +15,8 @@ from filter_service.sources.lines import MAX_RECORD_CHARACTERS, TOO_LONG, Found,
 from filter_service.sources.records import json_refusal, parse_json
 
 _BETWEEN = re.compile(r"[\s,\[\]\ufeff\x1a]*")
-_SPREAD = re.compile(r"\[\s*([{\]]|$)|[\[{][ \t]*[\r\n]")
+# An array, or a bracket alone on its line, perhaps below a comment or a Markdown fence.
+_SPREAD = re.compile(r"([/#`][^\n]*\n\s*)*(\[\s*([{\]]|$)|[\[{][ \t]*[\r\n])")
 # A broken first line of JSON Lines looks like the start of a long object, until the second.
 _CONTINUED = re.compile(r'\{[^\n]*[,\[{][ \t\r]*\n(\s*"|[ \t]+\{)')
 

@@ -86,6 +86,7 @@ def test_each_form_gives_the_same_documents(read, name, content):
         ),
         ("a.json", '[{"id":1,"text":"a"}, null, {"id":3,"text":"a"}]', "found null"),
         ("a.json", '[{"id":1,"text":"a"}, {"id":3,"text":"a"},', "may be cut short"),
+        ("a.json", '// mine\n[{"id":1,"text":"a"},\n {"id":3,"text":"a"}]', "line 1: not valid"),
         ("a.csv", "id,text\n1,a\n2,b,c\n3,a\n", "line 3: 3 cells under 2 columns"),
         ("a.csv", 'id,text\n2,"open\n1,a\n3,"a"\n', "line 2: a quote is not closed"),
         ("a.csv", 'id,text\n2,"open\n1,a\n3,a\n', "line 2: a quote is not closed"),
