@@ -21,10 +21,9 @@ from filter_service.kafka.dead_letters import DeadLetters
 from filter_service.kafka.early_votes import EarlyVotes
 from filter_service.kafka.intake import Intake
 from filter_service.kafka.outage import Outage, pause
-from filter_service.kafka.records import Record
+from filter_service.kafka.polling import poll
 from filter_service.kafka.relay import Relay
 from filter_service.service import FilterService
-from filter_service.sources.batches import BATCH_CHARACTERS
 from filter_service.store.frozen import end_frozen_writers
 
 log = logging.getLogger(__name__)
@@ -114,7 +113,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                     return 0
                 for source, offset in starts.items():
                     self._consumer.seek(source, offset)
-            records = await self._poll()
+            records = await poll(self._consumer, self._settings.kafka_batch_size)
             if assignment == self._assignments:
                 ends = {one: await self._consumer.position(one) for one in self._partitions}
                 await self._intake.take(records, ends)
@@ -124,20 +123,6 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 for record in records:
                     metrics.RECORDS.labels(record.topic).inc()
         return 0
-
-    async def _poll(self) -> list[Record]:
-        """A bounded batch. The client fetches no further ahead than one response a partition."""
-        records: list[Record] = []
-        size, wait = 0, 200
-        while (room := self._settings.kafka_batch_size - len(records)) and size < BATCH_CHARACTERS:
-            # In small steps, since compressed records may be far larger than their fetch.
-            polled = await self._consumer.getmany(timeout_ms=wait, max_records=min(room, 50))
-            step = [Record.of(record) for part in polled.values() for record in part]
-            if not step:
-                break
-            records += step
-            size, wait = size + sum(len(record.value or b"") for record in step), 0
-        return records
 
     async def _send_alerts(self) -> float:
         self._taken.clear()

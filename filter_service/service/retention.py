@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from filter_service.service.corpus import RunningStatistics
-from filter_service.store import documents, epochs, profiles, retention
+from filter_service.store import documents, epochs, profiles, rebuild, retention
 from filter_service.store.counters import Counters, in_order, read_counters
 from filter_service.store.database import Database
 from filter_service.store.retention import Expiring
@@ -66,5 +66,7 @@ def _expire(connection: Connection, counters: Counters, versions: Sequence[Expir
     # A profile with votes has also learned from the alerts that its owner passed over.
     if learners := retention.with_votes(connection, set(alerted)):
         profiles.touch(connection, counters, learners)
-    documents.erase(connection, (version.seq for version in versions))
+    seqs = [version.seq for version in versions]
+    documents.erase(connection, seqs)
+    rebuild.erase(connection, seqs)
     return Pruned(len(versions), len(alerted))

@@ -56,7 +56,8 @@ def relayed(connection: Connection) -> int | None:
 def expire_alerts(connection: Connection, versions: Sequence[Expiring]) -> list[int]:
     """Gives the profile of each alert that was deleted."""
     alerted: dict[int, list[int]] = {version.seq: [] for version in versions}
-    first, end = versions[0].first_alert, versions[-1].first_alert + versions[-1].alerts
+    first = min(version.first_alert for version in versions)
+    end = max(version.first_alert + version.alerts for version in versions)
     theirs = delete(alerts).where(
         alerts.c.id >= first, alerts.c.id < end, among(connection, alerts.c.document, alerted)
     )
