@@ -14,6 +14,11 @@ public class LucenePeer {
       new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
 
   public static void main(String[] arguments) throws IOException {
+    Thread.setDefaultUncaughtExceptionHandler(
+        (thread, error) -> {
+          error.printStackTrace();
+          System.exit(1); // or the monitor's own thread keeps the process alive
+        });
     Map<String, Integer> df = new HashMap<>();
     for (String line : block()) df.put(line.split(" ")[0], Integer.valueOf(line.split(" ")[1]));
     List<MonitorQuery> queries = new ArrayList<>();
@@ -54,8 +59,8 @@ public class LucenePeer {
         passes == 1
             ? new TermFilteredPresearcher(rarity, List.of(), Set.of())
             : new MultipassTermFilteredPresearcher(passes, 0, rarity, List.of(), Set.of());
-    var oneSegment = new MonitorConfiguration().setQueryUpdateBufferSize(Integer.MAX_VALUE);
-    Monitor monitor = new Monitor(new WhitespaceAnalyzer(), presearcher, oneSegment);
+    var fewSegments = new MonitorConfiguration().setQueryUpdateBufferSize(20_000);
+    Monitor monitor = new Monitor(new WhitespaceAnalyzer(), presearcher, fewSegments);
     monitor.register(queries);
     return monitor;
   }

@@ -42,6 +42,7 @@ def lucene(prefix, rules, df):
             command = ["mvn", "-q", "-B", "dependency:copy", artifact, f"-DoutputDirectory={jars}"]
             subprocess.run(command, check=True, capture_output=True)
     options = ["-Xms3g", "-Xmx3g", "-XX:+UseSerialGC", "--enable-native-access=ALL-UNNAMED"]
+    options.append("--add-modules=jdk.incubator.vector")
     source = Path(__file__).with_name("LucenePeer.java")
     command = [prefix / "bin/java", *options, "-cp", jars / "*", source]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
