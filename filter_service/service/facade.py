@@ -15,6 +15,7 @@ from filter_service.model import (
     Hit,
     Preview,
     Profile,
+    Term,
     Topic,
     Vote,
 )
@@ -22,6 +23,7 @@ from filter_service.service import feedback, subscriptions
 from filter_service.service.insight import similar
 from filter_service.service.insight.explain import explain
 from filter_service.service.insight.preview import preview
+from filter_service.service.insight.teaching import learned_words, near_misses
 from filter_service.service.insight.view import Viewer
 from filter_service.service.publishing import Hook, Publisher
 from filter_service.service.rebuild import Progress, rebuild
@@ -250,6 +252,16 @@ class FilterService:
             profile = Profile(id="(preview)", query=profile)
         with self.viewer.view() as view:
             return preview(view, owner, profile, limit)
+
+    def near_misses(self, profile_id: str, *, owner: str = ADMIN, limit: int = 10) -> list[Hit]:
+        """Recent documents that fell just short, where a vote teaches the profile most."""
+        with self.viewer.view() as view:
+            return near_misses(view, owner, profile_id, limit)
+
+    def learned_words(self, profile_id: str, *, owner: str = ADMIN, limit: int = 20) -> list[Term]:
+        """The words that votes and examples added, heaviest first. Some count against."""
+        with self.viewer.view() as view:
+            return learned_words(view, owner, profile_id, limit)
 
     def similar(self, document_id: str | int, *, limit: int = 10) -> list[Hit]:
         """The stored documents most like this one, the best first."""

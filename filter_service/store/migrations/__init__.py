@@ -1,11 +1,13 @@
 """Brings a database to this release's schema."""
 
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-from filter_service.errors import StoreError
+from filter_service.errors import StoreError, UnavailableError
 from filter_service.store.database import Database
 
 VERSION_TABLE = "filter_service_version"
@@ -19,7 +21,12 @@ def migrate(database: Database) -> None:
         revision = _revision(database, connection)
     if revision != _REVISIONS[-1]:
         _upgrade(database)
-    database.use_wal()
+    # SQLite does not wait for this lock, which others who open a new file are likely to hold.
+    for _ in range(200):
+        with suppress(UnavailableError):
+            return database.use_wal()
+        time.sleep(0.05)
+    return database.use_wal()
 
 
 def _upgrade(database: Database) -> None:
