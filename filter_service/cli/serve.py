@@ -1,5 +1,6 @@
 """`serve`: the web inbox, the API, and the background work that goes with them."""
 
+import gc
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -64,6 +65,7 @@ def run_server(
             )
         if settings.admin_token and len(settings.admin_token) < 16:
             say("warning: FILTER_SERVICE_ADMIN_TOKEN is short enough to guess")
+        gc.freeze()  # or each full collection walks every loaded module, and streams wait for it
         # uvicorn raises the signal again once it has stopped. This way the database still closes.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):

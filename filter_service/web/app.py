@@ -9,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from anyio import CapacityLimiter
 from fastapi import APIRouter, FastAPI
 from fastapi.staticfiles import StaticFiles
 
@@ -60,7 +59,7 @@ def create_app(service: FilterService, tasks: Sequence[Task] = TASKS) -> FastAPI
     app.state.intake = Intake(service)
     app.state.events = Events(service, app.state.accounts)
     app.state.writers = asyncio.Semaphore(16)
-    app.state.parsers = CapacityLimiter(1)
+    app.state.large_batches = asyncio.Semaphore(3)
     app.state.warm = False
 
     for router in ROUTERS:

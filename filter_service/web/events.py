@@ -12,6 +12,7 @@ from collections import defaultdict, deque
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import orjson
 from anyio import CapacityLimiter, to_thread
@@ -71,7 +72,9 @@ class Events:
         # What this process committed, which saves reading it back. A dropped list is just a gap.
         self._committed: deque[list[Alert]] = deque(maxlen=64)
         self._wake = asyncio.Event()
-        self._readers = CapacityLimiter(4)
+        # Threads of their own, so that neither requests nor replays hold up live alerts.
+        self._replays = CapacityLimiter(4)
+        self._look_up = partial(to_thread.run_sync, limiter=CapacityLimiter(1))
         self.closed = False
 
     def count(self, user: str) -> int:
@@ -131,7 +134,7 @@ class Events:
             due = time.monotonic() - polled >= POLL_SECONDS and any(self._streams.values())
             batches = [self._committed.popleft() for _ in range(len(self._committed))]
             try:
-                last = await asyncio.to_thread(self._service.last_alert_id) if due else 0
+                last = await self._look_up(self._service.last_alert_id) if due else 0
                 if due or revocations != self._accounts.revocations:
                     polled, revocations = time.monotonic(), self._accounts.revocations
                     await self._end_revoked()
@@ -160,14 +163,14 @@ class Events:
                 stream.fall_behind()
         else:
             missed = self._service.alerts(owner=None, after=self._head, before=last + 1)
-            if alerts := await asyncio.to_thread(lambda: list(missed)):
+            if alerts := await self._look_up(lambda: list(missed)):
                 self._hand_out(alerts)
         self._head = last
 
     async def _end_revoked(self) -> None:
         streams = self._all()
         shown = {stream.caller.credential for stream in streams}
-        valid = await asyncio.to_thread(self._accounts.still_valid, shown)
+        valid = await self._look_up(self._accounts.still_valid, shown)
         for stream in streams:
             if stream.caller.credential not in valid:
                 stream.end()
@@ -176,7 +179,7 @@ class Events:
         def read() -> list[Alert]:
             return list(self._service.alerts(profile_id, owner=owner, after=after, limit=PAGE))
 
-        return await to_thread.run_sync(read, limiter=self._readers)
+        return await to_thread.run_sync(read, limiter=self._replays)
 
     def _all(self) -> list[_Stream]:
         return [stream for streams in self._streams.values() for stream in streams]

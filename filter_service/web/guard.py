@@ -9,6 +9,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import Request
+from prometheus_client import Gauge
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -28,6 +29,8 @@ UPLOAD_SECONDS = 120
 REQUEST_COST = 64 << 10
 """What a waiting request is taken to hold beside its body."""
 USER_ROOM = 32 * MB
+
+HELD = Gauge("filter_service_http_held_bytes", "Room taken by requests under way")
 
 _BATCHES = {("POST", "/v1/documents"), ("POST", "/v1/profiles")}
 _UNCHECKED = ("/static/", "/healthz", "/readyz", "/metrics")  # these answer with the database down
@@ -58,6 +61,7 @@ class Room:
     def _count(self, user: str, batch: bool, size: int) -> None:
         self._held[user, batch] += size
         self._in_batches += size if batch else 0
+        HELD.inc(size)
 
 
 class Guard:
@@ -95,7 +99,7 @@ class Guard:
 
         try:
             try:
-                _check_address(scope)
+                _check_form(request)
                 request.state.caller = caller = await self._identify(request)
                 limit = (self._max_batch if batch else MAX_BODY) if caller else MAX_STRANGERS_BODY
                 declared = int(request.headers.get("content-length", 0))
@@ -148,7 +152,10 @@ class Guard:
         return caller
 
 
-def _check_address(scope: Scope) -> None:
+def _check_form(request: Request) -> None:
+    scope = request.scope
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise HTTPException(415, "send the body uncompressed", {"Accept-Encoding": "identity"})
     if len(scope["raw_path"]) + len(scope["query_string"]) > MAX_ADDRESS:
         raise HTTPException(414, f"the address is longer than {MAX_ADDRESS >> 10} kB")
     if "\0" in scope["path"] or b"%00" in scope["query_string"]:

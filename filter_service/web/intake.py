@@ -15,6 +15,7 @@ GROUP_SIZE = 2000
 """Requests join a group up to this many documents. A larger request goes alone."""
 
 DOCUMENTS = Counter("filter_service_http_documents", "Documents accepted over HTTP")
+ALERTS = Counter("filter_service_http_alerts", "Alerts that those documents raised")
 GROUPS = Counter("filter_service_http_publish_groups", "Groups of requests published together")
 
 
@@ -65,6 +66,7 @@ class Intake:
             # One request is at fault. Publishing again is harmless, and spares the others.
             return [self._publish([request])[0] for request in group]
         DOCUMENTS.inc(len(documents))
+        ALERTS.inc(len(alerts))
         GROUPS.inc()
         if len(group) == 1:
             return [alerts]

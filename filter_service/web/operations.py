@@ -1,7 +1,5 @@
 """Health, readiness, metrics and the API's reference. They need no token and name no user."""
 
-import asyncio
-
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
@@ -22,18 +20,18 @@ async def health() -> dict[str, str]:
 
 
 @router.get("/readyz")
-async def readiness(request: Request, service: Service) -> dict[str, str]:
+def readiness(request: Request, service: Service) -> dict[str, str]:
     """200 once the index is loaded and while the database answers; else 503."""
     if not request.app.state.warm:
         raise overloaded(503, "the index is loading")
-    await asyncio.to_thread(service.last_alert_id)
+    service.last_alert_id()
     return {"status": "ready"}
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics() -> Response:
+def metrics() -> Response:
     """Prometheus metrics."""
-    return Response(await asyncio.to_thread(generate_latest), media_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/docs", include_in_schema=False)

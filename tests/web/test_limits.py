@@ -59,6 +59,7 @@ def test_oversized_bodies_are_refused_declared_or_not(server, admin):
             answer = admin.request(method, path, content=body)
             assert (answer.status_code, answer.json()["status"]) == (413, 413)
     assert server.client(None).post("/sign-in", content=b"x" * MB).status_code == 401
+    assert admin.post("/v1/documents", headers={"Content-Encoding": "gzip"}).status_code == 415
     assert admin.get("/v1/alerts", params={"profile_id": "x" * 20_000}).status_code == 414
     assert admin.post("/v1/documents", json={"text": "oil " * MB}).json()["accepted"] == 1
 

@@ -1,12 +1,12 @@
 """The caller's alerts, as pages or live, and their votes."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated, Literal
 
+from anyio import to_thread
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import AfterValidator, BaseModel, StrictBool
@@ -93,7 +93,7 @@ async def stream_alerts(
     if events.count(user.name) >= service.settings.max_streams:
         raise overloaded(429, f"you have {service.settings.max_streams} streams open already")
     cursor = after if last_event_id is None else last_event_id
-    now = await asyncio.to_thread(service.last_alert_id)
+    now = await to_thread.run_sync(service.last_alert_id)
 
     async def stream() -> AsyncIterator[bytes]:
         # An id with no data is no event, but a client that reconnects resumes from it.

@@ -1,5 +1,6 @@
 """The shared stream: publishing, reading and withdrawing documents."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -40,12 +41,14 @@ async def publish(
     settings = state.service.settings
     read = partial(read_document, fields=settings.fields, date_order=settings.date_order)
     body = await request.body()
-    if len(body) < _SMALL:
-        batch = read_batch(body, read)
-    else:
-        batch = await to_thread.run_sync(read_batch, body, read, limiter=state.parsers)
-    documents = list(batch.accepted.values())
-    raised = await state.intake.publish(documents, history=history) if documents else []
+    small = len(body) < _SMALL
+    # Large batches wait as bytes, which the guard counts. As documents they take far more room.
+    async with nullcontext() if small else state.large_batches:
+        batch = (
+            read_batch(body, read) if small else await to_thread.run_sync(read_batch, body, read)
+        )
+        documents = list(batch.accepted.values())
+        raised = await state.intake.publish(documents, history=history) if documents else []
     ids = [document.id for document in documents]
     if alerts and caller.scope == "full":
         return batch.answer(ids=ids, alerts=[a for a in raised if a.owner == caller.name])
