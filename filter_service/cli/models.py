@@ -5,19 +5,23 @@ from typing import Annotated, Any
 
 import typer
 
-from filter_service.cli.options import Db, database_location, load_settings, open_service
+from filter_service.cli.options import (
+    Db,
+    DocumentId,
+    Limit,
+    database_location,
+    load_settings,
+    reach_service,
+)
 from filter_service.cli.output import progress, say, show
 
 app = typer.Typer()
-
-DocumentId = Annotated[str, typer.Argument(metavar="DOCUMENT", help="A stored document's id.")]
-Limit = Annotated[int, typer.Option(min=1, max=1000, help="List at most this many.")]
 
 
 @app.command()
 def similar(document: DocumentId, limit: Limit = 10, db: Db = None) -> None:
     """List the stored documents most like one."""
-    with open_service(db) as service:
+    with reach_service(db) as service:
         hits = service.similar(document, limit=limit)
     columns = {"score": "score", "document": "document_id", "title": "title"}
     show(hits, columns, empty="No other document is like it.")
@@ -32,7 +36,7 @@ def more_like(
     db: Db = None,
 ) -> None:
     """Subscribe to documents like a stored one."""
-    with open_service(db) as service:
+    with reach_service(db) as service:
         profile = service.subscribe_like(document, profile_id)
     show([profile], ["id", "query"])
 
@@ -40,7 +44,7 @@ def more_like(
 @app.command()
 def topics(limit: Limit = 12, db: Db = None) -> None:
     """List what the latest documents are about, as queries to subscribe to."""
-    with open_service(db) as service:
+    with reach_service(db) as service:
         found = service.clusters(limit=limit)
     columns: dict[str, Any] = {"stories": "size", "query": "query"}
     columns["for example"] = lambda topic: topic.hits[0].title or topic.hits[0].document_id
