@@ -57,15 +57,10 @@ def is_allowed(address: str, allowed: Networks) -> bool:
     return ip.is_global and not ip.is_multicast and not any(ip in net for net in _NOT_PUBLIC)
 
 
-async def resolve(host: str, allowed: Networks) -> list[str]:
-    """The addresses of a host that may be dialled."""
+def resolve(host: str, allowed: Networks) -> list[str]:
+    """The addresses of a host that may be dialled. It blocks."""
     try:
-        # Not the loop's own resolver: names that hang would fill the threads that queries need.
-        found = await anyio.to_thread.run_sync(
-            lambda: socket.getaddrinfo(host, None, type=socket.SOCK_STREAM),
-            abandon_on_cancel=True,
-            limiter=anyio.CapacityLimiter(1),
-        )
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
         raise RequestError(f"cannot find the host {host}") from error
     addresses = dict.fromkeys(str(entry[4][0]) for entry in found)
@@ -75,6 +70,16 @@ async def resolve(host: str, allowed: Networks) -> list[str]:
         f"{host} is a private address; the operator can allow its network"
         " with FILTER_SERVICE_ALLOWED_NETWORKS"
     )
+
+
+def refuse_private(host: str, allowed: Networks) -> None:
+    """Tell a user early. A host that cannot be found passes: it may exist tomorrow."""
+    try:
+        resolve(host, allowed)
+    except PrivateAddressError:
+        raise
+    except RequestError:
+        return
 
 
 def parse_url(text: str) -> httpx.URL:
@@ -186,7 +191,7 @@ class Client:
         except TimeoutError as error:
             raise RequestError(f"no complete answer within {timeout:g} seconds") from error
         except (httpx.HTTPError, httpx.InvalidURL, ValueError, OSError, zlib.error) as error:
-            raise RequestError(_cause(error)) from error
+            raise RequestError(cause_of(error)) from error
 
 
 @cache
@@ -201,7 +206,10 @@ class _GuardedBackend(httpcore.AsyncNetworkBackend):
         self._backend = httpcore.AnyIOBackend()
 
     async def connect_tcp(self, host: str, port: int, *_: Any, **__: Any) -> Any:
-        *first, last = await resolve(host, self._allowed)
+        # In a thread of its own: names that hang would fill those that queries need.
+        *first, last = await anyio.to_thread.run_sync(
+            resolve, host, self._allowed, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+        )
         for address in first:
             with suppress(httpcore.ConnectError, httpcore.ConnectTimeout):
                 return await self._backend.connect_tcp(address, port, timeout=3)
@@ -223,8 +231,8 @@ async def _read(response: httpx.Response, limit: int, truncate: bool) -> bytes:
     return bytes(body[:limit])
 
 
-def _cause(error: BaseException) -> str:
-    """The innermost reason, which httpx wraps in layers that often have no message."""
+def cause_of(error: BaseException) -> str:
+    """The innermost reason, which libraries wrap in layers that often have no message."""
     inner: BaseException | None = error
     while inner:
         if isinstance(inner, ssl.SSLCertVerificationError):

@@ -5,7 +5,7 @@ from datetime import datetime, time, timedelta
 from typing import get_args
 from zoneinfo import ZoneInfo
 
-from filter_service.model.destination import Destination, Weekday
+from filter_service.model.destination import Destination, Registered, Weekday
 
 HOUR = 3600
 LONGEST_BURST = 600
@@ -43,7 +43,7 @@ def back_off(failures: int, first: float, longest: float = HOUR) -> float:
     return min(first * (1 << min(failures - 1, 30)), longest) * random.uniform(0.8, 1)
 
 
-def describe(destination: Destination) -> str:
+def describe(destination: Destination | Registered) -> str:
     when = f"at {destination.at} ({destination.timezone})"
     return {
         "instant": "at once",

@@ -6,14 +6,17 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from filter_service.errors import InputError
+from filter_service.model.values import causes
 
 Kind = Literal["email", "webhook", "chat", "atom"]
 Schedule = Literal["instant", "hourly", "daily", "weekly"]
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 Purpose = Literal["alerts", "test", "confirmation", "notice"]
 State = Literal["pending", "retrying", "sent", "failed", "cancelled"]
-Status = Literal["active", "failing", "paused", "unconfirmed"]
+Status = Literal["active", "failing", "paused", "unconfirmed", "unsubscribed"]
 
 
 class Destination(BaseModel):
@@ -23,7 +26,7 @@ class Destination(BaseModel):
     address: str = Field(default="", max_length=2000)
     """An e-mail address, a webhook's URL or an Apprise URL. Empty for an Atom feed."""
     profiles: tuple[Annotated[str, Field(max_length=200)], ...] | None = Field(
-        default=None, min_length=1, max_length=100_000
+        default=None, max_length=100_000
     )
     """The ids of the profiles that it serves; None for all, future ones too."""
     schedule: Schedule = "instant"
@@ -71,7 +74,37 @@ class Destination(BaseModel):
         return self.kind in ("email", "chat")
 
     def changed(self, **changes: Any) -> Self:
-        return self.model_validate(self.model_dump() | changes)
+        return self.read(self.model_dump() | changes)
+
+    @classmethod
+    def read(cls, fields: object) -> Self:
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(causes(error)) from None
+
+
+@dataclass(slots=True)
+class Registered:
+    """A destination as its owner is shown it."""
+
+    id: int
+    kind: Kind
+    address: str
+    """Without passwords and chat tokens. For an Atom feed, the private URL to subscribe to."""
+    profiles: tuple[str, ...] | None
+    schedule: Schedule
+    at: str
+    weekday: Weekday
+    timezone: str
+    paused: bool
+    status: Status
+    secret: str | None
+    """What a webhook's receiver verifies signatures with."""
+    next_digest: datetime | None
+    last_success: datetime | None
+    failing_since: datetime | None
+    last_error: str | None
 
 
 @dataclass(slots=True)
@@ -84,7 +117,8 @@ class Delivery:
     """The same in every attempt: the `webhook-id`, and the start of the `Message-ID`."""
     purpose: Purpose
     state: State
-    alerts: list[int]
+    items: list[int]
+    """The ids of the alerts, or of the notices, that it carries."""
     attempts: int
     cause: str | None
     """Why the last attempt failed, or why it was cancelled."""

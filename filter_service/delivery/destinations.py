@@ -1,0 +1,192 @@
+"""What an owner does with destinations. The command line, the API and the pages all come here."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
+from typing import Any
+
+from sqlalchemy import Connection
+
+from filter_service.delivery import channels, webhook
+from filter_service.delivery.links import Links
+from filter_service.delivery.mail import NO_SERVER
+from filter_service.delivery.message import Message, SendError
+from filter_service.delivery.outcomes import forget_failures, settle
+from filter_service.delivery.schedule import HOUR, next_digest
+from filter_service.errors import InputError
+from filter_service.model import ADMIN
+from filter_service.model.destination import Delivery, Destination, Notice, Purpose, Registered, State
+from filter_service.outgoing import Client
+from filter_service.service import FilterService
+from filter_service.store import destinations, invitations, notices, outbox
+from filter_service.store.counters import in_order, read_counters
+from filter_service.store.destinations import Stored
+
+MAX_DESTINATIONS = 1000
+TESTS_AN_HOUR = 60
+INVITATIONS_AN_HOUR = 100
+INVITATIONS_AN_ADDRESS = 5
+
+NO_PROFILES = "profiles: choose at least one, or all"
+
+
+class Destinations:
+    """One owner's destinations. Calls block, so keep them out of an event loop."""
+
+    def __init__(self, service: FilterService, owner: str = ADMIN) -> None:
+        self._database, self._settings, self._owner = service.database, service.settings, owner
+
+    def add(self, destination: Destination) -> Registered:
+        """It gets the alerts from now on. An e-mail address is first asked to confirm."""
+        channels.check(destination, self._settings)
+        if destination.profiles == ():
+            raise InputError(NO_PROFILES)
+        with in_order(self._database) as (connection, _):
+            others = destinations.of_owner(connection, self._owner)
+            if len(others) >= MAX_DESTINATIONS:
+                raise InputError(f"you have reached the limit of {MAX_DESTINATIONS:,} destinations")
+            for other in others:
+                if destination.address and _same(other.definition, destination):
+                    raise InputError(f"destination {other.id} already sends these alerts there")
+            number = destinations.add(connection, self._owner, destination, _first(destination))
+            if destination.kind == "email":
+                self._count_invitation(connection, destination)
+                outbox.queue(connection, number, "confirmation")
+        return self.get(number)
+
+    def get(self, number: int) -> Registered:
+        with self._database.read() as connection:
+            return self._shown(destinations.get(connection, number, self._owner))
+
+    def all(self) -> list[Registered]:
+        with self._database.read() as connection:
+            return [self._shown(row) for row in destinations.of_owner(connection, self._owner)]
+
+    def change(self, number: int, **changes: Any) -> Registered:
+        """After a pause a webhook catches up, while e-mail and chat go on from the present."""
+        with self._database.read() as connection:
+            old = destinations.get(connection, number, self._owner).definition
+        new = old.changed(**changes)
+        if new.kind != old.kind or (new.kind == "email" and new.address != old.address):
+            raise InputError("for another kind or e-mail address, add a new destination")
+        if new.address != old.address:
+            channels.check(new, self._settings)
+        if new.profiles == () != old.profiles:
+            raise InputError(NO_PROFILES)
+        with self._changing(number) as (connection, stored):
+            old, new = stored.definition, stored.definition.changed(**changes)
+            values = destinations.columns(connection, self._owner, new)
+            resumed = old.paused and not new.paused
+            if resumed or any(getattr(old, name) != getattr(new, name) for name in _TIMING):
+                values["pack_after"] = _first(new)
+            if resumed and new.for_people:
+                values["cursor"] = read_counters(connection).alerts
+            if resumed or new.address != old.address:
+                forget_failures(connection, stored)
+            destinations.update(connection, number, **values)
+        return self.get(number)
+
+    def remove(self, number: int) -> None:
+        with self._changing(number) as (connection, stored):
+            forget_failures(connection, stored)
+            destinations.remove(connection, number)
+
+    def rotate(self, number: int) -> Registered:
+        """A new secret. A webhook's old one signs too for a day; links made so far stop working."""
+        with self._changing(number) as (connection, stored):
+            secrets = {"secret": destinations.new_secret(), "old_secret": stored.secret}
+            destinations.update(connection, number, rotated=time.time(), **secrets)
+        return self.get(number)
+
+    def test(self, number: int) -> Delivery:
+        """Send a test now, or to an unconfirmed address the request to confirm."""
+        with self._changing(number) as (connection, stored):
+            if stored.definition.kind == "atom":
+                raise InputError("an Atom feed is fetched by its reader; open its address to test")
+            if stored.definition.kind == "email" and not self._settings.smtp_host:
+                raise InputError(NO_SERVER)
+            if outbox.count_recent(connection, number, "test", HOUR) >= TESTS_AN_HOUR:
+                raise InputError(f"a destination takes at most {TESTS_AN_HOUR} tests an hour")
+            if not stored.confirmed:
+                self._count_invitation(connection, stored.definition)
+                outbox.end_waiting(connection, number, "cancelled", "a newer request replaced it")
+            # The delay keeps the servers from it, unless this process dies first.
+            purpose: Purpose = "test" if stored.confirmed else "confirmation"
+            delay = 4 * self._settings.delivery_timeout_seconds
+            outbox.queue(connection, number, purpose, delay=delay)
+            (delivery,) = outbox.log(connection, number, limit=1)
+        message = Message(delivery, stored, Links(self._settings.base_url, stored))
+        settle(
+            self._database, self._settings, number, [(message, asyncio.run(self._send(message)))]
+        )
+        with self._database.read() as connection:
+            return outbox.get(connection, number, delivery.id) or delivery
+
+    def replay(self, number: int) -> int:
+        """Try the failed and waiting deliveries again now, under their ids. Gives how many."""
+        with self._changing(number) as (connection, stored):
+            if stored.definition.paused:
+                raise InputError("the destination is paused; resume it first")
+            destinations.update(connection, number, rest_until=0)
+            return outbox.retry_now(connection, number) + outbox.replay(connection, number)
+
+    def log(
+        self, number: int, *, state: State | None = None, before: int | None = None, limit: int = 50
+    ) -> list[Delivery]:
+        with self._database.read() as connection:
+            destinations.get(connection, number, self._owner)
+            return outbox.log(connection, number, state=state, before=before, limit=limit)
+
+    def notices(self) -> list[Notice]:
+        with self._database.read() as connection:
+            return list(notices.standing(connection, self._owner).values())
+
+    async def _send(self, message: Message) -> SendError | None:
+        async with aclosing(Client(self._settings.allowed_networks)) as client:
+            return await channels.send(message, self._settings, client)
+
+    @contextmanager
+    def _changing(self, number: int) -> Iterator[tuple[Connection, Stored]]:
+        with self._database.write() as connection:
+            destinations.get(connection, number, self._owner)
+            destinations.lock(connection, number)
+            yield connection, destinations.get(connection, number)
+
+    def _count_invitation(self, connection: Connection, destination: Destination) -> None:
+        in_all, to_this = invitations.record(connection, self._owner, destination.address, HOUR)
+        if in_all > INVITATIONS_AN_HOUR or to_this > INVITATIONS_AN_ADDRESS:
+            raise InputError("too many requests to confirm were sent; try again in an hour")
+
+    def _shown(self, stored: Stored) -> Registered:
+        definition = stored.definition
+        feed = Links(self._settings.base_url, stored).to("feed")
+        address = feed if definition.kind == "atom" else channels.shown_address(definition)
+        digests = definition.schedule != "instant" and not definition.paused
+        chosen: dict[str, Any] = definition.model_dump() | {"address": address}
+        return Registered(
+            **chosen,
+            id=stored.id,
+            status=stored.status,
+            secret=webhook.shown_secret(stored.secret) if definition.kind == "webhook" else None,
+            next_digest=outbox.moment(stored.pack_after if digests else None),
+            last_success=outbox.moment(stored.last_success),
+            failing_since=outbox.moment(stored.failing_since),
+            last_error=stored.last_error,
+        )
+
+
+_TIMING = ("schedule", "at", "weekday", "timezone")
+
+
+def _first(destination: Destination) -> float:
+    return 0 if destination.schedule == "instant" else next_digest(destination, time.time())
+
+
+def _same(one: Destination, other: Destination) -> bool:
+    def essence(destination: Destination) -> object:
+        digest = destination.schedule != "instant"
+        timing = digest and [getattr(destination, name) for name in _TIMING]
+        return destination.address, set(destination.profiles or ()), timing
+
+    return essence(one) == essence(other)

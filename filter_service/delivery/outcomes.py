@@ -1,0 +1,107 @@
+"""What follows an attempt: the log, the next try, the destination's health, and its owner."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from prometheus_client import Counter
+from sqlalchemy import Connection
+
+from filter_service.delivery import channels
+from filter_service.delivery.message import Message, SendError
+from filter_service.delivery.schedule import HOUR, back_off
+from filter_service.settings import Settings
+from filter_service.store import destinations, news, notices, outbox
+from filter_service.store.database import Database
+from filter_service.store.destinations import Stored
+
+Outcome = tuple[Message, SendError | None]
+
+LONGEST_REST = 60
+"""However long a destination has been down, a new alert tries it within this many seconds."""
+
+log = logging.getLogger(__name__)
+ATTEMPTS = Counter("filter_service_delivery_attempts", "Attempts to deliver", ["kind", "outcome"])
+
+
+def settle(
+    database: Database, settings: Settings, number: int, outcomes: Sequence[Outcome]
+) -> None:
+    sent = [message for message, error in outcomes if not error]
+    failed = [(message, error) for message, error in outcomes if error]
+    with database.write() as connection:
+        destinations.lock(connection, number)
+        destination = destinations.get(connection, number)
+        if sent:
+            _succeeded(connection, destination, sent)
+            destination = destinations.get(connection, number)
+        for message, error in failed:
+            wait = back_off(message.delivery.attempts + 1, settings.delivery_retry_seconds)
+            last = error.final or message.delivery.purpose == "test"
+            retry = None if last else max(wait, error.retry_after)
+            outbox.mark_attempt(connection, message.delivery.id, str(error), retry)
+        if errors := [error for message, error in failed if message.delivery.purpose != "test"]:
+            worst = max(errors, key=lambda error: (error.gone, error.retry_after))
+            _failed(connection, settings, destination, worst)
+    ATTEMPTS.labels(destination.definition.kind, "sent").inc(len(sent))
+    ATTEMPTS.labels(destination.definition.kind, "failed").inc(len(failed))
+
+
+def forget_failures(connection: Connection, destination: Stored) -> None:
+    healthy = {"failures": 0, "failing_since": None, "last_error": None, "rest_until": 0}
+    destinations.update(connection, destination.id, **healthy)
+    outbox.retry_now(connection, destination.id)
+    notices.clear_notice(connection, destination.owner, _key(destination))
+
+
+def _succeeded(connection: Connection, destination: Stored, sent: Sequence[Message]) -> None:
+    outbox.mark_sent(connection, (message.delivery.id for message in sent))
+    for message in sent:
+        stories = (story.source.story for story in message.stories)
+        news.mark_told(connection, destination.id, message.delivery.id, stories)
+    destinations.update(connection, destination.id, last_success=time.time())
+    if destination.failures:
+        forget_failures(connection, destination)
+
+
+def _failed(
+    connection: Connection, settings: Settings, destination: Stored, error: SendError
+) -> None:
+    now, number, failures = time.time(), destination.id, destination.failures + 1
+    since = destination.failing_since or now
+    rest = max(back_off(failures, settings.delivery_retry_seconds, LONGEST_REST), error.retry_after)
+    health = {"failures": failures, "failing_since": since, "last_error": str(error)}
+    destinations.update(connection, number, rest_until=now + rest, **health)
+    log.warning("delivery to destination %d failed: %s", number, error)
+
+    patience = 0 if error.gone else settings.delivery_give_up_hours * HOUR
+    given_up = outbox.end_waiting(connection, number, "failed", str(error), patience)
+    if error.gone:
+        destinations.update(connection, number, paused=True)
+    if error.final or given_up or now - since >= settings.delivery_warn_minutes * 60:
+        _tell_owner(connection, settings, destination, error)
+
+
+def _tell_owner(
+    connection: Connection, settings: Settings, destination: Stored, error: SendError
+) -> None:
+    worked = outbox.moment(destination.last_success)
+    lines = [
+        f"Cause: {error}.",
+        f"It last worked on {worked:%Y-%m-%d at %H:%M} UTC." if worked else "It has never worked.",
+        "It is now paused." if error.gone else "",
+        "No alert is lost: what could not be sent can be replayed at",
+        f"{settings.base_url}/destinations/{destination.id}",
+    ]
+    notices.raise_notice(
+        connection,
+        destination.owner,
+        _key(destination),
+        f"Alerts are not reaching {channels.short_name(destination.definition)}",
+        " ".join(filter(None, lines)),
+        except_to=destination.id,
+    )
+
+
+def _key(destination: Stored) -> str:
+    return f"destination {destination.id}"

@@ -1,0 +1,67 @@
+"""What the reader of a message can do through its links, without an account."""
+
+from sqlalchemy import Connection
+
+from filter_service.delivery.compose import ERASED, compose
+from filter_service.delivery.destinations import Destinations
+from filter_service.delivery.links import Action, follow
+from filter_service.delivery.message import Message
+from filter_service.delivery.stories import Story, add_excerpts, read_stories
+from filter_service.errors import NotFoundError
+from filter_service.service import FilterService
+from filter_service.store import destinations, outbox
+from filter_service.store.destinations import Stored
+
+
+def destination_of(service: FilterService, action: Action, token: str) -> Stored:
+    with service.database.read() as connection:
+        return follow(connection, action, token)[0]
+
+
+def confirm(service: FilterService, token: str) -> Stored:
+    destination = destination_of(service, "confirm", token)
+    number = destination.id
+    if destination.status == "unsubscribed":
+        Destinations(service, destination.owner).change(number, paused=False)
+    with service.database.write() as connection:
+        destinations.update(connection, number, confirmed=True)
+        return destinations.get(connection, number)
+
+
+def unsubscribe(service: FilterService, token: str) -> Stored:
+    """The owner cannot undo this alone: the address has to be confirmed again."""
+    number = destination_of(service, "unsubscribe", token).id
+    with service.database.write() as connection:
+        destinations.update(connection, number, paused=True, confirmed=False)
+        outbox.end_waiting(connection, number, "cancelled", "the reader unsubscribed")
+        return destinations.get(connection, number)
+
+
+def story_to_vote_on(service: FilterService, token: str) -> Story:
+    with service.database.read() as connection:
+        story = _story(connection, token)
+        add_excerpts(connection, [story], service.settings.language)
+        return story
+
+
+def vote(service: FilterService, token: str, relevant: bool | None) -> None:
+    with service.database.read() as connection:
+        alert = _story(connection, token).alert
+    service.feedback(alert.profile_id, alert.document_id, relevant, owner=alert.owner)
+
+
+def message(service: FilterService, token: str) -> Message:
+    with service.database.read() as connection:
+        destination, number = follow(connection, "message", token)
+        if not (delivery := outbox.get(connection, destination.id, number)):
+            raise NotFoundError("this message is no longer kept; its alerts are in the inbox")
+        messages, empty = compose(connection, service.settings, destination, [delivery])
+    if not messages:
+        raise NotFoundError(empty[number])
+    return messages[0]
+
+
+def _story(connection: Connection, token: str) -> Story:
+    if stories := read_stories(connection, [follow(connection, "vote", token)[1]]):
+        return stories[0]
+    raise NotFoundError(ERASED)

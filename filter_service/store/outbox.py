@@ -1,0 +1,189 @@
+"""The outbox, which is also the delivery log. It holds ids of alerts, and never their content."""
+
+import secrets
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from filter_service.model.destination import Delivery, Purpose, State
+from filter_service.store.destinations import destinations, sendable
+from filter_service.store.schema import Serial, alerts, metadata
+from filter_service.store.sql import among
+
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("destination", sa.ForeignKey(destinations.c.id, ondelete="CASCADE"), nullable=False),
+    sa.Column("message_id", sa.Text, nullable=False),
+    sa.Column("purpose", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("items", sa.JSON, nullable=False),  # the ids of its alerts, or of its notices
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("cause", sa.Text),
+    sa.Column("created", sa.Double, nullable=False),
+    sa.Column("next_attempt", sa.Double),  # null once it is sent, failed or cancelled
+    sa.Column("finished", sa.Double),
+    sa.Column("queued", sa.Double, nullable=False),  # when it was created, or last replayed
+    sa.Index("deliveries_by_destination", "destination", "id"),
+    sa.Index("deliveries_by_due", "destination", "next_attempt"),
+    sa.Index("deliveries_by_age", "destination", "created"),
+    sqlite_autoincrement=True,
+)
+c, d = deliveries.c, destinations.c
+_waiting = c.next_attempt.is_not(None)
+
+_now = sa.bindparam("now", callable_=lambda: time.time(), type_=sa.Double)
+_news = sa.exists().where(alerts.c.owner == d.owner, alerts.c.id > d.cursor)
+_READY = sa.select(d.id).where(
+    sendable,
+    d.rest_until <= _now,
+    sa.or_(
+        sa.and_(d.confirmed, d.pack_after <= _now, sa.or_(d.schedule != "instant", _news)),
+        sa.exists().where(c.destination == d.id, c.next_attempt <= _now),
+    ),
+)
+
+
+def ready(connection: sa.Connection) -> list[int]:
+    """The destinations that have something to pack or to send, and that nobody is serving."""
+    return list(connection.scalars(_READY.where(d.held_until < _now)))
+
+
+def is_ready(connection: sa.Connection, destination: int) -> bool:
+    return connection.scalar(_READY.where(d.id == destination)) is not None
+
+
+def queue(
+    connection: sa.Connection,
+    destination: int,
+    purpose: Purpose,
+    contents: Iterable[Sequence[int]] = ((),),
+    *,
+    delay: float = 0,
+) -> None:
+    """One delivery for each list of ids."""
+    now = time.time()
+    shared: dict[str, Any] = {"destination": destination, "purpose": purpose, "state": "pending"}
+    shared |= {"attempts": 0, "created": now, "queued": now, "next_attempt": now + delay}
+    rows = [
+        shared | {"items": ids, "message_id": f"msg_{secrets.token_hex(16)}"} for ids in contents
+    ]
+    if rows:
+        connection.execute(deliveries.insert(), rows)
+
+
+def queue_notice(connection: sa.Connection, destination: int, notice: int, delay: float) -> None:
+    """Add it to a message that no sender can have picked up yet, or else start one.
+
+    The delay grows with each recent message, so a thousand broken feeds make a handful.
+    """
+    untouched = (c.purpose == "notice", c.state == "pending", c.next_attempt > _now + delay / 2)
+    if waiting := _read(connection, _of(destination).where(*untouched).limit(1).with_for_update()):
+        joined = deliveries.update().where(c.id == waiting[0].id)
+        connection.execute(joined.values(items=[*waiting[0].items, notice]))
+    else:
+        recent = min(count_recent(connection, destination, "notice", 3600), 5)
+        queue(connection, destination, "notice", [[notice]], delay=delay * 4**recent)
+
+
+def due(connection: sa.Connection, destination: int, limit: int) -> list[Delivery]:
+    query = _of(destination).where(c.next_attempt <= _now).order_by(c.next_attempt, c.id)
+    return _read(connection, query.limit(limit))
+
+
+def log(
+    connection: sa.Connection,
+    destination: int,
+    *,
+    state: State | None = None,
+    before: int | None = None,
+    limit: int,
+) -> list[Delivery]:
+    """Newest first."""
+    query = _of(destination).order_by(c.id.desc()).limit(limit)
+    if state:
+        query = query.where(c.state == state)
+    if before is not None:
+        query = query.where(c.id < min(max(before, 0), 1 << 62))
+    return _read(connection, query)
+
+
+def get(connection: sa.Connection, destination: int, number: int) -> Delivery | None:
+    return next(iter(_read(connection, _of(destination).where(c.id == number))), None)
+
+
+def count_recent(
+    connection: sa.Connection, destination: int, purpose: Purpose, seconds: float
+) -> int:
+    recent = (c.destination == destination, c.created > _now - seconds, c.purpose == purpose)
+    return connection.execute(sa.select(sa.func.count()).where(*recent)).scalar_one()
+
+
+def mark_sent(connection: sa.Connection, numbers: Iterable[int]) -> None:
+    sent = deliveries.update().where(among(connection, c.id, numbers))
+    connection.execute(sent.values(_ended("sent", None) | {"attempts": c.attempts + 1}))
+
+
+def mark_attempt(connection: sa.Connection, number: int, cause: str, wait: float | None) -> None:
+    """Record a failure. Without a wait, it is the last."""
+    values = _ended("failed", cause)
+    if wait is not None:
+        values = {"state": "retrying", "cause": cause, "next_attempt": time.time() + wait}
+    failed = deliveries.update().where(c.id == number, _waiting)
+    connection.execute(failed.values(values | {"attempts": c.attempts + 1}))
+
+
+def cancel(connection: sa.Connection, causes: Mapping[int, str]) -> None:
+    for cause in set(causes.values()):
+        chosen = among(connection, c.id, (number for number in causes if causes[number] == cause))
+        connection.execute(deliveries.update().where(chosen).values(_ended("cancelled", cause)))
+
+
+def end_waiting(
+    connection: sa.Connection, destination: int, state: State, cause: str, older_than: float = 0
+) -> int:
+    """Give up on, or cancel, what has waited for so many seconds."""
+    old = (c.destination == destination, _waiting, c.queued <= time.time() - older_than)
+    return connection.execute(deliveries.update().where(*old).values(_ended(state, cause))).rowcount
+
+
+def retry_now(connection: sa.Connection, destination: int) -> int:
+    later = (c.destination == destination, c.next_attempt > time.time(), c.state == "retrying")
+    hurried = deliveries.update().where(*later).values(next_attempt=time.time())
+    return connection.execute(hurried).rowcount
+
+
+def replay(connection: sa.Connection, destination: int) -> int:
+    """Put the failed alerts back, under the ids that they had."""
+    failed = (c.destination == destination, c.state == "failed", c.purpose == "alerts")
+    again = {"state": "pending", "next_attempt": _now, "queued": _now, "finished": None}
+    return connection.execute(deliveries.update().where(*failed).values(again)).rowcount
+
+
+def prune(connection: sa.Connection, before: float, limit: int) -> int:
+    """Shorten the log, but keep what can still be replayed."""
+    done = sa.or_(c.state != "failed", c.purpose != "alerts")
+    old = sa.select(c.id).where(c.destination.in_(sa.select(d.id)), c.created < before)
+    old = old.where(c.finished < before, done).limit(limit)
+    return connection.execute(deliveries.delete().where(c.id.in_(old))).rowcount
+
+
+def _ended(state: State, cause: str | None) -> dict[str, Any]:
+    return {"state": state, "cause": cause, "next_attempt": None, "finished": time.time()}
+
+
+def _of(destination: int) -> sa.Select[*tuple[Any, ...]]:
+    listed = (c[name] for name in Delivery.__annotations__)
+    return sa.select(*listed).where(c.destination == destination)
+
+
+def _read(connection: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[Delivery]:
+    return [Delivery(*row[:-3], *map(moment, row[-3:])) for row in connection.execute(query)]
+
+
+def moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
