@@ -75,7 +75,7 @@ def add(
             f"`filter-service serve` keeps trying; so does `destinations test {added.id}`."
         )
     if kind == "email":
-        say(f"Open the link in the message to {added.address}, or give it to `destinations confirm`.")
+        say(f"Open the link in the message to {added.address}, or use `destinations confirm`.")
     elif added.secret and on_terminal():
         say(f"Verify signatures with the secret {added.secret}")
     say("Alerts go out while `filter-service serve` runs.")

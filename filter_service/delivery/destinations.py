@@ -16,7 +16,14 @@ from filter_service.delivery.outcomes import forget_failures, settle
 from filter_service.delivery.schedule import HOUR, next_digest
 from filter_service.errors import InputError
 from filter_service.model import ADMIN
-from filter_service.model.destination import Delivery, Destination, Notice, Purpose, Registered, State
+from filter_service.model.destination import (
+    Delivery,
+    Destination,
+    Notice,
+    Purpose,
+    Registered,
+    State,
+)
 from filter_service.outgoing import Client
 from filter_service.service import FilterService
 from filter_service.store import destinations, invitations, notices, outbox
@@ -63,7 +70,7 @@ class Destinations:
         with self._database.read() as connection:
             return [self._shown(row) for row in destinations.of_owner(connection, self._owner)]
 
-    def change(self, number: int, **changes: Any) -> Registered:
+    def change(self, number: int, /, **changes: Any) -> Registered:
         """After a pause a webhook catches up, while e-mail and chat go on from the present."""
         with self._database.read() as connection:
             old = destinations.get(connection, number, self._owner).definition

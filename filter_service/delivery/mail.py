@@ -38,9 +38,9 @@ def check(address: str) -> None:
         raise InputError("the part of the address after the @ is not a domain name") from None
 
 
-def build(message: Message, settings: Settings) -> EmailMessage:
+def build(message: Message, settings: Settings) -> bytes:
     delivery, definition = message.delivery, message.destination.definition
-    sender = settings.smtp_from or _default_sender(settings)
+    sender, recipient = _sender(settings), _with_ascii_domain(definition.address)
     zone = ZoneInfo(definition.timezone)
     context = {
         "message": message,
@@ -57,7 +57,7 @@ def build(message: Message, settings: Settings) -> EmailMessage:
     # A title that looks like an encoded word would be decoded, line breaks and all.
     mail["Subject"] = str(context["subject"]).replace("=?", "= ?")
     mail["From"] = sender
-    mail["To"] = _with_ascii_domain(definition.address)
+    mail["To"] = recipient
     mail["Date"] = format_datetime(delivery.created.astimezone(zone))
     mail["Message-ID"] = f"<{delivery.message_id}@{parseaddr(sender)[1].rpartition('@')[2]}>"
     mail["Auto-Submitted"] = "auto-generated"
@@ -65,13 +65,15 @@ def build(message: Message, settings: Settings) -> EmailMessage:
         # Raw, since folding at 78 columns would turn the link into encoded words.
         mail.set_raw("List-Unsubscribe", f"<{message.links.to('unsubscribe')}>")
         mail["List-Unsubscribe-Post"] = "List-Unsubscribe=One-Click"
-    return mail
+    return mail.as_bytes(policy=_POLICY.clone(utf8=not recipient.isascii()))
 
 
 async def send(message: Message, settings: Settings) -> None:
     if not settings.smtp_host:
         raise SendError(NO_SERVER)
     mail = await asyncio.to_thread(build, message, settings)
+    recipient = _with_ascii_domain(message.destination.definition.address)
+    options = [] if recipient.isascii() else ["SMTPUTF8"]
     security = _security(settings)
     smtp = aiosmtplib.SMTP(
         hostname=settings.smtp_host,
@@ -88,7 +90,9 @@ async def send(message: Message, settings: Settings) -> None:
     try:
         async with asyncio.timeout(patience):
             await smtp.connect()
-            await smtp.send_message(mail)
+            await smtp.sendmail(
+                parseaddr(_sender(settings))[1], recipient, mail, mail_options=options
+            )
         with suppress(aiosmtplib.SMTPException, OSError):
             await smtp.quit(timeout=1)
     except TimeoutError as error:
@@ -118,7 +122,9 @@ def _security(settings: Settings) -> str:
     return "none" if is_this_machine(settings.smtp_host or "") else "starttls"
 
 
-def _default_sender(settings: Settings) -> str:
+def _sender(settings: Settings) -> str:
+    if settings.smtp_from:
+        return settings.smtp_from
     login = settings.smtp_username or ""
     return f"filter-service <{login if _ADDRESS.fullmatch(login) else 'alerts@localhost'}>"
 

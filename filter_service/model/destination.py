@@ -73,7 +73,7 @@ class Destination(BaseModel):
         """Whether it gets summaries and notices, as opposed to alerts one by one."""
         return self.kind in ("email", "chat")
 
-    def changed(self, **changes: Any) -> Self:
+    def changed(self, /, **changes: Any) -> Self:
         return self.read(self.model_dump() | changes)
 
     @classmethod

@@ -33,6 +33,7 @@ class Mailbox:
         self.mails = []
         self.refused = []
         self.reply = "250 OK"
+        self.on_mail = lambda mail: None
         self.settings = {
             "smtp_host": "127.0.0.1",
             "smtp_port": port,
@@ -48,5 +49,7 @@ class Mailbox:
         self._controller.stop()
 
     async def handle_DATA(self, server, session, envelope):
-        (self.mails if self.reply.startswith("2") else self.refused).append(Mail(envelope))
+        mail = Mail(envelope)
+        (self.mails if self.reply.startswith("2") else self.refused).append(mail)
+        self.on_mail(mail)
         return self.reply

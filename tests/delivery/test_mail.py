@@ -1,0 +1,247 @@
+import ssl
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+import trustme
+from aiosmtpd.smtp import AuthResult
+from pydantic import SecretStr
+from selectolax.lexbor import LexborHTMLParser
+
+from filter_service import FilterService, Profile
+from filter_service.delivery import mail as mail_channel
+from filter_service.errors import InputError
+from tests.delivery.office import Office, document, sqlite_only
+from tests.doubles.mailbox import Mailbox
+
+WIRE = (
+    "The cartel agreed on Sunday to cut oil output by two million barrels a day from November,"
+    " defying calls from importers to keep pumping. Ministers said that the decision would steady"
+    " a market shaken by fears of recession, and they will meet again in December to review it."
+)
+
+
+def texts(mail, selector):
+    return [node.text().strip() for node in LexborHTMLParser(mail.html).css(selector)]
+
+
+def test_three_alerts_in_one_burst_are_one_mail(office, mailbox, clock):
+    office.to_reader()
+    office.service.settings.delivery_burst_seconds = 300
+    titles = ["oil is up", "oil and gas are down", "gas is flat"]
+    for title in titles:
+        office.publish(title)
+        office.send()
+        clock.advance(30)
+    assert mailbox.mails == []
+    clock.advance(600)
+    office.send()
+    (mail,) = mailbox.mails
+    for title in titles:
+        assert (mail.text.count(title), mail.html.count(title)) == (1, 1)
+    assert mail.subject.startswith("3 new alerts for ")
+    assert "also matches" in mail.html
+
+
+@sqlite_only
+def test_a_large_burst_is_one_mail_with_nothing_dropped(office, mailbox):
+    office.to_reader()
+    office.publish(*(f"oil report {number}." for number in range(300)))
+    office.send()
+    (mail,) = mailbox.mails
+    for body in (mail.text, mail.html):
+        assert {body.count(f"oil report {number}.") for number in range(300)} == {1}
+
+
+def test_an_alert_is_in_one_digest_only_across_restarts(office, mailbox, database, clock):
+    office.to_reader(schedule="hourly")
+    settings = office.service.settings
+    for titles in (["oil 1", "oil 2"], [], ["oil 3"]):
+        office.publish(*titles)
+        clock.advance(3600)
+        for _ in range(2):
+            with FilterService.open(database, settings) as restarted:
+                Office(restarted, mailbox).send()
+    assert [sorted(texts(mail, "h3")) for mail in mailbox.mails] == [["oil 1", "oil 2"], ["oil 3"]]
+
+
+@sqlite_only
+@pytest.mark.parametrize("first", [datetime(2027, 3, 27), datetime(2027, 10, 30)])
+def test_daily_digests_go_once_a_local_day_when_the_clocks_change(office, mailbox, clock, first):
+    berlin = ZoneInfo("Europe/Berlin")
+    now = first.replace(tzinfo=berlin).astimezone(UTC)
+    clock.set(now)
+    for name, at in [("eight", "08:00"), ("night", "02:30")]:
+        office.to_reader(f"{name}@example.org", schedule="daily", at=at, timezone=berlin.key)
+    sent = Counter()
+    while (now := now + timedelta(minutes=30)) < first.replace(tzinfo=berlin) + timedelta(3):
+        clock.set(now + timedelta(seconds=1))
+        office.publish("oil again")
+        office.send()
+        local = now.astimezone(berlin)
+        sent.update(
+            (mail.recipients[0][:5], local.date(), f"{local:%H:%M}") for mail in mailbox.mails
+        )
+        mailbox.mails.clear()
+    days = [first.date() + timedelta(ahead) for ahead in range(3)]
+    expected = [("eight", day, "08:00") for day in days]
+    expected += [("night", day, "03:30" if day.day == 28 else "02:30") for day in days]
+    assert sent == Counter(expected)
+
+
+def test_a_digest_is_grouped_by_profile_with_the_best_first(office, mailbox, clock):
+    office.service.unsubscribe(["oil", "gas"])
+    for name in ("tidal power", "solar panels"):
+        office.service.subscribe(Profile(id=name, query=name, threshold=0.01))
+    office.to_reader(schedule="weekly")
+    late = "Nothing happened here. " * 40 + "Engineers back tidal power in the estuary."
+    alerts = office.publish(
+        document("Council notes", text=late),
+        document("Solar panels"),
+        document("Tidal power", text="Tidal power is tidal power."),
+    )
+    assert len(alerts) == 3
+    clock.advance(7 * 24 * 3600)
+    office.send()
+    (mail,) = mailbox.mails
+    assert mail.subject == "Weekly digest: 3 alerts for tidal power, solar panels"
+    order = ["tidal power 2", "Tidal power", "Council notes", "solar panels 1", "Solar panels"]
+    assert texts(mail, "h2, h3") == order
+    assert "Engineers back <b>tidal</b> <b>power</b> in the estuary." in mail.html
+
+
+def test_one_wire_story_from_three_sites_is_one_notification(office, mailbox, receiver):
+    office.service.subscribe(Profile(id="second", rule="oil site:two.example"))
+    office.to_reader()
+    office.to_reader("second@example.org", profiles=["second"])
+    office.to("webhook", receiver.url, profiles=["oil"])
+    for site, title in [("one", "Output cut"), ("two", "Cartel cuts output"), ("three", "Cut")]:
+        office.publish(
+            document(title, text=WIRE, url=f"https://{site}.example/a?utm_source={site}")
+        )
+        office.send()
+    assert [(mail.recipients, texts(mail, "h3")) for mail in mailbox.mails] == [
+        (["reader@example.org"], ["Output cut"]),
+        (["second@example.org"], ["Cartel cuts output"]),
+    ]
+    marked = [bool(request.json["data"]["duplicate_of"]) for request in receiver.requests]
+    assert marked == [False, True, True]
+
+
+def test_an_unconfirmed_address_gets_only_the_request_to_confirm(office, mailbox):
+    reader = office.to("email", "reader@example.org")
+    office.publish("oil is up")
+    office.send()
+    assert office.test(reader.id).purpose == "confirmation"
+    assert [mail.subject for mail in mailbox.mails] == ["Confirm your address to get alerts"] * 2
+    assert office.get(reader.id).status == "unconfirmed"
+
+
+def test_requests_to_confirm_cannot_flood_an_address(office, clock):
+    for _ in range(5):
+        office.remove(office.to("email", "stranger@example.org").id)
+    with pytest.raises(InputError, match="too many"):
+        office.to("email", "Stranger@example.org")
+    clock.advance(3601)
+    assert office.to("email", "stranger@example.org").status == "unconfirmed"
+
+
+def test_after_a_pause_mail_goes_on_from_the_present(office, mailbox):
+    reader = office.to_reader()
+    office.change(reader.id, paused=True)
+    office.publish("oil while away")
+    office.send()
+    office.change(reader.id, paused=False)
+    office.publish("oil once back")
+    office.send()
+    assert [mail.subject for mail in mailbox.mails] == ["oil: oil once back"]
+
+
+@sqlite_only
+def test_the_headers_as_they_go_over_the_wire(office, mailbox):
+    base = office.service.settings.public_url = f"https://{'long-name.' * 8}example.org"
+    office.to_reader("reader@bücher.example")
+    office.publish(document("oil " + "ü" * 3000, text="地震 " * 2000))
+    office.send()
+    (mail,) = mailbox.mails
+    assert f"\r\nList-Unsubscribe: <{base}/n/unsubscribe/".encode() in mail.raw
+    assert b"\r\nList-Unsubscribe-Post: List-Unsubscribe=One-Click\r\n" in mail.raw
+    assert mail.recipients == ["reader@xn--bcher-kva.example"]
+    assert mail.message["date"] and mail.message["message-id"].endswith("@example.org>")
+    assert mail.raw.isascii()
+    assert max(map(len, mail.raw.partition(b"\r\n\r\n")[2].splitlines())) <= 78
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    "title",
+    [
+        "oil\r\nBcc: other@example.org\u2028\x0b\x85",
+        "oil =?utf-8?q?=0D=0ABcc:_other@example.org?=",
+        "oil <img src=x> {{ 1 + 1 }}",
+    ],
+)
+def test_outside_text_stays_text(office, mailbox, title):
+    office.to_reader()
+    office.publish(document(title, text="<img src=y> oil", url="javascript:alert(1)"))
+    office.send()
+    (mail,) = mailbox.mails
+    assert (mail.recipients, mail.message["bcc"]) == (["reader@example.org"], None)
+    assert texts(mail, "img") == []
+    assert "javascript:" not in mail.html
+    assert texts(mail, "h3") == [" ".join(title.split())]
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    "address", ["a", "a@x.org, b@x.org", "A <a@x.org>", "a@x..org", "a b@x.org"]
+)
+def test_only_one_plain_address_is_taken(office, address):
+    with pytest.raises(InputError, match="one e-mail address"):
+        office.to("email", address)
+
+
+def test_a_busy_server_is_tried_again_and_a_refusal_is_final(office, mailbox, clock):
+    reader = office.to_reader()
+    mailbox.reply = "451 Try later"
+    office.publish("oil is up")
+    office.send()
+    assert office.states(reader) == ["retrying"]
+    mailbox.reply = "550 Mailbox full"
+    clock.advance(60)
+    office.send()
+    assert office.states(reader) == ["failed"]
+    assert office.log(reader.id)[0].cause == "the mail server answered 550 Mailbox full"
+    mailbox.reply = "250 OK"
+    office.replay(reader.id)
+    office.send()
+    ids = [mail.message["message-id"] for mail in mailbox.refused + mailbox.mails]
+    assert (len(ids), len(set(ids)), office.states(reader)) == (3, 1, ["sent"])
+
+
+@sqlite_only
+@pytest.mark.filterwarnings("ignore:Session.login_data")
+def test_starttls_checks_the_certificate_before_the_password_is_sent(office, monkeypatch):
+    reader = office.to_reader()
+    settings = office.service.settings
+    settings.smtp_security, settings.smtp_username = "starttls", "name"
+    settings.smtp_password = SecretStr("word")
+    assert "STARTTLS" in office.test(reader.id).cause
+
+    authority, served = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(served)
+    passwords = []
+
+    def authenticate(server, session, envelope, mechanism, login):
+        passwords.append(login.password)
+        return AuthResult(success=True)
+
+    with Mailbox(tls_context=served, authenticator=authenticate) as secure:
+        settings.smtp_port = secure.settings["smtp_port"]
+        assert "certificate is not trusted" in office.test(reader.id).cause
+        trusting = ssl.create_default_context()
+        authority.configure_trust(trusting)
+        monkeypatch.setattr(mail_channel, "_tls_context", lambda: trusting)
+        assert office.test(reader.id).state == "sent"
+    assert (passwords, len(secure.mails)) == ([b"word"], 1)
