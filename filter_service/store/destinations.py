@@ -33,6 +33,7 @@ destinations = sa.Table(
     sa.Column("secret", sa.LargeBinary, nullable=False),  # signs webhooks, or else links
     sa.Column("old_secret", sa.LargeBinary),
     sa.Column("rotated", sa.Double),
+    sa.Column("created", sa.Double, nullable=False),
     sa.Column("cursor", sa.BigInteger, nullable=False),  # the last alert put into the outbox
     sa.Column("pack_after", sa.Double, nullable=False),  # the next digest, or a burst's end
     sa.Column("rest_until", sa.Double, nullable=False),  # back-off for the whole destination
@@ -61,6 +62,7 @@ class Stored:
     secret: bytes
     old_secret: bytes | None
     rotated: float | None
+    created: float
     cursor: int
     pack_after: float
     rest_until: float
@@ -86,6 +88,7 @@ def add(connection: sa.Connection, owner: str, definition: Destination, pack_aft
         owner=owners.ensure(connection, owner),
         confirmed=definition.kind != "email",
         secret=new_secret(),
+        created=time.time(),
         cursor=read_counters(connection).alerts,
         pack_after=pack_after,
     )

@@ -94,6 +94,7 @@ def _served(
     owner, definition = destination.owner, destination.definition
     query = sa.select(*columns).outerjoin_from(alerts, documents, d.seq == c.document)
     query = query.where(c.owner == owners.id_of(owner), c.id > destination.cursor, has_content)
+    query = query.where(d.created >= destination.created)  # imported alerts have new ids
     if definition.kind != "webhook":
         query = query.where(c.duplicate_of.is_(None))
     if definition.profiles is not None:
