@@ -55,14 +55,14 @@ class Postgres(Server):
         return f"postgresql://filter@127.0.0.1:{self.port}/{database}"
 
     @contextmanager
-    def database(self):
-        """The URL of a new, empty database."""
+    def database(self, template="template1"):
+        """The URL of a new database: empty, or a clone of the one at the URL `template`."""
         name = f"test_{next(self._numbers)}"
-        self._execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template.rpartition('/')[2]}")
         try:
             yield self.url(name)
         finally:
-            self._execute(f"DROP DATABASE {name} WITH (FORCE)")
+            self.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
     def prepare(self):
         # Text sorts as in English, like most installations and unlike SQLite.
@@ -79,11 +79,11 @@ class Postgres(Server):
 
     def answers(self):
         try:
-            self._execute("SELECT 1")
+            self.execute("SELECT 1")
         except psycopg.OperationalError:
             return False
         return True
 
-    def _execute(self, statement):
+    def execute(self, statement):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(statement)

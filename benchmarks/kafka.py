@@ -1,0 +1,169 @@
+"""Kafka workers on PostgreSQL against the embedded service on SQLite, and the serial share.
+
+The broker and the database run on this machine too, both with their own durability settings.
+"""
+
+import asyncio
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing, contextmanager
+from itertools import cycle, islice
+from pathlib import Path
+
+import psutil
+from sqlalchemy import event
+
+from benchmarks.timing import Table, options
+from benchmarks.workloads import workload
+from filter_service import Document, FilterService, Profile, Settings
+from filter_service.kafka import clients
+from filter_service.kafka.dead_letters import DeadLetters
+from filter_service.kafka.relay import Relay
+from filter_service.store.copy import copy_database
+from filter_service.store.database import Database
+from tests.kafka.rig import Rig
+from tests.servers.kafka import Kafka
+from tests.servers.postgres import Postgres
+from tests.servers.process import Missing, wait_until
+
+HISTORY = 16_384
+"""The workload's history, repeated under new ids, so that no epoch ends inside the stream."""
+
+WARM_UP = 176
+PATIENCE = 3600
+
+
+def prepare(load, path):
+    with FilterService.open(path, Settings(language=load.language)) as service:
+        records = islice(cycle(load.records("history")), HISTORY)
+        history = (Document(**record | {"id": f"h{n}"}) for n, record in enumerate(records))
+        service.publish(history, history=True)
+        profiles = (Profile(**record) for record in load.records("profiles"))
+        service.subscribe(profiles, on_refused=lambda *_: None)  # a few have only stop words
+
+
+def embedded(prepared, stream):
+    """Seconds, and the number of alerts."""
+    with FilterService.open(shutil.copy(prepared, prepared.with_name("embedded.db"))) as service:
+        service.publish(Document(**record) for record in stream[:WARM_UP])
+        started = time.perf_counter()
+        alerts = service.publish(Document(**record) for record in stream[WARM_UP:])
+        return time.perf_counter() - started, len(alerts)
+
+
+@contextmanager
+def new_rig(kafka, postgres, template):
+    with postgres.database(template) as url, Rig(kafka, url, kafka_partitions=6) as rig:
+        rig.create_topics()
+        yield rig
+
+
+def workers(rig, postgres, count, stream, folder):
+    """Seconds until all is stored, and until every alert is on its topic; processor seconds."""
+    with ExitStack() as stack:
+        logs = [folder / f"{rig.documents}-{n}" for n in range(count)]
+        running = [stack.enter_context(rig.process(log, "worker")) for log in logs]
+
+        def shares_evenly(log):
+            return log.read_text().rpartition("assigned")[2].count(rig.documents) == 6 // count
+
+        wait_until(lambda: all(map(shares_evenly, logs)), "the group", PATIENCE)
+        rig.send(rig.documents, *stream[:WARM_UP], partition=None)
+        rig.settle(seconds=PATIENCE)
+        postgres.execute("CHECKPOINT")
+        for worker in running:
+            worker.send_signal(signal.SIGSTOP)
+        rig.send(rig.documents, *stream[WARM_UP:], partition=None)
+
+        processes = [*running, postgres.process, rig.kafka.process]
+        before, started = processor_time(processes), time.perf_counter()
+        for worker in running:
+            worker.send_signal(signal.SIGCONT)
+        wait_until(lambda: sum(rig.stored_offsets().values()) == len(stream), "all", PATIENCE, 0.05)
+        stored = time.perf_counter() - started
+        wait_until(lambda: not rig.unsent_alerts(), "the alerts", PATIENCE, 0.05)
+        return stored, time.perf_counter() - started, processor_time(processes) - before
+
+
+def processor_time(processes):
+    parents = [psutil.Process(process.pid) for process in processes]
+    return sum(
+        sum(one.cpu_times()[:4]) for parent in parents for one in (parent, *parent.children())
+    )
+
+
+def stages(rig, stream):
+    """One process, one stage at a time: seconds to publish, of those under the lock, to relay."""
+    service, held = rig.service, []
+    service.publish(Document(**record) for record in stream[:WARM_UP])
+
+    @event.listens_for(service.database.engine, "after_cursor_execute")
+    def locked(_connection, _cursor, statement, *_):
+        if statement.endswith("FOR UPDATE"):
+            held.append(-time.perf_counter())
+
+    @event.listens_for(service.database.engine, "checkin")
+    def released(*_):
+        if len(held) % 2:
+            held.append(time.perf_counter())
+
+    async def relay():
+        async with clients.producing(service.settings) as producer:
+            dead = DeadLetters(producer, service.settings)
+            sender = Relay(service.database, service.settings, producer, dead)
+            started = time.perf_counter()
+            while await sender.send_page():
+                pass
+            return time.perf_counter() - started
+
+    started = time.perf_counter()
+    service.publish(Document(**record) for record in stream[WARM_UP:])
+    return time.perf_counter() - started, sum(held), asyncio.run(relay())
+
+
+def measure(load, kafka, postgres, folder):
+    stream = list(load.records("stream"))
+    count = len(stream) - WARM_UP
+    prepared = folder / "prepared.db"
+    prepare(load, prepared)
+    alone, alerts = embedded(prepared, stream)
+    print(f"\n{load.collection}, {load.size:,} profiles, {alerts / count:.0f} alerts a document")
+
+    with postgres.database() as template:
+        with closing(Database(prepared)) as source, closing(Database(template)) as target:
+            copy_database(source, target)
+        table = Table("Run", "Stored/s", "Stored and sent/s", "Of embedded", "Of one", "Cores used")
+        table.row("Embedded", count / alone, "", "", "", "")
+        times = []
+        for size in (1, 2):
+            with new_rig(kafka, postgres, template) as rig:
+                stored, sent, processor = workers(rig, postgres, size, stream, folder)
+            times.append(sent)
+            ratios = (alone / sent, times[0] / sent, processor / sent)
+            table.row(f"Workers: {size}", count / stored, count / sent, *ratios)
+        with new_rig(kafka, postgres, template) as rig:
+            whole, serial, relay = stages(rig, stream)
+    table = Table("Publish, µs", "Under the lock", "Serial share", "Relay, µs", "Workers carried")
+    each = 1e6 / count
+    carried = (whole + relay) / max(serial, relay)
+    table.row(whole * each, serial * each, serial / (whole + relay), relay * each, carried)
+
+
+def main():
+    chosen = options(__doc__, ["reuters"], [100_000])
+    try:
+        with Kafka() as kafka, Postgres(durable=True) as postgres:
+            for collection in chosen.collections:
+                for size in chosen.profiles:
+                    with tempfile.TemporaryDirectory() as folder:
+                        load = workload(collection, size, chosen.seed)
+                        measure(load, kafka, postgres, Path(folder))
+    except Missing as missing:
+        print(f"Skipped: {missing}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
