@@ -66,7 +66,7 @@ def test_killed_at_random_points_and_run_again(run, start, stream, database):
             process.kill()
             assert process.wait() in (0, -signal.SIGKILL), process.stderr.read()
             stopped_at.append(watcher.last_alert_id())
-    assert any(0 < count < len(expected) for count in stopped_at)
+    assert any(0 < count < len(expected) for count in stopped_at), stopped_at
 
     rest = run("publish", "documents.jsonl", "--db", database)
     assert timeless(rest.rows) == expected[stopped_at[-1] :]
