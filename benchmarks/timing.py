@@ -6,8 +6,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-clock = time.process_time if os.environ.get("BENCH_CPU_TIME") else time.perf_counter
-"""BENCH_CPU_TIME=1 counts processor time instead, for tuning on a busy machine."""
+
+def clock() -> float:
+    """With BENCH_CPU_TIME=1 this counts processor time, for tuning on a busy machine."""
+    if os.environ.get("BENCH_CPU_TIME"):
+        return time.process_time() + sum(os.times()[2:4])
+    return time.perf_counter()
 
 
 def timed(work):
