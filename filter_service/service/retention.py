@@ -12,6 +12,7 @@ from filter_service.store import documents, epochs, profiles, rebuild, retention
 from filter_service.store.counters import Counters, in_order, read_counters
 from filter_service.store.database import Database
 from filter_service.store.retention import Expiring
+from filter_service.store.unsent import all_sent_to
 
 STEP_DOCUMENTS = 1000
 STEP_ALERTS = 50_000
@@ -29,19 +30,18 @@ def prune(
     cutoff, after = before.timestamp(), 0
     with database.read() as connection:
         last = retention.last_before(connection, cutoff)
+        sent = read_counters(connection).alerts
+        sent = sent if unsent else all_sent_to(connection, sent)
 
-    def due(connection: Connection, counters: Counters, end: int) -> list[Expiring]:
-        sent = None if unsent else retention.relayed(connection)
+    def due(connection: Connection, end: int) -> list[Expiring]:
         sample = set(epochs.sampled(connection).tolist())  # every profile is derived from it
-        found = retention.expirable(
-            connection, after, end, cutoff, counters.alerts if sent is None else sent
-        )
+        found = retention.expirable(connection, after, end, cutoff, sent)
         return [version for version in found if version.origin not in sample]
 
     while after < last:
         end = min(after + STEP_DOCUMENTS, last)
         with database.read() as connection:  # most of a large table needs no lock at all
-            versions = due(connection, read_counters(connection), end)
+            versions = due(connection, end)
         totals = accumulate(version.alerts for version in versions)
         end = next((v.seq for v, n in zip(versions, totals, strict=True) if n > STEP_ALERTS), end)
         if dry_run:
@@ -49,7 +49,7 @@ def prune(
             yield Pruned(len(step), sum(step))
         elif versions:
             with in_order(database) as (connection, counters):
-                pruned = _expire(connection, counters, due(connection, counters, end))
+                pruned = _expire(connection, counters, due(connection, end))
             yield pruned
         after = end
     if not dry_run:

@@ -8,7 +8,6 @@ from sqlalchemy import Column, Connection, LargeBinary, Row, Table, delete, exis
 
 from filter_service.engine.epoch import SAMPLE_SIZE, choose_sample
 from filter_service.engine.vectors import Ints
-from filter_service.store.relay import kafka_relays
 from filter_service.store.schema import Serial, alerts, documents, metadata, votes
 from filter_service.store.sql import among, append
 
@@ -45,12 +44,6 @@ def expirable(
 def last_before(connection: Connection, cutoff: float) -> int:
     query = select(d.seq).where(d.created < cutoff).order_by(d.seq.desc()).limit(1)
     return connection.scalar(query) or 0
-
-
-def relayed(connection: Connection) -> int | None:
-    """The last alert that reached Kafka, if any ever did."""
-    sent: int | None = connection.scalar(select(func.max(kafka_relays.c.sent)))
-    return sent
 
 
 def expire_alerts(connection: Connection, versions: Sequence[Expiring]) -> list[int]:

@@ -19,12 +19,14 @@ SPECIMENS = {
     bool: True,
     str: 'Zoë\t"\\N\n',
     bytes: b"\0\xff\\",
-    dict: {"a": [1, None]},
+    object: {"a": [1, None]},
 }
 
 
 def fill(service):
-    service.subscribe([Profile(id="oil", query="crude oil"), Profile(id="rule", rule="oil")])
+    service.subscribe(
+        [Profile(id="oil", query="crude oil", threshold=0), Profile(id="rule", rule="oil")]
+    )
     service.subscribe(Profile(id="oil", rule="crude", metadata={"é": 1}), owner="second")
     service.publish(Document(id=f"d{n}", text=f"crude oil w{n}") for n in range(40))
     service.feedback("oil", "d3", True)

@@ -5,12 +5,13 @@ import pytest
 from filter_service import Document, FilterService, Profile
 from filter_service.engine import epoch
 from filter_service.errors import NotFoundError
+from filter_service.model.destination import Destination
 from filter_service.service import retention
 from filter_service.service.corpus import RunningStatistics
-from filter_service.store import epochs, relay
+from filter_service.store import destinations, epochs, outbox, relay
 from filter_service.store import retention as retention_rows
 from filter_service.store.copy import back_up
-from filter_service.store.counters import read_counters
+from filter_service.store.counters import in_order, read_counters
 
 
 def story(n):
@@ -107,3 +108,18 @@ def test_alerts_that_have_not_reached_kafka_stay(filled):
     assert kept(filled) == set(range(40, 50)) | sample(filled)
     prune(filled, unsent=True)
     assert kept(filled) == sample(filled)
+
+
+def test_alerts_that_a_destination_waits_for_stay(filled):
+    hook = Destination(kind="webhook", address="https://hooks.example.org/oil")
+    with in_order(filled.database) as (connection, _):
+        number = destinations.add(connection, "admin", hook, 0)
+    newest = filled.publish([story(50), story(51)])[-1]
+    prune(filled)
+    assert kept(filled, 52) - sample(filled) == {50, 51}
+
+    with filled.database.write() as connection:
+        destinations.update(connection, number, cursor=filled.last_alert_id())
+        outbox.queue(connection, number, "alerts", [[newest.id]])
+    prune(filled)
+    assert kept(filled, 52) - sample(filled) == {51}
