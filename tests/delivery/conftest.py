@@ -1,6 +1,7 @@
 import time
 
 import pytest
+import time_machine
 
 from filter_service import FilterService, Profile, Settings
 from tests.delivery.office import SETTINGS, Office
@@ -33,19 +34,7 @@ def office(service, mailbox):
 
 
 @pytest.fixture
-def clock(monkeypatch):
-    """Moves the time of day, which is all that delivery reads. Timeouts keep their pace."""
-    real = time.time
-
-    class Clock:
-        offset = 0
-
-        def advance(self, seconds):
-            self.offset += seconds
-
-        def set(self, moment):
-            self.offset = moment.timestamp() - real()
-
-    clock = Clock()
-    monkeypatch.setattr(time, "time", lambda: real() + clock.offset)
-    return clock
+def clock():
+    """Moves the time of day. Timeouts, which read the monotonic clock, keep their pace."""
+    with time_machine.travel(time.time()) as traveller:
+        yield traveller

@@ -33,9 +33,9 @@ def test_three_alerts_in_one_burst_are_one_mail(office, mailbox, clock):
     for title in titles:
         office.publish(title)
         office.send()
-        clock.advance(30)
+        clock.shift(30)
     assert mailbox.mails == []
-    clock.advance(600)
+    clock.shift(600)
     office.send()
     (mail,) = mailbox.mails
     for title in titles:
@@ -59,7 +59,7 @@ def test_an_alert_is_in_one_digest_only_across_restarts(office, mailbox, databas
     settings = office.service.settings
     for titles in (["oil 1", "oil 2"], [], ["oil 3"]):
         office.publish(*titles)
-        clock.advance(3600)
+        clock.shift(3600)
         for _ in range(2):
             with FilterService.open(database, settings) as restarted:
                 Office(restarted, mailbox).send()
@@ -71,12 +71,12 @@ def test_an_alert_is_in_one_digest_only_across_restarts(office, mailbox, databas
 def test_daily_digests_go_once_a_local_day_when_the_clocks_change(office, mailbox, clock, first):
     berlin = ZoneInfo("Europe/Berlin")
     now = first.replace(tzinfo=berlin).astimezone(UTC)
-    clock.set(now)
+    clock.move_to(now)
     for name, at in [("eight", "08:00"), ("night", "02:30")]:
         office.to_reader(f"{name}@example.org", schedule="daily", at=at, timezone=berlin.key)
     sent = Counter()
     while (now := now + timedelta(minutes=30)) < first.replace(tzinfo=berlin) + timedelta(3):
-        clock.set(now + timedelta(seconds=1))
+        clock.move_to(now + timedelta(seconds=1))
         office.publish("oil again")
         office.send()
         local = now.astimezone(berlin)
@@ -102,7 +102,7 @@ def test_a_digest_is_grouped_by_profile_with_the_best_first(office, mailbox, clo
         document("Tidal power", text="Tidal power is tidal power."),
     )
     assert len(alerts) == 3
-    clock.advance(7 * 24 * 3600)
+    clock.shift(7 * 24 * 3600)
     office.send()
     (mail,) = mailbox.mails
     assert mail.subject == "Weekly digest: 3 alerts for tidal power, solar panels"
@@ -143,7 +143,7 @@ def test_requests_to_confirm_cannot_flood_an_address(office, clock):
         office.remove(office.to("email", "stranger@example.org").id)
     with pytest.raises(InputError, match="too many"):
         office.to("email", "Stranger@example.org")
-    clock.advance(3601)
+    clock.shift(3601)
     assert office.to("email", "stranger@example.org").status == "unconfirmed"
 
 
@@ -209,7 +209,7 @@ def test_a_busy_server_is_tried_again_and_a_refusal_is_final(office, mailbox, cl
     office.send()
     assert office.states(reader) == ["retrying"]
     mailbox.reply = "550 Mailbox full"
-    clock.advance(60)
+    clock.shift(60)
     office.send()
     assert office.states(reader) == ["failed"]
     assert office.log(reader.id)[0].cause == "the mail server answered 550 Mailbox full"

@@ -153,7 +153,7 @@ def test_withdrawing_and_erasing_cancel_what_waits(office, receiver, mailbox, cl
 
     receiver.status, mailbox.reply = 200, "250 OK"
     for _ in range(3):
-        clock.advance(61)
+        clock.shift(61)
         office.send()
     assert [request.json["data"]["title"] for request in receiver.accepted] == ["plain oil"]
     assert [mail.subject for mail in mailbox.mails] == ["oil: plain oil"]
@@ -169,12 +169,12 @@ def test_the_owner_is_told_once_when_a_channel_stays_broken(office, receiver, ma
     for minutes in range(0, 120, 10):
         office.send()
         assert minutes >= 30 or not mailbox.mails
-        clock.advance(600)
+        clock.shift(600)
     (warning,) = mailbox.mails
     assert warning.subject == "Alerts are not reaching the webhook at 127.0.0.1"
     assert "HTTP 500" in warning.text and "password" not in warning.text
     receiver.status = 200
-    clock.advance(3600)
+    clock.shift(3600)
     office.send()
     assert (office.notices(), len(mailbox.mails)) == ([], 1)
 
@@ -185,7 +185,7 @@ def test_faults_that_come_together_are_one_message(office, mailbox, clock):
         for name in "abca":
             notices.raise_notice(connection, "admin", name, f"Feed {name} is broken", "Cause.")
         notices.clear_notice(connection, "admin", "b")
-    clock.advance(10)
+    clock.shift(10)
     office.send()
     (mail,) = mailbox.mails
     assert mail.subject == "Feed a is broken (and 1 more)"
@@ -220,7 +220,7 @@ def test_whatever_happens_each_alert_is_accepted_exactly_once(clock, receiver, s
             elif step == "send":
                 office.send()
             elif step == "wait":
-                clock.advance(40 * 3600)
+                clock.shift(40 * 3600)
             elif step in ("pause", "resume"):
                 office.change(hook.id, paused=step == "pause")
             elif step != "replay":

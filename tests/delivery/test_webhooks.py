@@ -59,7 +59,7 @@ def test_a_failing_webhook_neither_delays_nor_repeats_mail(office, receiver, mai
     for _ in range(3):
         office.send()
         assert len(mailbox.mails) == 1
-        clock.advance(20)
+        clock.shift(20)
     assert office.get(hook.id).status == "failing"
     receiver.status = 204
     office.send()
@@ -78,7 +78,7 @@ def test_a_refusal_is_shown_as_a_failure_and_can_be_replayed(
     office.publish("oil 1", "oil 2")
     office.send()
     assert office.states(hook) == ["retrying"] * 2
-    clock.advance(73 * 3600)
+    clock.shift(73 * 3600)
     office.send()
     assert office.states(hook) == ["failed"] * 2
     assert all(cause in delivery.cause for delivery in office.log(hook.id))
@@ -99,11 +99,11 @@ def test_a_receiver_that_is_down_is_probed_and_then_gets_everything(office, rece
     tried = len(receiver.requests)
     assert tried < 40
     for _ in range(5):
-        clock.advance(61)
+        clock.shift(61)
         office.send()
     assert len(receiver.requests) == tried + 5
     receiver.status = 200
-    clock.advance(61)
+    clock.shift(61)
     office.send()
     assert titles(receiver.accepted) == sorted(f"oil {number}" for number in range(100))
 
@@ -114,11 +114,11 @@ def test_alerts_that_the_receiver_rejects_hold_up_no_others(office, receiver, cl
     office.publish("bad oil")
     for number in range(6):
         office.send()
-        clock.advance(61)
+        clock.shift(61)
         office.publish(f"good oil {number}")
     for _ in range(2):
         office.send()
-        clock.advance(61)
+        clock.shift(61)
     assert len(receiver.accepted) == 6
 
 
@@ -129,10 +129,10 @@ def test_retry_after_is_heeded(office, receiver, clock):
     office.send()
     office.publish("oil 2")
     receiver.answer = lambda request: (200, {}, b"")
-    clock.advance(600)
+    clock.shift(600)
     office.send()
     assert len(receiver.requests) == 1
-    clock.advance(301)
+    clock.shift(301)
     office.send()
     assert titles(receiver.accepted) == ["oil 1", "oil 2"]
 
@@ -160,7 +160,7 @@ def test_both_secrets_sign_for_a_day_after_rotation(office, receiver, clock):
     for secret in {old.secret, new.secret}:
         request = receiver.requests[0]
         assert Webhook(secret).verify(request.body, request.headers)["type"] == "test"
-    clock.advance(25 * 3600)
+    clock.shift(25 * 3600)
     office.test(old.id)
     counts = [request.headers["webhook-signature"].count("v1,") for request in receiver.requests]
     assert counts == [2, 1]

@@ -62,7 +62,9 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def respond(self):
-        sent = self.rfile.read(int(self.headers.get("content-length", 0)))
+        length = int(self.headers.get("content-length", 0))
+        if len(sent := self.rfile.read(length)) < length:
+            raise ConnectionError("the sender left in mid-request")
         names = {name.lower(): value for name, value in self.headers.items()}
         request = Received(self.command, self.path, names, sent)
         self.server.requests.append(request)
