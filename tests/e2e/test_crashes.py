@@ -54,19 +54,19 @@ def test_killed_at_random_points_and_run_again(run, start, stream, database):
     run("subscribe", "--file", "profiles.jsonl", "--db", database)
     chance, stopped_at = random.Random(2), []
     with FilterService.open(database) as watcher:
-        for _ in range(5):
-            before = watcher.last_alert_id()
+        for share in (0, 0.05, 0.2, 0.4, 0.6):
+            mark = max(watcher.last_alert_id(), share * len(expected))
             process = start(
                 "publish", "documents.jsonl", "--db", database, stdout=subprocess.DEVNULL
             )
-            # Wait for a commit, so that the kill falls in the work and not in the start-up.
-            while watcher.last_alert_id() == before and process.poll() is None:
+            # The marks spread the kills over the stream, and the pause over a batch's steps.
+            while watcher.last_alert_id() <= mark and process.poll() is None:
                 time.sleep(0.005)
             time.sleep(chance.uniform(0, 0.06))
             process.kill()
             assert process.wait() in (0, -signal.SIGKILL), process.stderr.read()
             stopped_at.append(watcher.last_alert_id())
-    assert any(0 < count < len(expected) for count in stopped_at), stopped_at
+    assert len({count for count in stopped_at if 0 < count < len(expected)}) > 1, stopped_at
 
     rest = run("publish", "documents.jsonl", "--db", database)
     assert timeless(rest.rows) == expected[stopped_at[-1] :]
