@@ -15,6 +15,7 @@ from filter_service.model.account import Account, Caller, Role, Scope, Token
 from filter_service.service import FilterService
 from filter_service.service.erasure import erase_profiles
 from filter_service.store import accounts as store
+from filter_service.store import destinations
 
 LINK_SECONDS = 7 * 86400
 SESSION_SECONDS = 30 * 86400
@@ -83,12 +84,13 @@ class Accounts:
         return replace(user, role=role)
 
     def remove_user(self, name: str) -> None:
-        """End the user's access, and erase their profiles, votes and alerts."""
+        """End the user's access, and erase their profiles, votes, alerts and destinations."""
         with self._revoking() as connection:
             name = _user(connection, name).name
             if name == ADMIN:
                 raise InputError(f"{ADMIN!r} cannot be removed")
             store.revoke_all(connection, name, ("token", "session", "link"))
+            destinations.remove_all(connection, name)
         # The user stays listed until all is erased, so an interrupted removal can be repeated.
         erase_profiles(self._service, name, {})
         with self._database.write() as connection:

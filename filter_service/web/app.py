@@ -12,9 +12,10 @@ from typing import Any
 from fastapi import APIRouter, FastAPI
 from fastapi.staticfiles import StaticFiles
 
+from filter_service import delivery
 from filter_service.service import FilterService
 from filter_service.service.accounts import Accounts
-from filter_service.web import account, operations, problems, sign_in
+from filter_service.web import account, destinations, operations, problems, sign_in
 from filter_service.web.api import accounts, alerts, documents, insight, profiles
 from filter_service.web.events import Events
 from filter_service.web.guard import MB, Guard
@@ -33,9 +34,10 @@ ROUTERS: list[APIRouter] = [
     operations.router,
     sign_in.router,
     account.router,
+    destinations.router,
 ]
 
-TASKS: list[Task] = []
+TASKS: list[Task] = [delivery.run]
 
 RESTART_SECONDS = 5
 

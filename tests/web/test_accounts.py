@@ -6,6 +6,7 @@ from pydantic import SecretStr
 from sqlalchemy import select
 
 from filter_service import Document, Profile
+from filter_service.delivery import Destinations
 from filter_service.service.accounts import Accounts
 from filter_service.store.accounts import credentials
 
@@ -63,10 +64,12 @@ def test_removing_a_user_erases_what_they_had(server, service, admin):
     ada.put("/v1/profiles/gone", json={"rule": "oil"})
     service.publish(Document(**DOCUMENT))
     ada.delete("/v1/profiles/gone")
+    assert ada.post("/v1/destinations", json={"kind": "atom"}).status_code == 201
     assert admin.delete("/v1/users/ada").status_code == 204
     assert (ada.get("/v1/me").status_code, browser.get("/v1/me").status_code) == (401, 401)
     assert server.client(None).get(link).status_code == 401
     assert list(service.alerts(owner=None)) == list(service.profiles(owner="ada")) == []
+    assert Destinations(service, "ada").all() == []
     assert "removed" in admin.post("/v1/users", json={"name": "ada"}).json()["detail"]
     assert admin.delete("/v1/users/admin").status_code == 422
     assert admin.patch("/v1/users/admin", json={"role": "reader"}).status_code == 422

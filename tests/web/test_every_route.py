@@ -3,17 +3,19 @@
 import re
 import subprocess
 import sys
+from ipaddress import ip_network
 from pathlib import Path
 
 import pytest
 from fastapi import params
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute, iter_route_contexts
-from pydantic import BaseModel
 from sqlalchemy import select
 
 from filter_service import Document, Profile
+from filter_service.delivery import Destination, Destinations
 from filter_service.store.schema import metadata
+from filter_service.web.server import listen
 
 PUBLIC = {
     "/healthz",
@@ -22,6 +24,7 @@ PUBLIC = {
     "/docs",
     "/sign-in",
     "/sign-in/{secret}",
+    *(f"/n/{link}/{{token}}" for link in ["confirm", "unsubscribe", "vote", "message", "feed"]),
 }
 """All that may be reached without a token. A new route is private until it is listed here."""
 
@@ -40,7 +43,12 @@ def values(confined, service):
     service.subscribe(profile, owner="victim")
     service.publish([Document(id="d1", title="Oil rises"), Document(id="d2", title="Oil falls")])
     service.feedback("oil", "d1", True, owner="victim")
+    address = Destination(kind="webhook", address=f"http://127.0.0.1/{PRIVATE}")
+    service.settings.allowed_networks = (ip_network("127.0.0.1/32"),)
+    destination = Destinations(service, "victim").add(address)
     return {
+        **dict.fromkeys(["id", "number"], destination.id),
+        "kind": "atom",
         **dict.fromkeys(["profile_id", "profile"], "oil"),
         **dict.fromkeys(["document_id", "document"], "d1"),
         **dict.fromkeys(["name", "user", "owner"], "victim"),
@@ -64,7 +72,7 @@ def requests(server, values):
         options = {"params": {f.alias: values.get(f.alias, 1) for f in query if _wanted(f, values)}}
         if body := route.body_field:
             model = body.field_info.annotation
-            fields = model.model_fields if issubclass(model, BaseModel) else {}
+            fields = model.model_fields if hasattr(model, "model_fields") else {}
             filled = {
                 n: values.get(n, "1") for n, f in fields.items() if n in values or f.is_required()
             }
@@ -111,6 +119,7 @@ def test_a_publish_only_token_only_publishes(confined, values):
 
 def test_another_user_sees_and_changes_nothing(confined, service, values):
     owner, other = confined.client("victim"), confined.client("other")
+    assert other.get("/v1/feedback").json()["votes"] == []
     before, shown_to_owner = rows(service), set()
     for route, request, options in requests(confined, values):
         if route == STREAM:  # it never ends; test_events.py keeps users apart there
@@ -121,11 +130,15 @@ def test_another_user_sees_and_changes_nothing(confined, service, values):
         if request[0] == "GET" and PRIVATE in owner.request(*request, **options).text:
             shown_to_owner.add(route)
     assert before <= rows(service)
-    assert shown_to_owner >= {"/v1/alerts", "/v1/profiles/{profile_id}", "/v1/explain", "/account"}
+    assert shown_to_owner >= {
+        "/v1/alerts",
+        "/v1/profiles/{profile_id}",
+        "/v1/explain",
+        "/account",
+        "/v1/destinations/{id}",
+    }
     assert other.get("/v1/me").json()["role"] == "reader"
-    assert (
-        other.get("/v1/alerts").json()["alerts"] == other.get("/v1/feedback").json()["votes"] == []
-    )
+    assert other.get("/v1/alerts").json()["alerts"] == []
 
 
 def test_only_an_administrator_reaches_the_users(confined, values):
@@ -153,6 +166,17 @@ def test_a_cookie_changes_nothing_from_another_site(confined, service, values, h
             status = browser.request(*request, headers=headers, **options).status_code
             assert status < 500 if request[0] == "GET" else status == 403, request
     assert rows(service) == before
+
+
+def test_the_confined_server_dials_not_even_an_allowed_address(confined, values):
+    admin = confined.client()
+    with listen("127.0.0.1", 0) as listener:
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        added = admin.post("/v1/destinations", json={"kind": "webhook", "address": address})
+        assert admin.post(f"/v1/destinations/{added.json()['id']}/test").json()["state"] == "failed"
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
 
 
 def test_schemathesis_finds_no_server_error(confined, values, tmp_path, caplog):

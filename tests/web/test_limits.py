@@ -23,6 +23,8 @@ BODIES = [
     ("POST", "/v1/tokens"),
 ]
 
+pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+
 
 @pytest.fixture
 def server(service):

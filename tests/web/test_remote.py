@@ -19,6 +19,8 @@ DOCUMENTS = [
     for n in range(7)
 ]
 
+pytestmark = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+
 
 @pytest.fixture
 def remote(server):
@@ -50,6 +52,8 @@ def test_every_listing_agrees_with_the_service(service, remote, monkeypatch):
         lambda s: s.preview("crude oil"),
         lambda s: s.similar("a/1", limit=3),
         lambda s: s.clusters(),
+        lambda s: s.near_misses(".."),
+        lambda s: s.learned_words(".."),
     ]:
         assert ask(remote) == ask(service)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
-from filter_service.model import Explanation, Hit, Preview, Profile, Topic
+from filter_service.model import Explanation, Hit, Preview, Profile, Term, Topic
 from filter_service.sources.records import parse_json, read_profile
 from filter_service.web.access import Service, User
 from filter_service.web.api.profiles import WITHOUT_ID
@@ -30,6 +30,18 @@ def preview(user: User, service: Service, body: RawBody, limit: Limit = 20) -> R
     """What a profile would have got lately. With the id of one of yours, its votes count."""
     profile = read_profile(parse_json(body), "(preview)")
     return as_json(service.preview(profile, owner=user.name, limit=limit))
+
+
+@router.get("/near-misses", response_model=dict[str, list[Hit]])
+def near_misses(profile_id: Id, user: User, service: Service, limit: Limit = 10) -> Response:
+    """Recent documents that fell just short, where a vote teaches the profile most."""
+    return as_json({"hits": service.near_misses(profile_id, owner=user.name, limit=limit)})
+
+
+@router.get("/learned-words", response_model=dict[str, list[Term]])
+def learned_words(profile_id: Id, user: User, service: Service, limit: Limit = 20) -> Response:
+    """The words that votes and examples added to a profile, heaviest first."""
+    return as_json({"words": service.learned_words(profile_id, owner=user.name, limit=limit)})
 
 
 @router.get("/similar", response_model=dict[str, list[Hit]])
