@@ -164,7 +164,7 @@ def test_a_cookie_changes_nothing_from_another_site(confined, service, values, h
     for route, request, options in requests(confined, values):
         if route != STREAM:
             status = browser.request(*request, headers=headers, **options).status_code
-            assert status < 500 if request[0] == "GET" else status == 403, request
+            assert status < 500 if request[0] in ("GET", "HEAD") else status == 403, request
     assert rows(service) == before
 
 
