@@ -1,8 +1,8 @@
 """From matches to alerts: one for a profile and document id, marked when it repeats a story."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
 
@@ -11,68 +11,68 @@ from sqlalchemy import Connection
 
 from filter_service.engine.learning import confidence
 from filter_service.engine.rows import Matches
-from filter_service.engine.vectors import Doubles
+from filter_service.engine.vectors import Doubles, Ints
 from filter_service.model import Alert
 from filter_service.service.arrivals import Arrival
 from filter_service.service.roster import Roster
 from filter_service.store import alerts
 from filter_service.store.profiles import unpack_metadata
 
-Teller = tuple[int, str]
-"""The seq and id of the document that first told a profile of a story."""
 
-
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Drafts:
     """A batch's alerts as columns, grouped by document."""
 
-    arrivals: list[Arrival] = field(default_factory=list)
-    profiles: list[int] = field(default_factory=list)
-    owners: list[int] = field(default_factory=list)
-    scores: list[float] = field(default_factory=list)
-    confidences: list[float | None] = field(default_factory=list)
-    duplicate_of: list[Teller | None] = field(default_factory=list)
+    batch: Sequence[Arrival]
+    roster: Roster
+    documents: Ints
+    """Positions in the batch."""
+    profiles: Ints
+    scores: Doubles
+    confidences: Doubles
+    """nan unless the threshold is automatic."""
+    tellers: Ints
+    """The seq of the document that first told the profile of the story, or 0."""
+    teller_ids: dict[int, str]
 
-    def rows(self, first_id: int) -> Iterator[tuple[object, ...]]:
-        return zip(
-            count(first_id),
-            self.owners,
+    def __len__(self) -> int:
+        return len(self.profiles)
+
+    def columns(self, first_id: int) -> list[Ints | Doubles]:
+        return [
+            first_id + np.arange(len(self)),
+            self.roster.owners[self.profiles],
             self.profiles,
-            [arrival.seq for arrival in self.arrivals],
+            self.batch[0].seq + self.documents,
             self.scores,
             self.confidences,
-            [teller and teller[0] for teller in self.duplicate_of],
-        )
+            self.tellers,
+        ]
 
-    def alerts(self, first_id: int, roster: Roster, created: datetime) -> list[Alert]:
-        owner_names = roster.owner_names
+    def alerts(self, first_id: int, created: datetime) -> list[Alert]:
+        roster, owner_names, teller_ids = self.roster, self.roster.owner_names, self.teller_ids
+        about = [
+            (document.id, document.title, document.url, document.source, document.published)
+            for document in (arrival.document for arrival in self.batch)
+        ]
         return [
             Alert(
-                alert_id,
-                owner_names[owner],
-                name,
-                document.id,
-                score,
-                sure,
-                document.title,
-                document.url,
-                document.source,
-                document.published,
-                created,
-                unpack_metadata(metadata) if metadata else {},
-                teller[1] if teller else None,
+                number, owner_names[owner], name, document, score, sure,
+                title, url, source, published, created,
+                unpack_metadata(metadata) if metadata else {}, teller_ids.get(teller),
             )
-            for alert_id, document, name, metadata, owner, score, sure, teller in zip(
+            for number, position, name, metadata, owner, score, sure, teller in zip(
                 count(first_id),
-                [arrival.document for arrival in self.arrivals],
+                self.documents.tolist(),
                 roster.names[self.profiles].tolist(),
                 roster.metadata[self.profiles].tolist(),
-                self.owners,
-                self.scores,
-                self.confidences,
-                self.duplicate_of,
+                roster.owners[self.profiles].tolist(),
+                self.scores.tolist(),
+                np.where(np.isnan(self.confidences), np.array(None), self.confidences).tolist(),
+                self.tellers.tolist(),
             )
-        ]
+            for document, title, url, source, published in [about[position]]
+        ]  # fmt: skip
 
 
 def draft(
@@ -85,32 +85,35 @@ def draft(
 ) -> Drafts:
     """`batch` is numbered and has its stories. `stopped` are profiles that get nothing."""
     kept = ~np.isin(matches.profiles, stopped)
-    tellers = np.full(len(kept), None, object)
+    tellers, teller_ids = np.zeros(len(kept), np.int64), {}
     retold = {arrival.story for arrival in batch if arrival.story != arrival.seq}
     if retold and len(kept):
         told = alerts.of_stories(connection, retold)
         alerted = _alerted(connection, batch)
         in_retold = np.array([arrival.story in retold for arrival in batch])
-        for pair in np.flatnonzero(kept & in_retold[matches.documents]).tolist():
-            arrival, profile = batch[matches.documents[pair]], int(matches.profiles[pair])
+        pairs = np.flatnonzero(kept & in_retold[matches.documents])
+        for pair, position, profile in zip(
+            pairs.tolist(),
+            matches.documents[pairs].tolist(),
+            matches.profiles[pairs].tolist(),
+            strict=True,
+        ):
+            arrival = batch[position]
             if profile in alerted[arrival.origin]:
                 kept[pair] = False
                 continue
             alerted[arrival.origin].add(profile)
-            tellers[pair] = told.get((arrival.story, profile))
-            told.setdefault((arrival.story, profile), (arrival.seq, arrival.document.id))
+            seq, name = told.setdefault(
+                (arrival.story, profile), (arrival.seq, arrival.document.id)
+            )
+            if seq != arrival.seq:
+                tellers[pair], teller_ids[seq] = seq, name
 
     profiles = matches.profiles[kept]
-    confidences = confidence(matches.margins[kept]).astype(object)
-    confidences[~roster.automatic[profiles]] = None
-    return Drafts(
-        [batch[position] for position in matches.documents[kept].tolist()],
-        profiles.tolist(),
-        roster.owners[profiles].tolist(),
-        scores[kept].tolist(),
-        confidences.tolist(),
-        tellers[kept].tolist(),
-    )
+    sure = confidence(matches.margins[kept], roster.sensitivities[profiles])
+    sure[~roster.automatic[profiles]] = np.nan
+    documents = matches.documents[kept]
+    return Drafts(batch, roster, documents, profiles, scores[kept], sure, tellers[kept], teller_ids)
 
 
 def _alerted(connection: Connection, batch: Sequence[Arrival]) -> dict[int, set[int]]:

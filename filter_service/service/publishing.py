@@ -5,7 +5,6 @@ to drop what became known meanwhile, number its rows and commit them together.
 """
 
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,12 +28,13 @@ from filter_service.service.stories import Stories
 from filter_service.store import documents, epochs, profiles, schema
 from filter_service.store.counters import Counters, in_order, read_counters
 from filter_service.store.database import Database
-from filter_service.store.sql import append
+from filter_service.store.sql import append, append_columns
 
 CHECKPOINT_EVERY = 50_000
 """A restart counts at most this many documents again."""
 
 Hook = Callable[[Connection], None]
+Listener = Callable[[list[Alert]], None]
 
 
 @dataclass(slots=True)
@@ -66,17 +66,32 @@ class Publisher:
         self._corpus = Corpus(remembered)
         self._stories = Stories()
         self._roster: Roster | None = None
-        self.listeners: list[Callable[[list[Alert]], None]] = []
+        self.listeners: list[Listener] = []
 
     def warm(self) -> None:
         with self._lock, self._database.read() as connection:
             counters = self._catch_up(connection)
-            self._load_roster(connection, counters)
+            roster = self._load_roster(connection, counters)
+            self._score(next(arrivals.batches([Document(text="load the kernels")])), roster)
 
     def publish(
         self, incoming: Iterable[Document], history: bool, also: Hook | None
     ) -> list[Alert]:
         alerts: list[Alert] = []
+        self._run(incoming, history, also, [alerts.extend, *self.listeners])
+        return alerts
+
+    def ingest(self, incoming: Iterable[Document], history: bool, also: Hook | None) -> int:
+        return self._run(incoming, history, also, self.listeners)
+
+    def _run(
+        self,
+        incoming: Iterable[Document],
+        history: bool,
+        also: Hook | None,
+        listeners: list[Listener],
+    ) -> int:
+        total = 0
         batches = arrivals.batches(incoming)
         batch: list[Arrival] | None = next(batches)
         while batch is not None:
@@ -84,36 +99,39 @@ class Publisher:
             with self._lock:
                 rest: list[Arrival] | None = batch
                 while rest is not None:
-                    rest = self._step(rest, history, None if following else also, alerts)
+                    rest, new = self._step(rest, history, None if following else also, listeners)
+                    total += new
             batch = following or next(batches, None)
-        return alerts
+        return total
 
     def _step(
-        self, batch: list[Arrival], history: bool, also: Hook | None, alerts: list[Alert]
-    ) -> list[Arrival] | None:
-        """Commit the batch as far as the next epoch. Returns what is left, if anything."""
+        self, batch: list[Arrival], history: bool, also: Hook | None, listeners: list[Listener]
+    ) -> tuple[list[Arrival] | None, int]:
+        """Commit the batch as far as the next epoch. Returns what is left, and counts alerts."""
         with self._database.read() as connection:
             seen = self._catch_up(connection)
             batch = arrivals.unseen(connection, batch)
             roster = self._load_roster(connection, seen) if batch and not history else None
         if not batch and not also:
-            return None
+            return None, 0
         step = arrivals.up_to(batch, self._documents_until_epoch())
         scored, rest = self._score(step, roster), batch[len(step) :]
 
         with self._commit() as (connection, counters):
             if counters.scoring != seen.scoring:
-                return batch
+                return batch, 0
             if counters.documents != seen.documents:
                 self._corpus.catch_up(connection, counters)
                 scored.keep(set(arrivals.unseen(connection, step)))
-            new = self._store(connection, counters, scored) if scored.arrivals else []
+            now, first_alert = datetime.now(UTC), counters.alerts + 1
+            drafts = self._store(connection, counters, scored, now) if scored.arrivals else None
             if also and not rest:
                 also(connection)
-        alerts += new
-        for listener in self.listeners if new else ():
-            listener(new)
-        return rest or None
+        if drafts and listeners:
+            alerts = drafts.alerts(first_alert, now)
+            for listener in listeners:
+                listener(alerts)
+        return rest or None, len(drafts or ())
 
     def _catch_up(self, connection: Connection) -> Counters:
         counters = read_counters(connection)
@@ -157,20 +175,20 @@ class Publisher:
             self._stories = Stories()
             raise
 
-    def _store(self, connection: Connection, counters: Counters, scored: _Scored) -> list[Alert]:
-        batch, now, first_alert = scored.arrivals, datetime.now(UTC), counters.alerts + 1
+    def _store(
+        self, connection: Connection, counters: Counters, scored: _Scored, now: datetime
+    ) -> alerting.Drafts | None:
+        batch, first_alert, drafts = scored.arrivals, counters.alerts + 1, None
         arrivals.number(batch, counters.documents)
         self._stories.assign(connection, batch, scored.sketches)
-        drafts, new = alerting.Drafts(), []
         if scored.matches:
             roster = scored.matches[0]
             changed = counters.changes != roster.changes
             stopped = profiles.stopped(connection, roster.changes) if changed else []
             drafts = alerting.draft(connection, batch, *scored.matches, stopped)
-            append(connection, schema.alerts, drafts.rows(first_alert))
-            new = drafts.alerts(first_alert, roster, now)
+            append_columns(connection, schema.alerts, drafts.columns(first_alert))
+            counters.alerts += len(drafts)
         append(connection, schema.documents, _document_rows(scored, drafts, first_alert, now))
-        counters.alerts += len(new)
         counters.documents += len(batch)
 
         running = self._corpus.running
@@ -181,24 +199,25 @@ class Publisher:
             epochs.begin_epoch(connection, counters, running.statistics)
         elif counters.documents - counters.checkpoint >= CHECKPOINT_EVERY:
             epochs.save_checkpoint(connection, counters, running.statistics)
-        return new
+        return drafts
 
 
 def _document_rows(
-    scored: _Scored, drafts: alerting.Drafts, first_alert: int, now: datetime
+    scored: _Scored, drafts: alerting.Drafts | None, first_alert: int, now: datetime
 ) -> Iterator[tuple[object, ...]]:
-    alerts = Counter(drafts.arrivals)
-    duplicates = Counter(compress(drafts.arrivals, drafts.duplicate_of))
+    totals = fresh = [0] * len(scored.arrivals)
+    if drafts:
+        totals = np.bincount(drafts.documents, minlength=len(totals)).tolist()
+        fresh = np.bincount(drafts.documents[drafts.tellers == 0], minlength=len(totals)).tolist()
     created = now.timestamp()
-    for arrival, terms, bins in zip(
-        scored.arrivals, scored.counts.pack(), scored.sketches, strict=True
+    for arrival, terms, bins, total, new in zip(
+        scored.arrivals, scored.counts.pack(), scored.sketches, totals, fresh, strict=True
     ):
-        document, total = arrival.document, alerts.get(arrival, 0)
+        document = arrival.document
         yield (
-            *(arrival.seq, documents.key_of(document.id), arrival.content),
-            *(arrival.origin, arrival.story),
-            *(first_alert, total, total - duplicates.get(arrival, 0)),
-            *(created, document.id, bins, document.title, document.url, document.source),
-            *(document.published and document.published.isoformat(), terms, arrival.body),
-        )
+            arrival.seq, documents.key_of(document.id), arrival.content,
+            arrival.origin, arrival.story, first_alert, total, new,
+            created, document.id, bins, document.title, document.url, document.source,
+            document.published and document.published.isoformat(), terms, arrival.body,
+        )  # fmt: skip
         first_alert += total

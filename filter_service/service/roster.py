@@ -38,6 +38,7 @@ class Roster:
         self.metadata = np.empty(0, object)
         self.owners = np.zeros(0, np.int64)
         self.automatic = np.zeros(0, np.bool_)
+        self.sensitivities = np.zeros(0)
         self._sources = np.zeros(0, np.int32)
         """Where the next epoch finds it: `_ABSENT`, `_STORED` or a key of `_kept`."""
 
@@ -97,6 +98,7 @@ class Roster:
         self.names[numbers], self.metadata[numbers] = loaded.names, loaded.metadata
         self.owners[numbers] = loaded.owners
         self.automatic[numbers] = np.isnan(loaded.interests.thresholds)
+        self.sensitivities[numbers] = loaded.interests.sensitivities
         if not self.owner_names.keys() >= set(loaded.owners):
             self.owner_names = owners.names(connection)
 
@@ -105,4 +107,5 @@ class Roster:
             more = (0, size + size // 8 - len(self.names))
             self.names, self.metadata = np.pad(self.names, more), np.pad(self.metadata, more)
             self.owners, self.automatic = np.pad(self.owners, more), np.pad(self.automatic, more)
+            self.sensitivities = np.pad(self.sensitivities, more)
             self._sources = np.pad(self._sources, more)

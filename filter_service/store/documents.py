@@ -49,7 +49,7 @@ def current(connection: Connection, document_id: str) -> Version:
     if not stored:
         raise NotFoundError(f"no document has the id {document_id!r}")
     if stored[-1].withdrawn:
-        raise NotFoundError(f"the document {document_id!r} was withdrawn")
+        raise NotFoundError(f"the document {document_id!r} was withdrawn or has expired")
     return stored[-1]
 
 

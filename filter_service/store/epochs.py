@@ -3,11 +3,12 @@
 import numpy as np
 from sqlalchemy import Connection, delete, insert, select, update
 
-from filter_service.engine.epoch import Epoch, choose_sample
+from filter_service.engine.epoch import Epoch
 from filter_service.engine.statistics import Statistics
 from filter_service.engine.vectors import Ints, Vectors
 from filter_service.store import documents
 from filter_service.store.counters import Counters
+from filter_service.store.retention import next_sample
 from filter_service.store.schema import checkpoints, epochs
 
 
@@ -20,7 +21,8 @@ def load_epoch(connection: Connection) -> Epoch:
 
 
 def begin_epoch(connection: Connection, counters: Counters, statistics: Statistics) -> None:
-    sample = documents.first_versions(connection, choose_sample(counters.documents).tolist())
+    drawn = next_sample(connection, counters.documents, sampled(connection))
+    sample = documents.first_versions(connection, drawn.tolist())
     counters.epoch += 1
     connection.execute(delete(epochs))
     connection.execute(

@@ -1,7 +1,7 @@
 """Profiles: their definitions, and the analysed form that the engine loads."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -147,7 +147,8 @@ def load(connection: Connection, numbers: Ints) -> Loaded:
         else among(connection, c.number, numbers.tolist())
     )
     rows = tuples(connection, _LOAD.where(wanted))
-    columns = _Stored._make(list(zip(*rows, strict=True)) or [()] * len(_Stored._fields))
+    values, width = list(chain.from_iterable(rows)), len(_Stored._fields)
+    columns = _Stored._make(values[first::width] for first in range(width))
     thresholds = np.array(columns.threshold, np.float64)  # None becomes nan, which is AUTO
     thresholds[thresholds == RULE_ALONE] = ALL
     interests = Interests(

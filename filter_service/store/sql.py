@@ -3,9 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import orjson
+from numpy.typing import NDArray
 from sqlalchemy import ARRAY, ColumnElement, Connection, Select, Table, any_, func, literal, select
 from sqlalchemy.dialects import postgresql, sqlite
+
+_NULL = np.array(None)
 
 
 def among(
@@ -36,6 +40,18 @@ def append(connection: Connection, table: Table, rows: Iterable[Sequence[object]
             for row in rows:
                 copy.write_row(row)
     cursor.close()
+
+
+def append_columns(connection: Connection, table: Table, columns: Sequence[NDArray[Any]]) -> None:
+    """As `append`, from arrays of numbers. Where a column allows it, nan or a whole 0 is null."""
+    values = []
+    for column, array in zip(table.columns, columns, strict=True):
+        if column.nullable:
+            array = np.where(
+                np.isnan(array) if array.dtype.kind == "f" else array == 0, _NULL, array
+            )
+        values.append(array.tolist())
+    append(connection, table, zip(*values, strict=True))
 
 
 def tuples(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[tuple[Any, ...]]:
