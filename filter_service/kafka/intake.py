@@ -1,6 +1,7 @@
 """Applies a batch of records to the service, each effect in one transaction with its offsets."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,13 +12,18 @@ from typing import cast
 from aiokafka import TopicPartition
 from sqlalchemy import Connection
 
-from filter_service.errors import InputError, NotFoundError
-from filter_service.kafka.bookmarks import Bookmarks, Positions
+from filter_service.errors import InputError, NotFoundError, StoreError
+from filter_service.kafka.bookmarks import Bookmarks, OvertakenError, Positions
 from filter_service.kafka.dead_letters import DeadLetters
 from filter_service.kafka.records import Feedback, Record, Request, Withdrawal, read_record
 from filter_service.model import Document
 from filter_service.service import FilterService
 from filter_service.store import waiting_votes
+
+log = logging.getLogger(__name__)
+
+SURPRISES = 3
+"""How many readable records in a row may fail before the worker stops instead of refusing more."""
 
 Also = Callable[[Connection], None]
 Run = list[tuple[Record, Request]]
@@ -29,6 +35,7 @@ class Intake:
         self._service = service
         self._bookmarks = bookmarks
         self._dead = dead
+        self._surprises = 0
 
     async def take(self, records: list[Record], ends: dict[TopicPartition, int]) -> None:
         """`ends` may lie past the last records, beyond the markers of producers' transactions."""
@@ -71,13 +78,28 @@ class Intake:
         reached = self._bookmarks.after(record for record, _ in run)
         try:
             await self._commit(partial(self._effect, run), reached)
-        except (InputError, NotFoundError) as error:
+        except (StoreError, OvertakenError, MemoryError):
+            raise
+        except Exception as error:
             if half := len(run) // 2:
                 await self._apply(run[:half])
                 await self._apply(run[half:])
-            else:
-                await self._dead.send([(run[0][0], str(error))])
-                await self._commit(self._alone, reached)
+                return
+            [(record, request)] = run
+            if not (isinstance(request, Feedback) and isinstance(error, NotFoundError)):
+                await self._suspect_the_service(error)
+            await self._dead.send([(record, str(error) or repr(error))])
+            await self._commit(self._alone, reached)
+        else:
+            self._surprises = 0
+
+    async def _suspect_the_service(self, error: Exception) -> None:
+        """A readable record ought to go through. Stop if the fault cannot be the record's own."""
+        await asyncio.to_thread(self._service.warm)
+        self._surprises += 1
+        if self._surprises > SURPRISES:
+            raise error
+        log.error("a record could not be applied", exc_info=error)
 
     async def _commit(self, effect: Callable[[Also], None], reached: Positions) -> None:
         await asyncio.to_thread(effect, partial(self._bookmarks.store, reached=reached))

@@ -24,7 +24,6 @@ from filter_service.kafka.outage import Outage, pause
 from filter_service.kafka.polling import poll
 from filter_service.kafka.relay import Relay
 from filter_service.service import FilterService
-from filter_service.store.frozen import end_frozen_writers
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +47,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._relay = Relay(self._database, self._settings, producer, dead)
         self._early_votes = EarlyVotes(service, producer, scout, dead)
         self._outage = Outage("database")
+        self._failing: set[object] = set()
+        self._committed: dict[TopicPartition, int] = {}
         self._partitions: frozenset[TopicPartition] = frozenset()
         self._assignments = 0
         self._placed_in: int | None = None
@@ -88,7 +89,11 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         while not stop.is_set():
             try:
                 seconds = await step()
+                self._failing.discard(step)
+                if not self._failing:
+                    self._outage.end()
             except UnavailableError as error:
+                self._failing.add(step)
                 seconds = self._outage.note(error)
             if seconds:
                 await pause(seconds, stop)
@@ -108,7 +113,6 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         with suppress(OvertakenError, *lost):
             if placed_in != assignment:
                 starts = await self._bookmarks.load(self._partitions)
-                self._outage.end()
                 if assignment != self._assignments:
                     return 0
                 for source, offset in starts.items():
@@ -145,14 +149,15 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             metrics.UNSENT_ALERTS.set(0)
             metrics.WAITING_VOTES.set(0)
         await self._commit_to_kafka()
-        if await asyncio.to_thread(end_frozen_writers, self._database):
+        if await asyncio.to_thread(self._database.end_frozen_writers):
             log.warning("ended the database session of a process that froze while writing")
-        self._outage.end()
         return 1
 
     async def _commit_to_kafka(self) -> None:
         stored = self._bookmarks.stored
-        if reached := {one: stored[one].offset for one in self._partitions if one in stored}:
+        reached = {one: stored[one].offset for one in self._partitions if one in stored}
+        if reached and reached != self._committed:
             with suppress(errors.CommitFailedError, errors.IllegalStateError):
                 async with asyncio.timeout(self._settings.kafka_session_timeout + TIMEOUT):
                     await self._consumer.commit(reached)
+                self._committed = reached

@@ -10,12 +10,15 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
 from filter_service.errors import InputError, StoreError, UnavailableError
+from filter_service.store.frozen import END_FROZEN_WRITERS
 
 LOCK_SECONDS = 60
 """How long a writer waits for another."""
 
 FROZEN_SECONDS = 20
 """PostgreSQL ends a writer that is silent for this long, so that it cannot hold up the rest."""
+
+LOCK_TIMEOUT = "55P03"
 
 PATIENCE = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 60_000}
 """Without these, a PostgreSQL host that vanishes leaves its clients waiting for hours."""
@@ -62,8 +65,21 @@ class Database:
                 else f"SET LOCAL idle_in_transaction_session_timeout = '{FROZEN_SECONDS}s';"
                 f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'"
             )
-            yield connection
+            try:
+                yield connection
+            except exc.OperationalError as error:
+                if getattr(error.orig, "sqlstate", None) == LOCK_TIMEOUT:
+                    self.end_frozen_writers(waited=True)
+                raise
             connection.commit()
+
+    def end_frozen_writers(self, *, waited: bool = False) -> int:
+        """End the sessions that keep others waiting while they wait for their own client."""
+        if self.is_sqlite:
+            return 0
+        values = {"seconds": FROZEN_SECONDS, "waited": waited}
+        with self.read() as connection:
+            return len(connection.execute(END_FROZEN_WRITERS, values).all())
 
     def use_wal(self) -> None:
         """Let readers work beside a writer. This marks the file, so first be sure it is ours."""

@@ -2,11 +2,9 @@
 
 from sqlalchemy import text
 
-from filter_service.store.database import FROZEN_SECONDS, Database
-
 # The idle timeout covers only the pauses between statements, and no timeout interrupts a backend
 # that is waiting for the rest of a COPY. A row lock on the counters holds RowShareLock.
-_END = text("""
+END_FROZEN_WRITERS = text("""
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE datname = current_database() AND usename = current_user
       AND state = 'active' AND wait_event_type = 'Client'
@@ -14,13 +12,5 @@ _END = text("""
       AND pid IN (
         SELECT pid FROM pg_locks WHERE relation = 'counters'::regclass AND mode = 'RowShareLock'
       )
-      AND pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity)
+      AND (:waited OR pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity))
 """)
-
-
-def end_frozen_writers(database: Database, seconds: float = FROZEN_SECONDS) -> int:
-    """End the sessions that keep others waiting while they wait for their own client."""
-    if database.is_sqlite:
-        return 0
-    with database.read() as connection:
-        return len(connection.execute(_END, {"seconds": seconds}).all())

@@ -8,7 +8,6 @@ from filter_service import Document, FilterService
 from filter_service.errors import UnavailableError
 from filter_service.store import database, schema
 from filter_service.store.counters import in_order
-from filter_service.store.frozen import end_frozen_writers
 from filter_service.store.sql import append
 from tests.servers.process import wait_until
 
@@ -29,15 +28,24 @@ def test_frozen_between_statements(service, monkeypatch):
     assert service.document("a")
 
 
-def test_frozen_in_the_middle_of_a_copy(service):
+@pytest.mark.parametrize("ended_by", ["a worker's watch", "a writer that gave up"])
+def test_frozen_in_the_middle_of_a_copy(service, monkeypatch, ended_by):
+    def publish():
+        return service.publish(Document(id="a", text="oil"))
+
     def rows():
         yield 7, "half-written"
-        assert not end_frozen_writers(service.database, seconds=0)  # nobody is waiting yet
+        monkeypatch.setattr(database, "FROZEN_SECONDS", 0)  # which also turns the idle timeout off
+        assert not service.database.end_frozen_writers()  # nobody is waiting yet
         with ThreadPoolExecutor() as other:
-            waiting = other.submit(service.publish, Document(id="a", text="oil"))
-            assert not end_frozen_writers(service.database)  # nor has it been long
-            wait_until(lambda: end_frozen_writers(service.database, seconds=0), "its end")
-            waiting.result()
+            if ended_by == "a worker's watch":
+                other.submit(publish)
+                wait_until(service.database.end_frozen_writers, "its end")
+            else:
+                monkeypatch.setattr(database, "LOCK_SECONDS", 1)
+                assert "lock timeout" in str(other.submit(publish).exception())
+                monkeypatch.undo()
+                other.submit(publish)
 
     with pytest.raises(UnavailableError), in_order(service.database) as (connection, _):
         append(connection, schema.owners, rows())

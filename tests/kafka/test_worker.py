@@ -9,6 +9,7 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 from filter_service import Document, Profile
+from filter_service.engine.text import Analyzer
 from filter_service.errors import InputError, NotFoundError
 from tests.kafka.rig import Rig
 from tests.servers.process import wait_until
@@ -114,6 +115,48 @@ def test_unusable_records_become_dead_letters_and_the_partition_moves_on(rig):
     assert huge.decode().startswith(letters[rig.documents, 7]["value"])
     assert "relevant" in letters[rig.feedback, 0]["cause"]
     assert "nobody" in letters[rig.feedback, 2]["cause"]
+
+
+@pytest.fixture
+def faulty_analysis(monkeypatch):
+    """A defect of the service's own, which any document with the word `trap` meets."""
+    analyse = Analyzer.documents
+
+    def documents(self, batch):
+        if any("trap" in document.text for document in batch):
+            raise ZeroDivisionError("a defect")
+        return analyse(self, batch)
+
+    monkeypatch.setattr(Analyzer, "documents", documents)
+
+
+def test_a_record_that_meets_a_defect_spares_its_neighbours(rig, faulty_analysis):
+    rig.send(rig.documents, oil("a"), oil("b"), oil("c", "trap"), oil("d"), oil("e"))
+    rig.work()
+    assert alerted(rig) == ["a", "b", "d", "e"]
+    assert [(one["offset"], one["cause"]) for one in rig.values(rig.dead_letters)] == [
+        (2, "a defect")
+    ]
+
+
+def test_a_defect_that_every_record_meets_stops_the_worker(rig, faulty_analysis):
+    rig.send(rig.documents, *(oil(f"d{n}", "trap") for n in range(50)))
+    with pytest.raises(ZeroDivisionError):
+        rig.work()
+    assert sum(rig.stored_offsets().values()) == len(rig.values(rig.dead_letters)) == 3
+
+
+def test_a_worker_waits_for_a_database_that_is_down_at_its_start(rig, postgres, caplog):
+    rig.send(rig.documents, oil("a"))
+    postgres.stop()
+    with rig.worker():
+        try:
+            wait_until(lambda: "waiting for it" in caplog.text, "the warning")
+        finally:
+            postgres.start()
+        rig.settle()
+    assert alerted(rig) == ["a"]
+    assert rig.values(rig.dead_letters) == []
 
 
 def test_aborted_transactions_are_not_read(rig):
