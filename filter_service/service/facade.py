@@ -168,6 +168,12 @@ class FilterService:
         incoming = [document] if isinstance(document, Document) else document
         return self._publisher.publish(incoming, history, also)
 
+    def ingest(
+        self, documents: Iterable[Document], *, history: bool = False, also: Hook | None = None
+    ) -> int:
+        """As `publish`, but only counts the new alerts, so that a long stream takes no memory."""
+        return self._publisher.ingest(documents, history, also)
+
     def withdraw(self, document_id: str | int, *, also: Hook | None = None) -> None:
         """Erase every version of a document, with its votes, and hide its alerts."""
         feedback.withdraw(self.database, str(document_id), also)
