@@ -1,0 +1,120 @@
+"""One timed stream, in a fresh process on a copy of a prepared database."""
+
+import os
+import random
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.timing import clock, cores
+from benchmarks.workloads import Workload
+from filter_service import Document, FilterService, Profile
+
+BATCH = 1000
+CHANGE_EVERY = 100
+"""With `changes`, a vote and an edited profile arrive for every so many documents."""
+
+
+@dataclass
+class Result:
+    ready: float
+    """Seconds from starting the process until it can match."""
+    rate: float
+    alerts: float
+    """For each document."""
+    longest_batch: float
+    longest_read: float
+    megabytes: int
+
+
+def trial(database: Path, load: Workload, *, threads=1, changes=False, rounds=0) -> Result:
+    with TemporaryDirectory() as folder, cores(threads):
+        copy = Path(shutil.copy(database, folder))
+        with copy.open("rb") as file:
+            os.fsync(file.fileno())  # or the first checkpoint would pay for the copy
+        with ProcessPoolExecutor(1, get_context("spawn")) as child:
+            return child.submit(_run, copy, load, changes, rounds, time.time()).result()
+
+
+def _run(database: Path, load: Workload, changes: bool, rounds: int, started: float) -> Result:
+    with FilterService.open(database) as service:
+        service.warm()
+        ready = time.time() - started
+        # As warm as the process that published the history.
+        history = [Document(**record) for record in load.records("history")]
+        service.scoring.latest.model.analyzer.documents(history)
+        with FilterService.open(":memory:") as scratch:
+            scratch.subscribe(Profile(id="warm", query=history[0].text, rule="-cold"))
+            scratch.publish(history[:20])
+        edits = list(islice(load.records("profiles"), 1, 2000, 2))
+        del history
+
+        reader = _Reader(service)
+        if changes:
+            reader.start()
+        rng, batches, documents, alerts = random.Random(0), [], 0, 0
+        for batch in _batches(load, rounds):
+            began = clock()
+            new = service.publish(Document(**record) for record in batch)
+            for _ in range(len(batch) // CHANGE_EVERY if changes and new else 0):
+                alert, edit = rng.choice(new), rng.choice(edits)
+                service.feedback(alert.profile_id, alert.document_id, rng.random() < 0.5)
+                service.subscribe(Profile(id=edit["id"], query=f"{edit['query']} news"))
+            batches.append(clock() - began)
+            documents, alerts = documents + len(batch), alerts + len(new)
+        longest_read = reader.stop()
+    rate = documents / sum(batches)
+    return Result(ready, rate, alerts / documents, max(batches), longest_read, _peak_megabytes())
+
+
+def _batches(load: Workload, rounds: int) -> Iterator[list[dict]]:
+    """The stream, or with `rounds` so many variants of it, each with words never seen before."""
+    records = (
+        _renewed(record, turn) if rounds else record
+        for turn in range(rounds or 1)
+        for record in load.records("stream")
+    )
+    while batch := list(islice(records, BATCH)):
+        yield batch
+
+
+def _renewed(record: dict, turn: int) -> dict:
+    """The same words in another order, so a story of its own, and three new ones."""
+    rng = random.Random(f"{record['id']} {turn}")
+    words = record["text"].split()
+    words += ["".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=9)) for _ in range(3)]
+    rng.shuffle(words)
+    return record | {"id": f"{record['id']}-{turn}", "text": " ".join(words)}
+
+
+class _Reader(threading.Thread):
+    """Lists alerts ten times a second, as the API's threads would."""
+
+    def __init__(self, service: FilterService) -> None:
+        super().__init__(daemon=True)
+        self._service, self._done, self._longest = service, threading.Event(), 0.0
+
+    def run(self) -> None:
+        while not self._done.wait(0.1):
+            began = time.perf_counter()
+            list(self._service.alerts(order="newest", limit=10))
+            self._longest = max(self._longest, time.perf_counter() - began)
+
+    def stop(self) -> float:
+        self._done.set()
+        if self.is_alive():
+            self.join()
+        return self._longest
+
+
+def _peak_megabytes() -> int:
+    """Linux only. `getrusage` would count the parent's memory too."""
+    status = Path("/proc/self/status")
+    return int(status.read_text().split("VmHWM:")[1].split()[0]) // 1000 if status.exists() else 0
