@@ -101,7 +101,7 @@ def load_embedder(name: str, threads: int | None = None) -> Embedder:
     if graph is None:
         raise InputError(
             f"the embedding model {name!r} needs tokenizer.json and onnx/model.onnx or model.onnx: "
-            "name an ONNX export, such as Xenova/all-MiniLM-L6-v2"
+            "name an ONNX export, such as Xenova/all-MiniLM-L6-v2, or retry a broken download"
         )
     try:
         return Embedder(graph, folder, threads or min(os.cpu_count() or 1, 8))
@@ -118,15 +118,15 @@ def _download(name: str) -> Path:
         return Path(cached).parent
     try:
         folder = Path(hf_hub_download(name, "tokenizer.json")).parent
+        for optional in (_LENGTH, _POOLING):
+            _fetched(name, optional, folder.name)
+        any(_fetched(name, graph, folder.name) for graph in _GRAPHS)
     except Exception as error:  # those of the hub, of its HTTP client and of the disk
         raise InputError(
             f"the embedding model {name!r} is no folder, and Hugging Face did not supply it "
             f"({type(error).__name__}). Check the name and the connection, or download the model "
             "elsewhere and set FILTER_SERVICE_EMBEDDING_MODEL to its folder"
         ) from error
-    for optional in (_LENGTH, _POOLING):
-        _fetched(name, optional, folder.name)
-    any(_fetched(name, graph, folder.name) for graph in _GRAPHS)
     return folder
 
 

@@ -10,6 +10,7 @@ from filter_service.engine.text import Analyzer, visible_text
 from filter_service.engine.vectors import Vectors
 from filter_service.model import Clause, Document, Explanation, Profile, Term
 from filter_service.service.insight.margins import best_margins
+from filter_service.service.insight.meaning import closest_words
 from filter_service.service.insight.view import View
 from filter_service.store import alerts, documents, evidence, profiles, votes
 
@@ -44,7 +45,7 @@ def explain(view: View, owner: str, profile_id: str, document_id: str) -> Explan
         else None,
         strength=None if cut is None else cut + margin,
         cut=cut,
-        terms=_contributions(analyzer, document, weights, learned.rocchio),
+        terms=_contributions(view, document, weights, learned.rocchio),
         missing=[word for term, word in asked.items() if term not in present],
         rule_satisfied=rule.satisfied if rule else None,
         clauses=[Clause(clause.text, clause.holds) for clause in rule.clauses] if rule else [],
@@ -65,16 +66,19 @@ def spellings(analyzer: Analyzer, texts: Iterable[str], language: str | None) ->
 
 
 def _contributions(
-    analyzer: Analyzer, document: Document, weights: Vectors, rocchio: Vectors
+    view: View, document: Document, weights: Vectors, rocchio: Vectors
 ) -> list[Term]:
     shared, own, theirs = np.intersect1d(weights.terms, rocchio.terms, return_indices=True)
-    parts = weights.values[own] * rocchio.values[theirs]
-    words = spellings(analyzer, [visible_text(document), document.title or ""], document.language)
-    named = [
-        Term(words[term], part)
-        for term, part in zip(shared.tolist(), parts.tolist(), strict=True)
-        if term in words and part > 0
-    ]
+    products = weights.values[own] * rocchio.values[theirs]
+    parts = dict(zip(shared.tolist(), products.tolist(), strict=True))
+    texts = [visible_text(document), document.title or ""]
+    words = spellings(view.lens.analyzer, texts, document.language)
+    if weights.dense is not None and rocchio.dense is not None:
+        total = float(weights.dense[0] @ rocchio.dense[0])
+        closest = closest_words(view, weights, words, document.language, rocchio.dense[0])
+        for term, share in closest.items():
+            parts[term] = parts.get(term, 0) + share * total
+    named = [Term(words[term], part) for term, part in parts.items() if term in words and part > 0]
     return sorted(named, key=lambda term: -term.weight)[:TERMS]
 
 

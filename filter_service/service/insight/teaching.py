@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from filter_service.engine.learning import term_effects
+from filter_service.engine.learning import UP, Evidence, term_effects
 from filter_service.engine.text import visible_text
-from filter_service.engine.vectors import Ints, Vectors
+from filter_service.engine.vectors import Floats, Ints, Vectors
 from filter_service.model import Hit, Profile, Term
 from filter_service.service.insight.explain import spellings
+from filter_service.service.insight.meaning import closest_words
 from filter_service.service.insight.preview import look_back
 from filter_service.service.insight.view import View
 from filter_service.store import documents, evidence, profiles, votes
@@ -46,6 +47,8 @@ def learned_words(view: View, owner: str, profile_id: str, limit: int) -> list[T
     chosen = np.concatenate([order[effects[order] > 0][: limit - len(against)], against])
 
     profile, analyzer = Profile.model_validate_json(row.definition), view.lens.analyzer
+    if not len(chosen) and learned.rocchio.dense is not None and interests.evidence:
+        return _meant_words(view, profile, interests.evidence[0], learned.rocchio.dense[0])[:limit]
     words = spellings(analyzer, [profile.query or "", *profile.examples], profile.language)
     sources = [(given.documents, given.counts) for given in interests.evidence.values()]
     for seqs, counts in [*sources, (view.lens.epoch.sampled, view.lens.epoch.sample)]:
@@ -55,6 +58,18 @@ def learned_words(view: View, owner: str, profile_id: str, limit: int) -> list[T
             words = spellings(analyzer, texts, document.language) | words
     named = zip(terms[chosen].tolist(), effects[chosen].tolist(), strict=True)
     return [Term(words[term], effect) for term, effect in named if term in words]
+
+
+def _meant_words(view: View, profile: Profile, given: Evidence, direction: Floats) -> list[Term]:
+    """For a profile that weighs no words: those of what it likes that lie closest to it."""
+    liked = np.flatnonzero(given.labels == UP)[-20:]
+    texts = [profile.query or "", *profile.examples]
+    for document in documents.bodies(view.connection, given.documents[liked].tolist()).values():
+        texts += [visible_text(document), document.title or ""]
+    words = spellings(view.lens.analyzer, texts, profile.language)
+    weights = view.weigh(Vectors.concat([given.examples, given.counts.take(liked)]))
+    closest = closest_words(view, weights, words, profile.language, direction)
+    return [Term(words[term], share) for term, share in closest.items()]
 
 
 def _holders(seqs: Ints, counts: Vectors, terms: list[int]) -> list[int]:
