@@ -14,7 +14,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import psutil
-from sqlalchemy import event
+from sqlalchemy import event, text
 
 from benchmarks.timing import Table, options
 from benchmarks.workloads import workload
@@ -62,7 +62,7 @@ def new_rig(kafka, postgres, template):
 
 
 def workers(rig, postgres, count, stream, folder):
-    """Seconds until all is stored, and until every alert is on its topic; processor seconds."""
+    """Seconds until all is stored, until every alert is sent, and of processor; a worker's MB."""
     with ExitStack() as stack:
         logs = [folder / f"{rig.documents}-{n}" for n in range(count)]
         running = [stack.enter_context(rig.process(log, "worker")) for log in logs]
@@ -85,7 +85,9 @@ def workers(rig, postgres, count, stream, folder):
         wait_until(lambda: sum(rig.stored_offsets().values()) == len(stream), "all", PATIENCE, 0.05)
         stored = time.perf_counter() - started
         wait_until(lambda: not rig.unsent_alerts(), "the alerts", PATIENCE, 0.05)
-        return stored, time.perf_counter() - started, processor_time(processes) - before
+        sent = time.perf_counter() - started
+        memory = max(psutil.Process(worker.pid).memory_info().rss for worker in running)
+        return stored, sent, processor_time(processes) - before, memory / 1e6
 
 
 def processor_time(processes):
@@ -124,6 +126,17 @@ def stages(rig, stream):
     return time.perf_counter() - started, sum(held), asyncio.run(relay())
 
 
+def row_sizes(service):
+    """On PostgreSQL, with indexes."""
+    with service.database.read() as connection:
+        return [
+            connection.scalar(
+                text(f"SELECT pg_total_relation_size('{name}') / count(*) FROM {name}")
+            )
+            for name in ("profiles", "documents", "alerts")
+        ]
+
+
 def measure(load, kafka, postgres, folder):
     stream = list(load.records("stream"))
     count = len(stream) - WARM_UP
@@ -135,21 +148,23 @@ def measure(load, kafka, postgres, folder):
     with postgres.database() as template:
         with closing(Database(prepared)) as source, closing(Database(template)) as target:
             copy_database(source, target)
-        table = Table("Run", "Stored/s", "Stored and sent/s", "Of embedded", "Of one", "Cores used")
-        table.row("Embedded", count / alone, "", "", "", "")
+        table = Table("Run", "Stored/s", "And sent/s", "Of embedded", "Of one", "Cores busy", "MB")
+        table.row("Embedded", count / alone, *[""] * 5)
         times = []
         for size in (1, 2):
             with new_rig(kafka, postgres, template) as rig:
-                stored, sent, processor = workers(rig, postgres, size, stream, folder)
+                stored, sent, processor, memory = workers(rig, postgres, size, stream, folder)
             times.append(sent)
             ratios = (alone / sent, times[0] / sent, processor / sent)
-            table.row(f"Workers: {size}", count / stored, count / sent, *ratios)
+            table.row(f"Workers: {size}", count / stored, count / sent, *ratios, memory)
         with new_rig(kafka, postgres, template) as rig:
             whole, serial, relay = stages(rig, stream)
+            sizes = row_sizes(rig.service)
     table = Table("Publish, µs", "Under the lock", "Serial share", "Relay, µs", "Workers carried")
     each = 1e6 / count
     carried = (whole + relay) / max(serial, relay)
     table.row(whole * each, serial * each, serial / (whole + relay), relay * each, carried)
+    Table("Bytes a profile", "Bytes a document", "Bytes an alert").row(*sizes)
 
 
 def main():

@@ -40,7 +40,8 @@ class Database:
         self._resources.callback(self.engine.dispose)
 
     def __str__(self) -> str:
-        return str(self.url.database if self.is_sqlite else self.url.set(query={}))
+        shown = self.url.set(drivername="postgresql", query={})
+        return str(self.url.database if self.is_sqlite else shown)
 
     def close(self) -> None:
         self._closed = True
