@@ -122,7 +122,7 @@ def stages(rig, stream):
             return time.perf_counter() - started
 
     started = time.perf_counter()
-    service.publish(Document(**record) for record in stream[WARM_UP:])
+    service.ingest(Document(**record) for record in stream[WARM_UP:])
     return time.perf_counter() - started, sum(held), asyncio.run(relay())
 
 

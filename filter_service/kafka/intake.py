@@ -109,7 +109,7 @@ class Intake:
         record, request = run[0]
         if isinstance(request, Document):
             documents = [cast(Document, document) for _, document in run]
-            self._service.publish(documents, history=self._bookmarks.is_history(record), also=also)
+            self._service.ingest(documents, history=self._bookmarks.is_history(record), also=also)
         elif isinstance(request, Withdrawal):
             try:
                 self._service.withdraw(request.document_id, also=also)
