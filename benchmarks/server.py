@@ -28,6 +28,7 @@ USERS = 200
 BATCH = 1000
 RATE = 200
 SECONDS = 12
+INBOX = "/"
 
 
 def prepare(load, path):
@@ -150,7 +151,7 @@ def inbox_times(client):
             numbers = range(published, published := min(published + BATCH, documents))
             batch = [{"id": f"z{n}", "title": f"zyzzyva {os.urandom(8).hex()}"} for n in numbers]
             client.post("/v1/documents", json=batch).raise_for_status()
-        times = [client.get("/").raise_for_status().elapsed.total_seconds() for _ in range(31)]
+        times = [client.get(INBOX).raise_for_status().elapsed.total_seconds() for _ in range(31)]
         yield 1000 * median(times)
 
 
