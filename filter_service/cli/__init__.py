@@ -3,7 +3,6 @@
 import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import typer
@@ -53,8 +52,7 @@ def _command() -> Any:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name in MODULES:
-        if find_spec(f"{__name__}.{name}"):
-            app.add_typer(import_module(f"{__name__}.{name}").app)
+        app.add_typer(import_module(f"{__name__}.{name}").app)
     root = typer.main.get_command(app)
     _share({option.name: option for option in root.params}, root)
     return root

@@ -1,0 +1,10 @@
+"""RSS, Atom and JSON feeds as a source of documents.
+
+A poll runs one way: `poller` fetches, `parsing` reads, `recognition` tells new entries from
+known ones, and `intake` publishes them together with the feed's new state.
+"""
+
+from filter_service.feeds.catalogue import Feeds
+from filter_service.feeds.poller import run
+
+__all__ = ["Feeds", "run"]

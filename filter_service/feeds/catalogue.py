@@ -1,0 +1,106 @@
+"""Adding, listing, changing and removing feeds."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from filter_service.errors import InputError, NotFoundError
+from filter_service.feeds import articles, health
+from filter_service.feeds.addresses import feed_url, without_password
+from filter_service.feeds.discovery import discover
+from filter_service.feeds.opml import read_opml, write_opml
+from filter_service.feeds.parsing import feed_name
+from filter_service.feeds.poller import Poller
+from filter_service.model.feed import Feed, Imported
+from filter_service.service import FilterService
+from filter_service.store import feeds
+from filter_service.store.feeds import Stored
+
+
+class Feeds:
+    """The feeds of one service. A feed is named by its id or its address."""
+
+    def __init__(self, service: FilterService) -> None:
+        self._service = service
+        self._database = service.database
+
+    def add(self, url: str, *, name: str | None = None, full_text: bool = False) -> Feed:
+        """Add a feed, or the one that a page names. What it shows now is stored as history."""
+        if full_text:
+            articles.require_extractor()
+        url, response = asyncio.run(discover(feed_url(url), self._service.settings))
+        with self._database.write() as connection:
+            feeds.add(connection, url, feed_name(name), full_text, time.time())
+        self.change(url, name=name, full_text=full_text or None)
+        asyncio.run(Poller(self._service).poll(self._find(url), response))
+        return self.get(url)
+
+    def all(self) -> list[Feed]:
+        return [health.describe(feed) for feed in self._every()]
+
+    def get(self, feed: int | str) -> Feed:
+        return health.describe(self._find(feed))
+
+    def change(
+        self, feed: int | str, *, name: str | None = None, full_text: bool | None = None
+    ) -> Feed:
+        """Either applies to the entries from now on."""
+        if full_text:
+            articles.require_extractor()
+        number = self._find(feed).id
+        given = {"name": feed_name(name), "full_text": full_text}
+        if values := {key: value for key, value in given.items() if value is not None}:
+            with self._database.write() as connection:
+                feeds.change(connection, number, **values)
+        return self.get(number)
+
+    def remove(self, feed: int | str) -> None:
+        """Its documents and their alerts stay."""
+        number = self._find(feed).id
+        with self._database.write() as connection:
+            feeds.remove(connection, number)
+            health.clear_warning(connection, number)
+
+    def poll(
+        self, chosen: Iterable[int | str] = (), *, done: Callable[[], None] = lambda: None
+    ) -> list[Feed]:
+        """Fetch these feeds now, or all of them, due or not. `done` is called after each."""
+        polled = {feed.id: feed for feed in [*map(self._find, chosen)] or self._every()}
+        asyncio.run(Poller(self._service).poll_all(polled.values(), done))
+        return [feed for feed in self.all() if feed.id in polled]
+
+    def import_opml(self, content: bytes) -> Imported:
+        """Add the feeds without fetching them. Their first poll stores history."""
+        outcome = Imported(0, 0, [])
+        listed = read_opml(content)
+        with self._database.write() as connection:
+            for position, (url, name) in enumerate(listed, 1):
+                try:
+                    new = feeds.add(connection, feed_url(url), feed_name(name), False, time.time())
+                except InputError as error:
+                    outcome.refused.append(f"feed {position} ({name or url:.80}): {error}")
+                else:
+                    outcome.added += new
+                    outcome.known += not new
+        return outcome
+
+    def export_opml(self) -> bytes:
+        """Addresses keep their passwords, so that the file can be imported."""
+        return write_opml((feed.url, health.describe(feed).name) for feed in self._every())
+
+    def _every(self) -> list[Stored]:
+        with self._database.read() as connection:
+            return list(feeds.every(connection))
+
+    def _find(self, feed: int | str) -> Stored:
+        found, named = None, str(feed)
+        with self._database.read() as connection, suppress(InputError):
+            if named.isdecimal() and len(named) < 19:
+                found = feeds.by_id(connection, int(named))
+            else:
+                found = feeds.by_url(connection, feed_url(named))
+                named = without_password(feed_url(named)) if "@" in named else named
+        if found is None:
+            raise NotFoundError(f"no feed has the id or address {named!r:.200}")
+        return found

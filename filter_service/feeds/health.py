@@ -1,0 +1,78 @@
+"""A feed's schedule and health after each poll."""
+
+import random
+import time
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from filter_service.feeds.addresses import host_of, without_password
+from filter_service.model import ADMIN
+from filter_service.model.feed import Feed
+from filter_service.model.values import clean
+from filter_service.service import FilterService
+from filter_service.store import feeds, notices
+from filter_service.store.feeds import Stored
+
+WARN_AFTER = 5
+"""Failures in a row before the administrator is told."""
+LONGEST_WAIT = 2 * 3600
+"""Back-off stops here, since entries roll off a feed that is left alone for long."""
+
+
+class OvertakenError(Exception):
+    """The feed was removed, changed or polled by another while this poll ran."""
+
+
+def succeeded(connection: Connection, feed: Stored, interval: float, **values: object) -> None:
+    now = time.time()
+    spread = random.uniform(0.9, 1.1)  # so that feeds added together drift apart
+    healthy = {"failures": 0, "last_error": None, "last_success": now}
+    schedule = {"due": now + interval * spread, "scheduled": now}
+    if not feeds.advance(connection, feed, **healthy | schedule | values):
+        raise OvertakenError
+    if feed.failures:
+        clear_warning(connection, feed.id)
+
+
+def failed(
+    service: FilterService, feed: Stored, cause: str, *, wait: float = 0, gone: bool = False
+) -> None:
+    now, failures, cause = time.time(), feed.failures + 1, clean(cause)[:500]
+    interval = service.settings.feed_interval_seconds
+    back_off = min(interval * 2 ** min(feed.failures, 20), max(interval, LONGEST_WAIT))
+    due = None if gone else now + max(back_off, wait)
+    state = {"failures": failures, "last_error": cause, "due": due, "scheduled": now}
+    with service.database.write() as connection:
+        if feeds.advance(connection, feed, **state) and (gone or failures >= WARN_AFTER):
+            shown = describe(feed)
+            worked = f"{shown.last_success:%Y-%m-%d %H:%M} UTC" if shown.last_success else "never"
+            subject = f"The feed {shown.name} {'is gone' if gone else 'keeps failing'}"
+            text = f"{shown.url}: {cause}. Last success: {worked}."
+            notices.raise_notice(connection, ADMIN, f"feed {feed.id}", subject, text)
+
+
+def clear_warning(connection: Connection, number: int) -> None:
+    notices.clear_notice(connection, ADMIN, f"feed {number}")
+
+
+def describe(feed: Stored) -> Feed:
+    def moment(seconds: float | None) -> datetime | None:
+        return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+    shown = Feed(
+        id=feed.id,
+        url=without_password(feed.url),
+        name=feed.name or host_of(feed.url),
+        full_text=feed.full_text,
+        status="ok" if feed.last_success else "new",
+        entries=feed.entries,
+        failures=feed.failures,
+        last_error=feed.last_error,
+        last_success=moment(feed.last_success),
+        last_entry=moment(feed.last_entry),
+        next_poll=moment(feed.due),
+    )
+    if feed.failures:
+        shown.status = "gone" if feed.due is None else "failing"
+    return shown

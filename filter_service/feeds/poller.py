@@ -1,0 +1,126 @@
+"""Fetches feeds when they are due, each in a task of its own."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable
+from contextlib import aclosing, suppress
+from functools import partial
+from typing import TypeVar
+
+import anyio
+
+from filter_service.errors import InputError, StoreError
+from filter_service.feeds import articles, health, intake
+from filter_service.feeds.parsing import parse
+from filter_service.outgoing import Client, RequestError, Response
+from filter_service.service import FilterService
+from filter_service.store import feeds
+from filter_service.store.feeds import Stored
+
+FETCHES = 200
+"""At once. It takes this many hanging feeds to delay another."""
+CLAIM_SECONDS = 120
+"""How long other servers leave a feed alone that this one has begun to poll."""
+ACCEPT = "application/atom+xml, application/rss+xml, application/feed+json, */*;q=0.5"
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+async def run(service: FilterService) -> None:
+    """Poll for ever. Any number of servers may do this on one database."""
+    poller = Poller(service)
+    running: dict[int, asyncio.Task[None]] = {}
+    try:
+        while True:
+            running = {number: task for number, task in running.items() if not task.done()}
+            room = FETCHES - len(running)
+            claimed = await asyncio.to_thread(_claim_due, service, room, set(running))
+            running |= {feed.id: asyncio.create_task(poller.attend(feed)) for feed in claimed}
+            await asyncio.sleep(0.2 if len(claimed) == room else 1)
+    finally:
+        for task in running.values():
+            task.cancel()
+        await asyncio.gather(*running.values(), return_exceptions=True)
+
+
+def _claim_due(service: FilterService, room: int, running: set[int]) -> list[Stored]:
+    now = time.time()
+    with service.database.read() as connection:
+        due = [feed for feed in feeds.due(connection, now, FETCHES) if feed.id not in running]
+    if not due[:room]:
+        return []
+    until = now + min(CLAIM_SECONDS, service.settings.feed_interval_seconds)
+    with service.database.write() as connection:
+        # In one order, or two servers could each hold a row that the other waits for.
+        chosen = sorted(due[:room], key=lambda feed: feed.id)
+        return [feed for feed in chosen if feeds.claim(connection, feed, now, until)]
+
+
+class Poller:
+    """Belongs to one event loop."""
+
+    def __init__(self, service: FilterService) -> None:
+        self._service = service
+        self._threads = anyio.CapacityLimiter(4)  # parsing must not take the server's threads
+
+    async def poll_all(self, chosen: Iterable[Stored], done: Callable[[], None]) -> None:
+        turns = asyncio.Semaphore(FETCHES)
+
+        async def poll(feed: Stored) -> None:
+            async with turns:
+                await self.poll(feed)
+            done()
+
+        await asyncio.gather(*map(poll, chosen))
+
+    async def attend(self, feed: Stored) -> None:
+        """In the background. The claim runs out by itself, so the feed is tried again."""
+        try:
+            await self.poll(feed)
+        except StoreError as error:
+            log.warning("feed %d was not stored: %s", feed.id, error)
+
+    async def poll(self, feed: Stored, response: Response | None = None) -> None:
+        """Whatever is wrong with the feed goes into its health. `response` saves the fetch."""
+        settings = self._service.settings
+        validators = {"if-none-match": feed.etag, "if-modified-since": feed.modified}
+        headers = {"accept": ACCEPT} | {name: sent for name, sent in validators.items() if sent}
+        fail = partial(health.failed, self._service, feed)
+        try:
+            async with aclosing(Client(settings.allowed_networks)) as client:
+                timeout = settings.feed_timeout_seconds
+                response = response or await client.get(feed.url, headers=headers, timeout=timeout)
+                with suppress(health.OvertakenError):
+                    await self._take(feed, response, client)
+        except (RequestError, InputError) as error:
+            await self._work(partial(fail, str(error)))
+        except StoreError:
+            raise
+        except Exception as error:  # one feed's surprise must not end the others' polls
+            log.exception("feed %d failed unexpectedly", feed.id)
+            await self._work(partial(fail, f"unexpected {type(error).__name__}"))
+
+    async def _take(self, feed: Stored, response: Response, client: Client) -> None:
+        service = self._service
+        if response.status == 304 and feed.last_success is not None:
+            await self._work(partial(self._unchanged, feed))
+        elif not response.ok:
+            fail = partial(health.failed, service, feed, response.status_line)
+            wait, gone = response.retry_after or 0, response.status == 410
+            await self._work(partial(fail, wait=wait, gone=gone))
+        else:
+            parsed = await self._work(partial(parse, response))
+            found = await self._work(partial(intake.plan, service, feed, parsed))
+            if feed.full_text and found.news:
+                articles.require_extractor()
+                await articles.fill_in(client, found.news, service.settings.feed_timeout_seconds)
+            await self._work(partial(intake.commit, service, feed, response, parsed, found))
+
+    def _unchanged(self, feed: Stored) -> None:
+        with self._service.database.write() as connection:
+            health.succeeded(connection, feed, self._service.settings.feed_interval_seconds)
+
+    async def _work(self, job: Callable[[], T]) -> T:
+        return await anyio.to_thread.run_sync(job, limiter=self._threads)

@@ -1,0 +1,115 @@
+"""Which of a feed's entries were seen before.
+
+No part of an entry can be trusted alone: guids get reused or change with each fetch, links are
+shared, and dates are the time of the fetch. So parts must agree with each other. An entry wrongly
+taken for a known one would be lost, so doubt means that it is new.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from difflib import SequenceMatcher
+
+from filter_service.engine.text import visible_text
+from filter_service.feeds.addresses import same_page
+from filter_service.feeds.parsing import Entry
+from filter_service.model import Document
+from filter_service.store.documents import key_of
+from filter_service.store.feeds import Known, Marks
+
+Lookup = Callable[[Iterable[str]], Mapping[str, Document]]
+
+_SHARED_BY = 3
+"""Of the known entries that share one part with an entry, the latest so many are candidates."""
+
+
+def marks_of(entry: Entry) -> Marks:
+    document = entry.document
+    link = document.url and same_page(document.url)
+    parts = (entry.guid, link, document.title, " ".join(visible_text(document).split()))
+    guid, page, title, body = (key_of(part) if part else None for part in parts)
+    published = document.published.timestamp() if document.published else None
+    return Marks(guid, page, title, body, published)
+
+
+def wording(marks: Marks) -> tuple[int | None, ...]:
+    """What a reader sees of an entry. A change here is an edit."""
+    return marks.link, marks.title, marks.body
+
+
+def recognise(
+    shown: Mapping[Marks, Document], known: Sequence[Known], stored: Lookup
+) -> dict[Marks, Known]:
+    """Pair entries with known ones, each at most once, the surest pairs first."""
+    pairs: dict[Marks, Known] = {}
+    free = list(known)
+    for identity in (lambda marks: marks, lambda marks: marks[:4], wording):
+        waiting: dict[object, list[Known]] = defaultdict(list)
+        for old in reversed(free):
+            waiting[identity(old.marks)].append(old)
+        for marks in shown:
+            if marks not in pairs and waiting[identity(marks)]:
+                pairs[marks] = waiting[identity(marks)].pop()
+        taken = set(pairs.values())
+        free = [old for old in free if old not in taken]
+
+    # A part that several of the shown entries have, such as a stock notice, identifies none.
+    uses = Counter(part for marks in shown for part in enumerate(marks))
+    holders: dict[tuple[int, object], list[Known]] = defaultdict(list)
+    for old in free:
+        for part in enumerate(old.marks):
+            if part[1] is not None and len(holders[part]) < _SHARED_BY:
+                holders[part].append(old)
+    candidates = [
+        (marks, old)
+        for marks in shown
+        if marks not in pairs
+        for old in dict.fromkeys(old for part in enumerate(marks) for old in holders[part])
+    ]
+    earlier = stored({old.document_id for _, old in candidates}) if candidates else {}
+
+    def agreeing(marks: Marks, old: Known) -> set[str]:
+        return {
+            Marks._fields[at]
+            for at, part in enumerate(marks)
+            if part is not None and part == old.marks[at] and (uses[at, part] == 1 or at == 4)
+        }
+
+    for marks, old in sorted(candidates, key=lambda pair: -len(agreeing(*pair))):
+        if marks not in pairs and old not in taken:
+            same = agreeing(marks, old)
+            if _is_edit(same, marks, old.marks, shown[marks], earlier.get(old.document_id)):
+                pairs[marks] = old
+                taken.add(old)
+    return pairs
+
+
+def _is_edit(
+    same: set[str], marks: Marks, old: Marks, now: Document, before: Document | None
+) -> bool:
+    """`same` names the parts that agree. `before` is None once it is withdrawn or pruned."""
+    if before is None:
+        return len(same - {"published"}) >= 2
+    same_body = marks.body == old.body
+    titled_alike = marks.title == old.title or _corrected(before.title or "", now.title or "")
+    if not same & {"guid", "link"}:  # a corrected headline may take guid and link with it
+        return titled_alike and same_body and bool(same & {"body", "published"})
+    if "body" in same:
+        return True
+    if marks.published != old.published and not same_body:
+        # A daily bulletin keeps its address and title, and is news each time its figures change.
+        return titled_alike and _revised(visible_text(before), visible_text(now))
+    return titled_alike or {"guid", "link", "published"} <= same
+
+
+def _corrected(before: str, after: str) -> bool:
+    """A slip mended, where "week 41" and "week 42" are two titles."""
+    alike = SequenceMatcher(None, before[:300].lower(), after[:300].lower()).ratio() >= 0.85
+    return alike and re.findall(r"\d+", before) == re.findall(r"\d+", after)
+
+
+def _revised(before: str, after: str) -> bool:
+    """Whether the later text keeps most words of the earlier, and all of its figures."""
+    old, new = (set(re.findall(r"\w+", text.lower())) for text in (before, after))
+    dropped = old - new
+    return 5 * len(dropped) <= len(old) and not any(word[0].isdigit() for word in dropped)

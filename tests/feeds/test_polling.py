@@ -1,0 +1,218 @@
+"""Fetching: discovery, conditional requests, failures and health."""
+
+import gzip
+import itertools
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from filter_service import FilterService, delivery
+from filter_service.errors import InputError, NotFoundError, UnavailableError
+from filter_service.feeds import Feeds, run
+from filter_service.feeds.opml import read_opml, write_opml
+from tests.delivery.office import Office, sqlite_only
+from tests.doubles.chromium import chromium_page
+from tests.feeds.site import item, rss
+from tests.web.running import eventually, running
+
+LOGIN = (200, {"content-type": "text/html"}, b"<html><body><form>Sign in</form></body></html>")
+
+
+def listed(*urls):
+    return write_opml((url, url) for url in urls)
+
+
+@sqlite_only
+def test_a_feed_is_found_from_its_page(feeds, site):
+    site.pages["/"] = (
+        b'<html><link rel="alternate" type="application/rss+xml" href="/comments">'
+        b'<link rel="alternate" type="application/rss+xml" href="news.xml"></html>'
+    )
+    site.pages["/comments"] = rss([item(9)], "Comments")
+    feed = feeds.add(site.url + "/")
+    assert (feed.url, feed.name, feed.status) == (site.feed, "Harbour News", "ok")
+    assert feeds.add(site.feed, name="Port").id == feed.id
+    assert [feed.name for feed in feeds.all()] == ["Port"]
+    feeds.remove(site.feed)
+    with pytest.raises(NotFoundError):
+        feeds.get(feed.id)
+
+
+@sqlite_only
+def test_what_is_no_feed_is_refused_with_the_cause(feeds, site):
+    site.pages["/login"] = LOGIN
+    for url, cause in [(site.url + "/login", "not a feed"), (site.url + "/x", "404")]:
+        with pytest.raises(InputError, match=cause):
+            feeds.add(url)
+    with pytest.raises(InputError, match="http"):
+        feeds.add("file:///etc/hostname")
+    assert feeds.all() == []
+
+
+def test_private_addresses_are_refused_by_default(site):
+    with FilterService.open(":memory:") as service:
+        with pytest.raises(InputError, match="private address"):
+            Feeds(service).add(site.feed)
+        Feeds(service).import_opml(listed(site.feed))
+        assert "private address" in Feeds(service).poll()[0].last_error
+    assert site.connections == 0
+
+
+def test_validators_are_saved_only_with_the_entries(service, feeds, site, monkeypatch):
+    def conditional(request):
+        etag = f'"{len(site.items)}"'
+        same = request.headers.get("if-none-match") == etag
+        return (304, {}, b"") if same else (200, {"etag": etag}, rss(site.items))
+
+    def fail(*_):
+        raise UnavailableError("the disk is full")
+
+    site.pages["/news.xml"] = conditional
+    feeds.add(site.feed)
+    assert feeds.poll()[0].status == "ok"
+    assert site.requests[-1].headers["if-none-match"] == '"1"'
+    site.items = [item(n) for n in range(9, -1, -1)]  # enough to be split over commits
+    with monkeypatch.context() as patched, pytest.raises(UnavailableError):
+        patched.setattr("filter_service.store.feeds.remember", fail)
+        feeds.poll()
+    feeds.poll()
+    assert [alert.title for alert in service.alerts()] == [item(n)["title"] for n in range(1, 10)]
+
+
+def test_a_login_page_five_times_gives_one_warning(service, feeds, site, mailbox):
+    office = Office(service, mailbox)
+    office.to_reader()
+    feeds.add(site.feed)
+    site.pages["/news.xml"] = LOGIN
+    for failures in range(1, 8):
+        assert feeds.poll()[0].failures == failures
+        assert len(office.notices()) == (failures >= 5)
+    eventually(lambda: office.send() or mailbox.mails)
+    (mail,) = mailbox.mails
+    assert "a web page, not a feed" in mail.text
+    assert f"Last success: {feeds.get(1).last_success:%Y-%m-%d}" in mail.text
+
+    site.pages, site.items = {}, [item(1), item(0)]
+    assert (feeds.poll()[0].status, office.notices()) == ("ok", [])
+    assert len(list(service.alerts())) == 1
+
+
+@sqlite_only
+def test_moves_waits_and_ends_are_heeded(service, feeds, site):
+    feeds.add(site.feed)
+    site.pages["/new.xml"] = rss(site.items)
+    for status, url in [(302, site.feed), (301, site.url + "/new.xml")]:
+        site.pages["/news.xml"] = (status, {"location": "/new.xml"}, b"")
+        assert feeds.poll()[0].url == url
+    assert (feeds.get(site.feed).entries, list(service.alerts())) == (1, [])
+    site.pages["/new.xml"] = (429, {"retry-after": "7200"}, b"")
+    assert feeds.poll()[0].next_poll > datetime.now(UTC) + timedelta(hours=1.9)
+    site.pages["/new.xml"] = (410, {}, b"")
+    assert (feeds.poll()[0].status, feeds.get(1).next_poll) == ("gone", None)
+
+
+@sqlite_only
+def test_what_came_out_while_the_first_fetch_failed_alerts(service, feeds, site, monkeypatch):
+    now = time.time()
+    with monkeypatch.context() as patched:
+        patched.setattr(time, "time", lambda: now - 7200)
+        feeds.import_opml(listed(site.feed))
+    site.pages["/news.xml"] = (503, {}, b"")
+    feeds.poll()
+    hour_ago = datetime.fromtimestamp(now - 3600, UTC).isoformat()
+    site.pages, site.items = {}, [item(1, date=hour_ago), item(0)]
+    feeds.poll()
+    assert [alert.title for alert in service.alerts()] == [item(1)["title"]]
+
+
+@sqlite_only
+def test_endless_and_hugely_compressed_answers_are_cut_off(feeds, site):
+    site.pages["/endless"] = lambda _: (200, {}, itertools.repeat(b" " * 65536))
+    site.pages["/bomb"] = (200, {"content-encoding": "gzip"}, gzip.compress(b" " * 30_000_000, 1))
+    feeds.import_opml(listed(site.url + "/endless", site.url + "/bomb", site.feed))
+    endless, bomb, sound = feeds.poll()
+    assert "limit of 10,000,000 bytes" in endless.last_error == bomb.last_error
+    assert sound.status == "ok"
+
+
+def test_a_hanging_feed_delays_no_other(service, feeds, site):
+    released = threading.Event()
+    site.pages["/hangs"] = lambda _: released.wait(120) and rss([])
+    feeds.import_opml(listed(site.url + "/hangs", site.feed))
+    with running(service, [run, run]):
+        eventually(lambda: feeds.get(site.feed).status == "ok")
+        site.items = [item(1), item(0)]
+        eventually(lambda: list(service.alerts()))
+        assert feeds.get(1).status == "new"
+        released.set()
+    assert len(list(service.alerts())) == 1
+
+
+OPML = """<?xml version="1.0" encoding="{}"?>
+<opml version="1.0"><body><outline text="Folder">
+<outline text="Café & bar" xmlUrl="https://a.example/f?x=1&copy=2"/></outline>
+<outline type="rss" XMLURL=" feed://b.example/f "/></body></opml>"""
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        OPML.format("UTF-8").encode(),
+        OPML.format("UTF-8").replace("\n", "\r\n").encode("utf-8-sig"),
+        ("\n\n" + OPML.format("UTF-8")).encode(),
+        OPML.format("UTF-16").encode("utf-16"),
+        OPML.format("ISO-8859-1").encode("latin-1"),
+    ],
+)
+def test_opml_is_read_as_readers_save_it(content):
+    assert read_opml(content) == [
+        ("https://a.example/f?x=1&copy=2", "Café & bar"),
+        ("feed://b.example/f", None),
+    ]
+
+
+def test_opml_goes_out_and_in_again(feeds):
+    outcome = feeds.import_opml(listed("https://a.example/f?x=1&y=2", "ftp://c.example/f"))
+    assert (outcome.added, len(outcome.refused)) == (1, 1)
+    again = feeds.import_opml(feeds.export_opml())
+    assert (again.added, again.known) == (0, 1)
+    with pytest.raises(InputError, match="line 1"):
+        feeds.import_opml(b"name,url")
+
+
+@sqlite_only
+def test_only_administrators_manage_feeds_through_the_api(service, site):
+    with running(service) as server:
+        admin, reader = server.client(), server.client("reader")
+        assert reader.post("/v1/feeds", json={"url": site.feed}).status_code == 403
+        assert site.connections == 0
+        assert admin.post("/v1/feeds", json={"url": site.feed}).json()["entries"] == 1
+        assert admin.patch("/v1/feeds/1", json={"name": "Port"}).json()["name"] == "Port"
+        assert admin.post("/v1/feeds/1/poll").json()["status"] == "ok"
+        opml = admin.get("/v1/feeds/opml").content
+        assert admin.delete("/v1/feeds/1").status_code == 204
+        assert admin.post("/v1/feeds/opml", content=opml).json()["added"] == 1
+        assert admin.get(f"/v1/feeds/{10**30}").status_code == 404
+
+
+@sqlite_only
+def test_from_a_new_entry_to_an_email_to_a_vote(service, feeds, site, mailbox):
+    Office(service, mailbox).to_reader()
+    with running(service, [run, delivery.run]) as server, chromium_page() as page:
+        page.goto(server.link())
+        page.goto(server.url + "/feeds")
+        page.get_by_label("The address of a feed").fill(site.feed)
+        page.get_by_role("button", name="Add feed").click()
+        page.get_by_text("Following Harbour News").wait_for()
+        page.context.clear_cookies()
+
+        site.items = [item(1, body="The tanker ran aground in fog near the harbour."), item(0)]
+        eventually(lambda: mailbox.mails)
+        assert service.learned_words("oil") == []
+        page.goto(mailbox.mails[0].links("More like this")[0])
+        page.get_by_role("button", name="More like this").click()
+        page.get_by_text("Noted").wait_for()
+    assert "tanker" in [term.word for term in service.learned_words("oil")]
+    assert len(mailbox.mails) == 1
