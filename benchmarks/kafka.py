@@ -1,6 +1,7 @@
 """Kafka workers on PostgreSQL against the embedded service on SQLite, and the serial share.
 
-The broker and the database run on this machine too, both with their own durability settings.
+The broker and the database run on this machine too, both with their default durability. Every run
+first takes in the history once more, untimed, so that its caches are as in a long-running service.
 """
 
 import asyncio
@@ -32,7 +33,6 @@ from tests.servers.process import Missing, wait_until
 HISTORY = 16_384
 """The workload's history, repeated under new ids, so that no epoch ends inside the stream."""
 
-WARM_UP = 176
 PATIENCE = 3600
 
 
@@ -45,12 +45,12 @@ def prepare(load, path):
         service.subscribe(profiles, on_refused=lambda *_: None)  # a few have only stop words
 
 
-def embedded(prepared, stream):
+def embedded(prepared, warm_up, stream):
     """Seconds, and the number of alerts."""
     with FilterService.open(shutil.copy(prepared, prepared.with_name("embedded.db"))) as service:
-        service.publish(Document(**record) for record in stream[:WARM_UP])
+        service.publish(Document(**record) for record in warm_up)
         started = time.perf_counter()
-        alerts = service.publish(Document(**record) for record in stream[WARM_UP:])
+        alerts = service.publish(Document(**record) for record in stream)
         return time.perf_counter() - started, len(alerts)
 
 
@@ -61,7 +61,7 @@ def new_rig(kafka, postgres, template):
         yield rig
 
 
-def workers(rig, postgres, count, stream, folder):
+def workers(rig, postgres, count, warm_up, stream, folder):
     """Seconds until all is stored, until every alert is sent, and of processor; a worker's MB."""
     with ExitStack() as stack:
         logs = [folder / f"{rig.documents}-{n}" for n in range(count)]
@@ -71,18 +71,19 @@ def workers(rig, postgres, count, stream, folder):
             return log.read_text().rpartition("assigned")[2].count(rig.documents) == 6 // count
 
         wait_until(lambda: all(map(shares_evenly, logs)), "the group", PATIENCE)
-        rig.send(rig.documents, *stream[:WARM_UP], partition=None)
+        rig.send(rig.documents, *warm_up, partition=None)
         rig.settle(seconds=PATIENCE)
         postgres.execute("CHECKPOINT")
         for worker in running:
             worker.send_signal(signal.SIGSTOP)
-        rig.send(rig.documents, *stream[WARM_UP:], partition=None)
+        rig.send(rig.documents, *stream, partition=None)
 
+        total = len(warm_up) + len(stream)
         processes = [*running, postgres.process, rig.kafka.process]
         before, started = processor_time(processes), time.perf_counter()
         for worker in running:
             worker.send_signal(signal.SIGCONT)
-        wait_until(lambda: sum(rig.stored_offsets().values()) == len(stream), "all", PATIENCE, 0.05)
+        wait_until(lambda: sum(rig.stored_offsets().values()) == total, "all", PATIENCE, 0.05)
         stored = time.perf_counter() - started
         wait_until(lambda: not rig.unsent_alerts(), "the alerts", PATIENCE, 0.05)
         sent = time.perf_counter() - started
@@ -97,10 +98,9 @@ def processor_time(processes):
     )
 
 
-def stages(rig, stream):
+def stages(rig, warm_up, stream):
     """One process, one stage at a time: seconds to publish, of those under the lock, to relay."""
     service, held = rig.service, []
-    service.publish(Document(**record) for record in stream[:WARM_UP])
 
     @event.listens_for(service.database.engine, "after_cursor_execute")
     def locked(_connection, _cursor, statement, *_):
@@ -112,18 +112,20 @@ def stages(rig, stream):
         if len(held) % 2:
             held.append(time.perf_counter())
 
-    async def relay():
+    async def run():
         async with clients.producing(service.settings) as producer:
             dead = DeadLetters(producer, service.settings)
-            sender = Relay(service.database, service.settings, producer, dead)
-            started = time.perf_counter()
-            while await sender.send_page():
-                pass
-            return time.perf_counter() - started
+            relay = Relay(service.database, service.settings, producer, dead)
+            for records in (warm_up, stream):
+                held.clear()
+                started = time.perf_counter()
+                service.ingest(Document(**record) for record in records)
+                stored = time.perf_counter()
+                while await relay.send_page():
+                    pass
+            return stored - started, sum(held), time.perf_counter() - stored
 
-    started = time.perf_counter()
-    service.ingest(Document(**record) for record in stream[WARM_UP:])
-    return time.perf_counter() - started, sum(held), asyncio.run(relay())
+    return asyncio.run(run())
 
 
 def row_sizes(service):
@@ -139,10 +141,11 @@ def row_sizes(service):
 
 def measure(load, kafka, postgres, folder):
     stream = list(load.records("stream"))
-    count = len(stream) - WARM_UP
+    warm_up = [record | {"id": f"w{record['id']}"} for record in load.records("history")]
+    count = len(stream)
     prepared = folder / "prepared.db"
     prepare(load, prepared)
-    alone, alerts = embedded(prepared, stream)
+    alone, alerts = embedded(prepared, warm_up, stream)
     print(f"\n{load.collection}, {load.size:,} profiles, {alerts / count:.0f} alerts a document")
 
     with postgres.database() as template:
@@ -153,12 +156,14 @@ def measure(load, kafka, postgres, folder):
         times = []
         for size in (1, 2):
             with new_rig(kafka, postgres, template) as rig:
-                stored, sent, processor, memory = workers(rig, postgres, size, stream, folder)
+                stored, sent, processor, memory = workers(
+                    rig, postgres, size, warm_up, stream, folder
+                )
             times.append(sent)
             ratios = (alone / sent, times[0] / sent, processor / sent)
             table.row(f"Workers: {size}", count / stored, count / sent, *ratios, memory)
         with new_rig(kafka, postgres, template) as rig:
-            whole, serial, relay = stages(rig, stream)
+            whole, serial, relay = stages(rig, warm_up, stream)
             sizes = row_sizes(rig.service)
     table = Table("Publish, µs", "Under the lock", "Serial share", "Relay, µs", "Workers carried")
     each = 1e6 / count

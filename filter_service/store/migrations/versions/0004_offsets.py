@@ -1,7 +1,7 @@
 """What Kafka workers keep: offsets, the relay's cursor and waiting votes. Also expired alerts."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, Text
+from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, Text, text
 
 from filter_service.store.schema import Name, Serial
 
@@ -10,6 +10,8 @@ down_revision = "0003"
 
 
 def upgrade() -> None:
+    if op.get_bind().dialect.name == "postgresql":
+        _compress_less()
     op.create_table(
         "kafka_offsets",
         Column("group", Name, primary_key=True),
@@ -42,3 +44,12 @@ def upgrade() -> None:
         Column("document", Serial, primary_key=True, autoincrement=False),
         Column("profiles", LargeBinary, nullable=False),
     )
+
+
+def _compress_less() -> None:
+    """By default PostgreSQL compresses every row over 2 kB, slowly and under the write lock."""
+    op.execute("ALTER TABLE documents SET (toast_tuple_target = 8160)")
+    methods = text("SELECT enumvals FROM pg_settings WHERE name = 'default_toast_compression'")
+    if "lz4" in (op.get_bind().scalar(methods) or ()):
+        op.execute("ALTER TABLE documents ALTER body SET COMPRESSION lz4")
+        op.execute("ALTER TABLE documents ALTER terms SET COMPRESSION lz4")
