@@ -1,7 +1,9 @@
 """From matches to alerts: one for a profile and document id, marked when it repeats a story."""
 
+import gc
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -17,6 +19,18 @@ from filter_service.service.arrivals import Arrival
 from filter_service.service.roster import Roster
 from filter_service.store import alerts
 from filter_service.store.profiles import unpack_metadata
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Alerts form no cycles, and Python's searches for some would triple the time to build them."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +63,7 @@ class Drafts:
             self.tellers,
         ]
 
+    @_collector_paused()
     def alerts(self, first_id: int, created: datetime) -> list[Alert]:
         roster, owner_names, teller_ids = self.roster, self.roster.owner_names, self.teller_ids
         about = [

@@ -1,15 +1,16 @@
 """The few statements that SQLite and PostgreSQL spell differently."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import closing
+from itertools import chain
 from typing import Any
 
-import numpy as np
 import orjson
 from numpy.typing import NDArray
 from sqlalchemy import ARRAY, ColumnElement, Connection, Select, Table, any_, func, literal, select
 from sqlalchemy.dialects import postgresql, sqlite
 
-_NULL = np.array(None)
+from filter_service.store import bulk
 
 
 def among(
@@ -30,28 +31,48 @@ def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
 
 def append(connection: Connection, table: Table, rows: Iterable[Sequence[object]]) -> None:
     """Insert tuples in the order of the table's columns, straight through the driver."""
-    columns = ", ".join(f'"{column.name}"' for column in table.columns)
-    cursor: Any = connection.connection.cursor()
     if connection.dialect.name == "sqlite":
-        marks = ", ".join("?" * len(table.columns))
-        cursor.executemany(f"INSERT INTO {table.name} ({columns}) VALUES ({marks})", rows)
-    else:
-        with cursor.copy(f"COPY {table.name} ({columns}) FROM STDIN") as copy:
-            for row in rows:
-                copy.write_row(row)
-    cursor.close()
+        _insert(connection, table, ["?"] * len(table.columns), list(chain.from_iterable(rows)))
+        return
+    cursor: Any = connection.connection.cursor()
+    with cursor, cursor.copy(f"COPY {_heading(table)} FROM STDIN (FORMAT BINARY)") as copy:
+        kinds = (column.type.compile(connection.dialect) for column in table.columns)
+        copy.set_types([kind.partition(" COLLATE")[0].lower() for kind in kinds])
+        for row in rows:
+            copy.write_row(row)
 
 
 def append_columns(connection: Connection, table: Table, columns: Sequence[NDArray[Any]]) -> None:
     """As `append`, from arrays of numbers. Where a column allows it, nan or a whole 0 is null."""
-    values = []
-    for column, array in zip(table.columns, columns, strict=True):
-        if column.nullable:
-            array = np.where(
-                np.isnan(array) if array.dtype.kind == "f" else array == 0, _NULL, array
-            )
-        values.append(array.tolist())
-    append(connection, table, zip(*values, strict=True))
+    if connection.dialect.name != "sqlite":
+        bulk.append_columns(connection, table, columns)
+        return
+    marks = []
+    values: list[object] = [None] * (len(columns) * len(columns[0]))
+    for place, (column, array) in enumerate(zip(table.columns, columns, strict=True)):
+        values[place :: len(columns)] = array.tolist()
+        # SQLite itself stores nan as null.
+        marks.append("nullif(?, 0)" if column.nullable and array.dtype.kind != "f" else "?")
+    _insert(connection, table, marks, values)
+
+
+def _insert(connection: Connection, table: Table, marks: list[str], values: list[object]) -> None:
+    """Many rows a statement: after each, the driver waits for any other thread to yield the GIL."""
+    done = 0
+    with closing(connection.connection.cursor()) as cursor:
+        for rows in (256, 16, 1):
+            size = rows * len(marks)
+            groups = [values[at : at + size] for at in range(done, len(values) - size + 1, size)]
+            if groups:
+                listed = ", ".join([f"({', '.join(marks)})"] * rows)
+                # OR FAIL needs no journal of the statement; an error undoes the transaction.
+                cursor.executemany(f"INSERT OR FAIL INTO {_heading(table)} VALUES {listed}", groups)
+                done += size * len(groups)
+
+
+def _heading(table: Table) -> str:
+    names = ", ".join(f'"{column.name}"' for column in table.columns)
+    return f"{table.name} ({names})"
 
 
 def tuples(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[tuple[Any, ...]]:
