@@ -35,7 +35,7 @@ class KafkaSettings(BaseModel):
     kafka_username: str | None = None
     kafka_password: SecretStr | None = None
 
-    kafka_compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "lz4"
+    kafka_compression: Literal["none", "gzip", "snappy", "lz4", "zstd"] = "none"
     """For what is written. Every codec is read."""
     kafka_max_record_bytes: int = Field(default=1_000_000, ge=10_000)
     """The largest record to write; the topic's own limit must allow it."""
