@@ -18,7 +18,7 @@ def check(destination: Destination, settings: Settings) -> None:
     elif destination.kind == "webhook":
         webhook.check(destination.address, settings)
     elif destination.kind == "chat":
-        chat.check(destination.address)
+        chat.check(destination.address, settings)
 
 
 def shown_address(destination: Destination) -> str:

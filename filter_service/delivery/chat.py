@@ -9,7 +9,7 @@ from filter_service.delivery.excerpts import one_line
 from filter_service.delivery.message import TEST_TEXT, Message, SendError
 from filter_service.delivery.stories import Story, by_profile
 from filter_service.errors import InputError
-from filter_service.outgoing import Client
+from filter_service.outgoing import Client, refuse_private
 from filter_service.settings import Settings
 
 SERVICES = {
@@ -38,16 +38,19 @@ LONGEST = 8000
 _MARKUP = re.compile(r"@(?=\S)|<(?=\S)|\](?=[(\[:])")
 
 
-def check(address: str) -> None:
-    _load(address)
+def check(address: str, settings: Settings) -> None:
+    if host := _own_host(_load(address)[0]):
+        refuse_private(host, settings.allowed_networks)
 
 
 def shown(address: str) -> str:
     """The service and the address's last signs: most of the rest is a password."""
     try:
-        return f"{SERVICES[_scheme(_load(address)[0])]} …{address.partition('?')[0][-3:]}"
+        service = _load(address)[0]
     except InputError:
         return "chat"
+    where = f" at {host}" if (host := _own_host(service)) else ""
+    return f"{SERVICES[_scheme(service)]}{where} (…{address.partition('?')[0][-3:]})"
 
 
 async def send(message: Message, settings: Settings, client: Client) -> None:
@@ -132,6 +135,13 @@ def _load(address: str) -> Any:
         if services.add(address) and len(services) == 1 and _scheme(services[0]) in SERVICES:
             return services
     raise InputError(f"give one Apprise URL for one of: {', '.join(sorted(SERVICES.values()))}")
+
+
+def _own_host(service: Any) -> str | None:
+    """The server of a service that people host themselves. Elsewhere `host` can be a token."""
+    hosted = _scheme(service) in ("gotify", "matrix", "mmost", "ntfy", "rocket")
+    elsewhere = getattr(service, "mode", None) in ("cloud", "t2bot")
+    return str(service.host).strip("[]") if hosted and not elsewhere else None
 
 
 def _scheme(service: Any) -> str:

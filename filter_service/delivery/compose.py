@@ -15,7 +15,7 @@ from filter_service.store.destinations import Stored
 IN_FULL = 40
 """The best stories of a message get an excerpt. The others get a line."""
 
-ERASED = "the document was withdrawn, or the profile erased"
+ERASED = "the document was withdrawn or has expired, or the profile was erased"
 
 
 def compose(

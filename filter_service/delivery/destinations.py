@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from typing import Any
 
@@ -26,7 +26,7 @@ from filter_service.model.destination import (
 )
 from filter_service.outgoing import Client
 from filter_service.service import FilterService
-from filter_service.store import destinations, invitations, notices, outbox
+from filter_service.store import destinations, invitations, news, notices, outbox
 from filter_service.store.counters import in_order, read_counters
 from filter_service.store.destinations import Stored
 
@@ -122,7 +122,8 @@ class Destinations:
             purpose: Purpose = "test" if stored.confirmed else "confirmation"
             delay = 4 * self._settings.delivery_timeout_seconds
             outbox.queue(connection, number, purpose, delay=delay)
-            (delivery,) = outbox.log(connection, number, limit=1)
+            latest = outbox.log(connection, number, limit=10)
+            delivery = next(one for one in latest if one.purpose == purpose)
         message = Message(delivery, stored, Links(self._settings.base_url, stored))
         settle(
             self._database, self._settings, number, [(message, asyncio.run(self._send(message)))]
@@ -144,6 +145,13 @@ class Destinations:
         with self._database.read() as connection:
             destinations.get(connection, number, self._owner)
             return outbox.log(connection, number, state=state, before=before, limit=limit)
+
+    def titles(self, log: Sequence[Delivery]) -> dict[int, str]:
+        """For each delivery of alerts, the title of its first, unless that was withdrawn."""
+        firsts = {one.items[0]: one.id for one in log if one.purpose == "alerts"}
+        with self._database.read() as connection:
+            alerts = news.load(connection, firsts).values()
+        return {firsts[alert.id]: alert.title or alert.document_id for alert in alerts}
 
     def notices(self) -> list[Notice]:
         with self._database.read() as connection:

@@ -37,7 +37,7 @@ def excerpt(
         rule = profile.get("rule")
         return sorted(found + (rule_spans(rule, language, passage) if rule else []))
 
-    first, end = next(iter(spans(text)), (0, 0))
+    first, end = next(iter(spans(text[:LENGTH]) or spans(text)), (0, 0))
     if end > LENGTH - LEAD_IN // 2:
         before = text[max(first - LEAD_IN, 0) : first]
         _, stop, sentence = before.rpartition(". ")

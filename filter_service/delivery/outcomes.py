@@ -40,7 +40,8 @@ def settle(
             last = error.final or message.delivery.purpose == "test"
             retry = None if last else max(wait, error.retry_after)
             outbox.mark_attempt(connection, message.delivery.id, str(error), retry)
-        if errors := [error for message, error in failed if message.delivery.purpose != "test"]:
+        ended_well = outcomes[-1][1] is None
+        if errors := [e for m, e in failed if _is_down(settings, m, e, ended_well)]:
             worst = max(errors, key=lambda error: (error.gone, error.retry_after))
             _failed(connection, settings, destination, worst)
     ATTEMPTS.labels(destination.definition.kind, "sent").inc(len(sent))
@@ -52,6 +53,19 @@ def forget_failures(connection: Connection, destination: Stored) -> None:
     destinations.update(connection, destination.id, **healthy)
     outbox.retry_now(connection, destination.id)
     notices.clear_notice(connection, destination.owner, _key(destination))
+
+
+def _is_down(settings: Settings, message: Message, error: SendError, ended_well: bool) -> bool:
+    """Whether a failure counts against the destination, and not just against this message.
+
+    A receiver that rejects one alert and takes the others should not be slowed down for it.
+    """
+    delivery, created = message.delivery, message.delivery.created.timestamp()
+    if delivery.purpose == "test":
+        return False
+    expired = time.time() - created > settings.delivery_give_up_hours * HOUR
+    overtaken = delivery.attempts > 0 and (message.destination.last_success or 0) > created
+    return bool(error.final or error.retry_after or expired or not (ended_well or overtaken))
 
 
 def _succeeded(connection: Connection, destination: Stored, sent: Sequence[Message]) -> None:

@@ -1,5 +1,6 @@
 """Settings of notifications, and of where outgoing requests may go."""
 
+from email.utils import parseaddr
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, IPvAnyNetwork, SecretStr, field_validator
@@ -31,6 +32,14 @@ class DeliverySettings(BaseModel):
     """How soon the destinations of a server that died are taken over."""
     delivery_log_days: float = Field(default=90, gt=0)
     """How long finished deliveries stay in the log. Failed ones stay until replayed."""
+
+    @field_validator("smtp_from")
+    @classmethod
+    def _one_sender(cls, sender: str | None) -> str | None:
+        address = parseaddr(sender or "")[1]
+        if sender and not (sender.isprintable() and "@" in address and address.isascii()):
+            raise ValueError("write it as alerts@example.org or Alerts <alerts@example.org>")
+        return sender
 
     @field_validator("allowed_networks", mode="before")
     @classmethod

@@ -51,6 +51,7 @@ def test_every_service_sends_through_the_guarded_client(office, monkeypatch, sch
         return Response(404 if "well-known" in url else 200, httpx.Headers(), answer, url)
 
     monkeypatch.setattr(Client, "request", request)
+    monkeypatch.setattr("filter_service.delivery.chat.refuse_private", lambda *_: None)
     chat = office.to("chat", ADDRESSES[scheme])
     assert chat.address.startswith(SERVICES[scheme]) and "secret" not in chat.address
     office.publish(document("oil is up", url="https://news.example/a-b.html"))
@@ -90,6 +91,8 @@ def test_chat_obeys_the_rules_of_every_outgoing_request(office, receiver):
     assert "larger than the limit" in office.test(chat.id).cause
     office.service.settings.allowed_networks = ()
     assert "private address" in office.test(chat.id).cause
+    with pytest.raises(InputError, match="private address"):
+        office.to("chat", f"ntfy://{receiver.host}/topic")
     assert receiver.connections == 2
 
 

@@ -40,6 +40,16 @@ def test_a_destination_gets_only_later_alerts_of_its_owner_and_profiles(office, 
     assert receiver.requests[0].json["data"]["owner"] == "admin"
 
 
+def test_imported_alerts_from_before_it_was_added_are_not_sent(office, receiver, clock):
+    office.to("webhook", receiver.url)
+    clock.shift(-3600)  # as an import does, this gives a new id an old time
+    office.publish("old oil")
+    clock.shift(3600)
+    office.publish("new oil")
+    office.send()
+    assert titles(receiver.requests) == ["new oil"]
+
+
 def test_another_owner_can_neither_see_nor_touch_it(office, receiver):
     hook = office.to("webhook", receiver.url)
     other = Office(office.service, None, "other")
@@ -109,7 +119,7 @@ def test_a_receiver_that_is_down_is_probed_and_then_gets_everything(office, rece
 
 
 def test_alerts_that_the_receiver_rejects_hold_up_no_others(office, receiver, clock):
-    office.to("webhook", receiver.url)
+    hook = office.to("webhook", receiver.url)
     receiver.answer = lambda request: (400 if b"bad oil" in request.body else 200, {}, b"")
     office.publish("bad oil")
     for number in range(6):
@@ -120,6 +130,12 @@ def test_alerts_that_the_receiver_rejects_hold_up_no_others(office, receiver, cl
         office.send()
         clock.shift(61)
     assert len(receiver.accepted) == 6
+    assert office.get(hook.id).status == "active"
+    assert office.states(hook) == ["retrying"] + ["sent"] * 6
+    clock.shift(73 * 3600)
+    office.send()
+    assert office.states(hook)[0] == "failed"
+    assert "HTTP 400" in office.notices()[0].text
 
 
 def test_retry_after_is_heeded(office, receiver, clock):

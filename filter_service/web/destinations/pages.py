@@ -67,6 +67,7 @@ class _Page:
             destination=destination,
             zone=ZoneInfo(destination.timezone),
             log=log[:LOG_LINES],
+            titles=self.mine.titles(log),
             older=log[LOG_LINES - 1].id if len(log) > LOG_LINES else None,
             state=state,
             can_replay=bool(self.mine.log(number, state="failed", limit=1)),
