@@ -3,7 +3,7 @@
     micromamba create -y -p /tmp/opensearch -c conda-forge opensearch
     OPENSEARCH_PREFIX=/tmp/opensearch python -m benchmarks.percolator
 
-Lucene comes through Maven and runs on that prefix's Java. With the peers a run takes some minutes.
+Lucene comes through Maven and runs on that prefix's Java. With the peers a run takes ten minutes.
 They get text that is already split into folded words, and store nothing. Each is warmed, tried in
 several tunings, and timed in its best. All are timed on one core and must find the same pairs.
 """
@@ -12,22 +12,26 @@ import os
 import random
 import shutil
 import tempfile
-import time
 from collections import Counter
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from benchmarks.percolators.lucene import lucene
 from benchmarks.percolators.opensearch import opensearch
-from benchmarks.timing import Table, clock, cores, options, timed
+from benchmarks.timing import Table, cores, options, timed
 from benchmarks.workloads import workload
 from filter_service import Document, FilterService, Profile, Settings
+from filter_service.engine.rows import Matches
+from filter_service.engine.rules import RuleBook, compile_rule
+from filter_service.engine.statistics import Statistics
+from filter_service.engine.text import Analyzer
 from filter_service.engine.text.words import folded, scan, without_sign
 
-COMMON = 0.2  # a word in a larger share of the documents is never picked
+COMMON = {"broad": 0.2, "narrow": 0.02}  # a word in a larger share of documents is never picked
 WARMING = 20  # seconds of a peer's processor time
 
 
@@ -37,9 +41,9 @@ def spaced(record):
     return " | ".join(" ".join(folded(without_sign(word[2])) for word in part) for part in parts)
 
 
-def drawn_rules(texts, df, count, seed):
+def drawn_rules(texts, df, common, count, seed):
     """In equal parts `a b c`, `(a OR b) c d`, `"a b" c` and `a b c -d`, from one text each."""
-    usable = {w for w, n in df.items() if w.isalpha() and len(w) > 2 and n < COMMON * len(texts)}
+    usable = {w for w, n in df.items() if w.isalpha() and len(w) > 2 and n < common * len(texts)}
     pools = [
         (sorted(usable.intersection(words)), [p for p in pairwise(words) if usable.issuperset(p)])
         for words in map(str.split, texts)
@@ -62,7 +66,7 @@ def written(required, excluded):
     return " ".join([f"({g})" if " OR " in g else g for g in groups] + [f"-{w}" for w in excluded])
 
 
-def ours(load, rules):
+def published(load, rules):
     """Documents a second, and each document's rule numbers."""
     history = [Document(**record) for record in load.records("history")]
     stream = list(load.records("stream"))
@@ -81,6 +85,26 @@ def ours(load, rules):
     return len(stream) / seconds, list(found.values())
 
 
+def matched(load, rules):
+    """Documents a second and matches, from text, when nothing is stored: the peers' job."""
+    history, stream = ([Document(**r) for r in load.records(p)] for p in ("history", "stream"))
+    analyzer, statistics = Analyzer(load.language), Statistics()
+    statistics.add(analyzer.documents(history))
+    book, numbers = RuleBook(analyzer), np.arange(len(rules))
+    programs = [compile_rule(written(*rule), load.language) for rule in rules]
+    book.put(numbers, programs, numbers >= 0, statistics)
+    none = Matches(numbers[:0], numbers[:0], np.zeros(0))
+
+    def count(documents):
+        batches = (documents[first : first + 500] for first in range(0, len(documents), 500))
+        return sum(len(book.apply(batch, none).profiles) for batch in batches)
+
+    with cores(1):
+        count(history)
+        seconds, matches = timed(lambda: count(stream))
+    return len(stream) / seconds, matches
+
+
 def theirs(peer, history, stream):
     """The best tuning, its documents a second, and what it found."""
     process = psutil.Process(peer.pid)
@@ -91,7 +115,7 @@ def theirs(peer, history, stream):
     def rate(texts, tuning):
         before = busy()
         seconds, found = timed(lambda: peer.match(texts, tuning))
-        if clock is time.process_time:
+        if os.environ.get("BENCH_CPU_TIME"):
             seconds += busy() - before
         return len(texts) / seconds, found
 
@@ -118,24 +142,26 @@ def main():
     if not prefix:
         print("Peers skipped: OPENSEARCH_PREFIX is not set (see --help)")
     table = Table(
-        "Collection", "Rules", "System", "Documents", "Matches", "Documents a second", "Our lead"
+        "Workload", "System", "Documents", "Matches", "A second", "publish ÷ it", "matching ÷ it"
     )
     for collection in chosen.collections:
         load = workload(collection, 1000, chosen.seed)
         history, stream = (list(map(spaced, load.records(part))) for part in ("history", "stream"))
         df = Counter(word for text in history for word in set(text.split()))
-        for size in chosen.profiles:
-            rules = list(drawn_rules(history, df, size, chosen.seed))
-            our_rate, expected = ours(load, rules)
-            counts = len(stream), sum(map(len, expected))
-            table.row(collection, size, "publish", *counts, our_rate, "")
+        for size, breadth in product(chosen.profiles, COMMON):
+            label = f"{collection}, {size:,} {breadth} rules"
+            rules = list(drawn_rules(history, df, COMMON[breadth], size, chosen.seed))
+            durable, expected = published(load, rules)
+            table.row(label, "publish", len(stream), sum(map(len, expected)), durable, "", "")
+            alone, matches = matched(load, rules)
+            table.row(label, "matching alone", len(stream), matches, alone, "", "")
             for start, most in peers:
                 with start(Path(prefix), rules, df) as peer:
                     tuning, rate, found = theirs(peer, history, stream[:most])
                 assert found == expected[:most], f"{peer.name} found other matches"
                 name = ", ".join([peer.name, *(f"{key}: {value}" for key, value in tuning.items())])
                 counts = len(found), sum(map(len, found))
-                table.row(collection, size, name, *counts, rate, our_rate / rate)
+                table.row(label, name, *counts, rate, durable / rate, alone / rate)
 
 
 if __name__ == "__main__":
