@@ -9,7 +9,7 @@ from feedparser.encodings import convert_to_utf8
 
 from filter_service.errors import InputError
 
-MAX_BYTES = 10_000_000
+MAX_BYTES = 4_000_000
 
 # Many exporters leave & unescaped. Escaping all but XML's own entities also rules out a bomb.
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)")

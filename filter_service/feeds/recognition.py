@@ -46,7 +46,9 @@ def recognise(
     for identity in (lambda marks: marks, lambda marks: marks[:4], wording):
         waiting: dict[object, list[Known]] = defaultdict(list)
         for old in reversed(free):
-            waiting[identity(old.marks)].append(old)
+            # The words of an entry that had left the feed, under a new guid, are a recurrence.
+            if old.current or identity is not wording:
+                waiting[identity(old.marks)].append(old)
         for marks in shown:
             if marks not in pairs and waiting[identity(marks)]:
                 pairs[marks] = waiting[identity(marks)].pop()
@@ -78,32 +80,35 @@ def recognise(
     for marks, old in sorted(candidates, key=lambda pair: -len(agreeing(*pair))):
         if marks not in pairs and old not in taken:
             same = agreeing(marks, old)
-            if _is_edit(same, marks, old.marks, shown[marks], earlier.get(old.document_id)):
+            if _is_edit(same, marks, old, shown[marks], earlier.get(old.document_id)):
                 pairs[marks] = old
                 taken.add(old)
     return pairs
 
 
 def _is_edit(
-    same: set[str], marks: Marks, old: Marks, now: Document, before: Document | None
+    same: set[str], marks: Marks, old: Known, now: Document, before: Document | None
 ) -> bool:
     """`same` names the parts that agree. `before` is None once it is withdrawn or pruned."""
+    if not (old.current or same & {"guid", "published"}):
+        return False
     if before is None:
         return len(same - {"published"}) >= 2
-    same_body = marks.body == old.body
-    titled_alike = marks.title == old.title or _corrected(before.title or "", now.title or "")
+    same_body = marks.body == old.marks.body
+    titled_alike = marks.title == old.marks.title or _corrected(before.title, now.title)
     if not same & {"guid", "link"}:  # a corrected headline may take guid and link with it
-        return titled_alike and same_body and bool(same & {"body", "published"})
+        return titled_alike and same_body and bool(same)
     if "body" in same:
         return True
-    if marks.published != old.published and not same_body:
+    if marks.published != old.marks.published and not same_body:
         # A daily bulletin keeps its address and title, and is news each time its figures change.
         return titled_alike and _revised(visible_text(before), visible_text(now))
     return titled_alike or {"guid", "link", "published"} <= same
 
 
-def _corrected(before: str, after: str) -> bool:
+def _corrected(before: str | None, after: str | None) -> bool:
     """A slip mended, where "week 41" and "week 42" are two titles."""
+    before, after = before or "", after or ""
     alike = SequenceMatcher(None, before[:300].lower(), after[:300].lower()).ratio() >= 0.85
     return alike and re.findall(r"\d+", before) == re.findall(r"\d+", after)
 

@@ -78,6 +78,8 @@ class Known(NamedTuple):
     marks: Marks
     history: bool
     """Part of the back catalogue, so that its edits alert nobody either."""
+    current: bool = True
+    """Whether the latest poll showed it."""
 
 
 def add(connection: Connection, url: str, name: str | None, full_text: bool, now: float) -> bool:
@@ -134,11 +136,12 @@ def remove(connection: Connection, number: int) -> None:
 
 def known(connection: Connection, number: int) -> list[Known]:
     """The most recently shown first."""
-    query = select(e.document_id, e.guid, e.link, e.title, e.body, e.published, e.history)
-    rows = connection.execute(
-        query.where(e.feed == number).order_by(e.revision.desc(), e.document_id)
-    )
-    return [Known(row[0], Marks(*row[1:6]), row[6]) for row in rows]
+    query = select(feed_entries).where(e.feed == number).order_by(e.revision.desc(), e.document_id)
+    rows = connection.execute(query).all()
+    return [
+        Known(row.document_id, Marks(*row[2:7]), row.history, row.revision == rows[0].revision)
+        for row in rows
+    ]
 
 
 def remember(

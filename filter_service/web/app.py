@@ -12,10 +12,11 @@ from typing import Any
 from fastapi import APIRouter, FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from filter_service import delivery
+from filter_service import delivery, feeds
 from filter_service.service import FilterService
 from filter_service.service.accounts import Accounts
 from filter_service.web import account, destinations, operations, problems, sign_in
+from filter_service.web import feeds as feed_routes
 from filter_service.web.api import accounts, alerts, documents, insight, profiles
 from filter_service.web.events import Events
 from filter_service.web.guard import MB, Guard
@@ -35,9 +36,10 @@ ROUTERS: list[APIRouter] = [
     sign_in.router,
     account.router,
     destinations.router,
+    feed_routes.router,
 ]
 
-TASKS: list[Task] = [delivery.run]
+TASKS: list[Task] = [feeds.run, delivery.run]
 
 RESTART_SECONDS = 5
 

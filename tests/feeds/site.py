@@ -19,10 +19,10 @@ def item(n, **changes):
 
 
 def rss(items, title="Harbour News"):
-    entries = "".join(
-        f"<item>{''.join(f'<{TAGS[k]}>{escape(v)}</{TAGS[k]}>' for k, v in one.items() if v)}</item>"
-        for one in items
-    )
+    def parts(one):
+        return "".join(f"<{TAGS[k]}>{escape(v)}</{TAGS[k]}>" for k, v in one.items() if v)
+
+    entries = "".join(f"<item>{parts(one)}</item>" for one in items)
     return f'<rss version="2.0"><channel><title>{title}</title>{entries}</channel></rss>'.encode()
 
 

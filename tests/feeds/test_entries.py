@@ -66,6 +66,15 @@ def test_one_entry_or_two(service, feeds, site, first, second, notifications):
     assert len(told(service)) == notifications
 
 
+@sqlite_only
+def test_the_same_words_on_another_day_are_a_new_entry(service, feeds, site):
+    feeds.add(site.feed)
+    for shown in (item(1), item(2), item(1, guid="again", date=LATER), item(2)):
+        site.items = [shown]
+        feeds.poll()
+    assert [alert.title[-1] for alert in service.alerts()] == ["1", "2", "1"]
+
+
 habits = st.sampled_from(["sound", "missing", "constant", "changing"])
 
 
@@ -113,9 +122,8 @@ JSON_FEED = {
 @sqlite_only
 @pytest.mark.parametrize("body", [ATOM, RSS, json.dumps(JSON_FEED).encode()])
 def test_every_format_fills_the_fields(service, feeds, site, body):
-    service.subscribe(
-        Profile(id="oil", rule="Text source:Hafen author:Redaktion tag:Energie lang:de")
-    )
+    rule = "Text source:Hafen author:Redaktion tag:Energie lang:de"
+    service.subscribe(Profile(id="oil", rule=rule))
     site.pages["/news.xml"] = b"<rss><channel><title>Hafen</title></channel></rss>"
     feeds.add(site.feed.replace("//", "//name:secret@"))
     site.pages["/news.xml"] = body

@@ -14,6 +14,8 @@ from sqlalchemy import select
 
 from filter_service import Document, Profile
 from filter_service.delivery import Destination, Destinations
+from filter_service.feeds import Feeds
+from filter_service.feeds.opml import write_opml
 from filter_service.store.schema import metadata
 from filter_service.web.server import listen
 
@@ -46,6 +48,7 @@ def values(confined, service):
     address = Destination(kind="webhook", address=f"http://127.0.0.1/{PRIVATE}")
     service.settings.allowed_networks = (ip_network("127.0.0.1/32"),)
     destination = Destinations(service, "victim").add(address)
+    Feeds(service).import_opml(write_opml([(address.address, PRIVATE)]))
     return {
         **dict.fromkeys(["id", "number"], destination.id),
         "kind": "atom",
