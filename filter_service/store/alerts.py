@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Select, and_, delete, or_, sel
 from filter_service.model import Alert
 from filter_service.store import owners as owner_rows
 from filter_service.store import profiles as profile_rows
+from filter_service.store import reading
 from filter_service.store.counters import read_counters
 from filter_service.store.retention import once_alerted
 from filter_service.store.schema import (
@@ -137,9 +138,10 @@ def of_stories(
     return {(story, profile): (seq, document_id) for story, profile, seq, document_id in rows}
 
 
-def erase(connection: Connection, numbers: Iterable[int], last: int) -> None:
+def erase(connection: Connection, numbers: list[int], last: int) -> None:
     mine = among(connection, c.profile, numbers)
     connection.execute(delete(alerts).where(in_buckets(connection, 0, last), mine))
+    reading.forget_profiles(connection, numbers)
 
 
 def _by_version(*columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:

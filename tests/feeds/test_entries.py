@@ -103,7 +103,8 @@ def test_no_habit_of_a_feed_loses_or_repeats_an_entry(guid, link, date, stock_bo
 ATOM = b"""<feed xmlns="http://www.w3.org/2005/Atom" xml:lang="de"><title>Hafen</title>
 <entry><id>7</id><title type="html">Oil &amp;amp; &lt;b&gt;gas&lt;/b&gt;</title><link href="/a"/>
 <author><name>Redaktion</name></author><category term="Energie"/>
-<published>2026-03-01T09:00:00+01:00</published><content type="html">&lt;p&gt;Text&lt;/p&gt;</content>
+<published>2026-03-01T09:00:00+01:00</published>
+<content type="html">&lt;p&gt;Text&lt;/p&gt;</content>
 </entry></feed>"""
 RSS = b"""<rss version="2.0" xmlns:dc="http://purl.org/dc/elements/1.1/"><channel>
 <title>Hafen</title><language>de</language><item><guid>7</guid><title>Oil &amp; gas</title>
