@@ -12,7 +12,8 @@ Excerpt = list[tuple[str, bool]]
 
 LENGTH = 260
 LEAD_IN = 70
-SEARCHED = 20_000
+SEARCHED = 5000
+"""Signs searched for a word of the profile. An Atom feed makes 200 excerpts at each fetch."""
 
 
 def one_line(text: str, length: int = 200) -> str:
