@@ -5,6 +5,7 @@ import random
 import shutil
 import statistics
 import tempfile
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -12,44 +13,60 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import Table, cores, timed
 from benchmarks.workloads import workload
-from filter_service import Document, FilterService, Profile
+from filter_service import Document, FilterService, Profile, Settings
 from filter_service.engine.index import Index
+from filter_service.engine.models import EMBEDDED
 from filter_service.engine.models.algebra import unit_rows
 from filter_service.engine.models.block import block_of
 from filter_service.engine.rows import Learned, Rows
 from filter_service.engine.text import Analyzer
 from filter_service.engine.vectors import Vectors
+from filter_service.errors import InputError
 
 SPARSE = {
-    "tfidf": {},
+    "tfidf": {"model": "tfidf"},
     "Lnu.ltu": {"weighting": "Lnu.ltu"},
     "bm25": {"model": "bm25"},
     "lm": {"model": "lm"},
 }
 
 
-def publishing(load, folder):
-    """The same stream and profiles under each sparse model; the best of two turns."""
-    stream = [Document(**record) for record in load.records("stream")]
-    with FilterService.open(folder / "base.db") as service:
-        service.publish((Document(**record) for record in load.records("history")), history=True)
-        profiles = (Profile(**record) for record in load.records("profiles"))
-        service.subscribe(profiles, on_refused=lambda *_: None)  # a few have only stop words
-    times, alerts = {name: [] for name in SPARSE}, {}
-    for turn in range(2):
-        for name, changes in SPARSE.items():
-            with FilterService.open(
-                shutil.copy(folder / "base.db", folder / f"{name}{turn}")
-            ) as service:
-                if name != "tfidf":
-                    service.rebuild(**changes)
-                service.warm()
-                seconds, found = timed(lambda service=service: len(service.publish(stream)))
-            times[name].append(seconds)
-            alerts[name] = found / len(stream)
-    table = Table("Model", "Documents a second", "Against the default", "Alerts a document")
-    for name, own in times.items():
-        table.row(name, len(stream) / min(own), min(times["tfidf"]) / min(own), alerts[name])
+def sparse_models(load, folder):
+    _publishing(load, folder, SPARSE, profiles=100_000, documents=2000, turns=2)
+
+
+def every_model(load, folder):
+    _publishing(load, folder, SPARSE | {"lsi": {"model": "lsi"}}, 1000, 2000, turns=3)
+    try:
+        _publishing(load, folder, {name: {"model": name} for name in EMBEDDED}, 1000, 300, turns=1)
+    except InputError as error:
+        print(f"Skipped: {error}")
+
+
+def _publishing(load, folder, models, profiles, documents, turns):
+    """The same stream and profiles under each model, within one epoch; the best of the turns."""
+    history = islice(load.records("history"), 1 << documents.bit_length())
+    stream = [Document(**record) for record in islice(load.records("stream"), documents)]
+    base = Path(tempfile.mkdtemp(dir=folder)) / "base"
+    with FilterService.open(base, Settings(**next(iter(models.values())))) as service:
+        service.publish((Document(**record) for record in history), history=True)
+        drawn = (Profile(**record) for record in islice(load.records("profiles"), profiles))
+        service.subscribe(drawn, on_refused=lambda *_: None)  # a few have only stop words
+    seconds, alerts = dict.fromkeys(models, np.inf), {}
+    for turn, (place, name) in product(range(turns), enumerate(models)):
+        with FilterService.open(shutil.copy(base, f"{base}-{name}-{turn}")) as service:
+            if place:
+                service.rebuild(**models[name])
+            service.warm()
+            spent, found = timed(lambda service=service: len(service.publish(stream)))
+        seconds[name], alerts[name] = min(seconds[name], spent), found / len(stream)
+    table = Table(
+        "Model", "Profiles", "Documents a second", "Against the first", "Alerts a document"
+    )
+    for name, spent in seconds.items():
+        table.row(
+            name, profiles, documents / spent, next(iter(seconds.values())) / spent, alerts[name]
+        )
 
 
 def dense_matching(load, _folder):
@@ -60,7 +77,7 @@ def dense_matching(load, _folder):
     documents = analyzer.documents([Document(**record) for record in load.records("stream")][:1000])
     documents = documents.with_dense(unit_rows(draw.normal(size=(len(documents), 384))))
     meanings, numbers = unit_rows(draw.normal(size=(len(words), 384))), np.arange(len(words)) + 1
-    product = np.zeros((len(documents), len(words)), np.float32)
+    products = np.zeros((len(documents), len(words)), np.float32)
 
     table = Table(
         "Matching", "Documents a second", "Time against NumPy's product", "Matches a document"
@@ -73,7 +90,7 @@ def dense_matching(load, _folder):
         ours, bare = [], []
         for _ in range(3):
             ours.append(timed(lambda index=index: index.match(documents))[0])
-            bare.append(timed(lambda: np.matmul(documents.dense, meanings.T, out=product))[0])
+            bare.append(timed(lambda: np.matmul(documents.dense, meanings.T, out=products))[0])
         table.row(name, len(documents) / min(ours), min(ours) / min(bare), found / len(documents))
 
 
@@ -105,7 +122,7 @@ def similar(load, folder, size=200_000):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (publishing, dense_matching, similar)}
+    parts = {part.__name__: part for part in (every_model, sparse_models, dense_matching, similar)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
 
 
 def sparse_matrix(vectors: Vectors, terms: Ints) -> Any:
     """A column for each of the ascending `terms`; entries on other terms are left out."""
+    from scipy.sparse import csr_array  # SciPy is slow to import, and most commands need none
+
     columns = np.searchsorted(terms, vectors.terms)
     known = np.append(terms, 0)[columns] == vectors.terms
     known &= columns < len(terms)

@@ -1,8 +1,6 @@
 """Groups of documents that are alike, by average linkage, and the terms that mark a group."""
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
 
 from filter_service.engine.models.algebra import sparse_matrix
 from filter_service.engine.vectors import Doubles, Ints, Vectors
@@ -14,6 +12,9 @@ CLOSENESS = 0.7
 
 def groups(similarities: Doubles) -> list[Ints]:
     """The largest first, each with its most central members first."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
     if len(similarities) < SMALLEST:
         return []
     pairs = np.clip(squareform(similarities + similarities.T, checks=False) / 2, 0, 1)

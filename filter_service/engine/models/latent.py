@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh
 
 from filter_service.engine.models.algebra import sparse_matrix, unit_rows
 from filter_service.engine.vectors import Doubles, Floats, Vectors
@@ -36,6 +35,8 @@ class Latent:
 
 def _right_singular_vectors(matrix: Any, wanted: int) -> Floats:
     """From the eigenvectors U of A·Aᵀ, as V = Aᵀ·U / σ: exact, and with no random start."""
+    from scipy.linalg import eigh
+
     gram = (matrix @ matrix.T).toarray().astype(np.float64)
     squares, left = eigh(gram, subset_by_index=(len(gram) - wanted, len(gram) - 1))
     inverse = np.divide(1, np.sqrt(np.abs(squares)), np.zeros(wanted), where=squares > 1e-5)
