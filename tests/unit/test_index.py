@@ -76,7 +76,7 @@ def results(index, documents):
     block=st.sampled_from([8, 64, 4096]),
     steps=st.lists(st.tuples(st.booleans(), st.sampled_from([0, 1, 2, 9, 150])), max_size=10),
     negative=st.sampled_from([0, 0.3]),
-    scale=st.sampled_from([1, 1, 40]),
+    scale=st.sampled_from([1, 1, 40, 5000]),
 )
 def test_agrees_with_brute_force_under_any_updates(seed, block, steps, negative, scale):
     rng = np.random.default_rng(seed)
@@ -95,7 +95,7 @@ def test_agrees_with_brute_force_under_any_updates(seed, block, steps, negative,
             documents = random_vectors(rng, 6, [0, 2, 30, 200], negative, scale)
             found, expected = results(index, documents), brute_force(current, documents)
             assert [pair for pair, _ in found] == list(expected)
-            assert np.allclose([f for _, f in found], list(expected.values()), rtol=0, atol=1e-9)
+            assert np.allclose([f for _, f in found], list(expected.values()), rtol=0, atol=1e-8)
 
 
 def test_results_are_identical_whatever_the_batch_and_the_order_of_puts():

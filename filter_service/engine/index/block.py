@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from filter_service.engine.index.forward import NO_BONUS, Forward, products
-from filter_service.engine.index.postings import invert
+from filter_service.engine.index.postings import UNREACHED, invert
 from filter_service.engine.index.sieve import survivors
 from filter_service.engine.index.vocabulary import Vocabulary
 from filter_service.engine.rows import Learned, Rows
@@ -54,7 +54,7 @@ class Block:
     def remove(self, positions: Ints) -> None:
         self.live[positions] = False
         gone = np.flatnonzero(~self.live[self._owners])
-        self._postings.bars[:, gone] = np.inf
+        self._postings.bars[:, gone] = UNREACHED
         self.rows_left = len(self._owners) - len(gone)
 
     def learned(self) -> Learned:
@@ -75,6 +75,9 @@ class Block:
         """The document, profile and margin of each row that fires."""
         ids, size = self._vocabulary.ids(batch.terms), len(self._vocabulary)
         documents, rows = survivors(self._postings, size, batch.forward, ids)
+        real = np.flatnonzero(rows < len(self._owners))
+        real = real[self.live[self._owners[rows[real]]]]
+        documents, rows = documents[real], rows[real]
         margins = products(self._rows, size, batch.forward, ids, documents, rows) - self._cuts[rows]
         fired = margins >= 0
         return documents[fired], self.profiles[self._owners[rows[fired]]], margins[fired]

@@ -1,7 +1,7 @@
 """A block's rows by term, in one byte a weight.
 
-Each row is scaled so that its largest weight is `LEVELS`, and its weights are rounded up. A bonus
-is a weight on a feature of its own, for which every document with the term has weight 1.
+Each row is scaled so that its largest weight is `LEVELS` at most, and its weights are rounded up.
+A bonus is a weight on a feature of its own, for which every document with the term has weight 1.
 
 Features fall into tiers by the share of rows that have them. Those of the last tier, the
 commonest, are dense columns, which the processor adds in vector lanes. The rest are lists.
@@ -15,17 +15,21 @@ from numpy.typing import NDArray
 from filter_service.engine.index.forward import Forward
 from filter_service.engine.index.vocabulary import Ids
 from filter_service.engine.jit import kernel
-from filter_service.engine.vectors import Doubles, Floats
+from filter_service.engine.vectors import Doubles
 
 LEVELS = 126
-SHARES = (1 / 128, 1 / 64, 1 / 32)
+SHARES = (1 / 96, 1 / 48, 1 / 24)
 """A feature's tier is the number of these that its share of the rows exceeds."""
 LISTED = len(SHARES)
 """The number of tiers with lists, and so the tier with columns."""
 LANES = 64
 """Rows are padded to a multiple of this."""
 
+UNREACHED = 32_767
+"""The bar of a row that is gone, or is padding. Only an outsized document passes it."""
+
 Bytes = NDArray[np.int8]
+Shorts = NDArray[np.int16]
 Tiers = NDArray[np.uint8]
 
 
@@ -41,10 +45,10 @@ class Postings(NamedTuple):
     column_of: Ids
     """By feature of the last tier. Column 0 is all zeros."""
     columns: Bytes
-    norms: Floats
-    """By tier and row, the Euclidean length of the row's weights in later tiers."""
-    bars: Floats
-    """By tier and row, the cut less all that later bonuses can add. inf for a row that is gone."""
+    norms: Shorts
+    """By tier and row, the Euclidean length of the row's weights in later tiers, rounded up."""
+    bars: Shorts
+    """By tier and row, the cut less all that later bonuses can add, rounded down."""
 
 
 @kernel
@@ -65,18 +69,21 @@ def invert(forward: Forward, cuts: Doubles, size: int) -> Postings:
     # Every feature is listed first, which takes no branch; `_spread` then makes the columns.
     ends = np.cumsum(counts).astype(np.uint32) - counts
     rows, weights = np.empty(counts.sum(), np.uint16), np.empty(counts.sum(), np.int8)
-    norms = np.zeros((LISTED + 1, width), np.float32)
-    bars = np.full((LISTED + 1, width), np.inf, np.float32)
+    norms = np.zeros((LISTED + 1, width), np.int16)
+    bars = np.full((LISTED + 1, width), UNREACHED, np.int16)
     squares, bonuses = np.empty(LISTED + 1), np.empty(LISTED + 1)
     for row in range(len(cuts)):
         first, last = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
         extras = range(first, last if len(bonus) else first)
-        largest = np.float32(1e-20)
+        largest, bonus_sum = np.float32(1e-20), 0.0
         for at in range(first, last):
             largest = max(largest, abs(exact[at]))
         for at in extras:
             largest = max(largest, abs(bonus[at]))
-        scale = LEVELS / np.float64(largest)
+            bonus_sum += abs(bonus[at])
+        cut = min(max(cuts[row], -1e300), 1e300)
+        reach = abs(cut) + bonus_sum + largest * np.sqrt(last - first + 1)  # of bars and norms
+        scale = min(LEVELS / np.float64(largest), 32_000 / reach)
         squares[:], bonuses[:] = 0, 0
         for at in range(first, last):
             term, weight = ids[at], exact[at] * scale
@@ -88,10 +95,10 @@ def invert(forward: Forward, cuts: Doubles, size: int) -> Postings:
                 feature, weight = size + ids[at], bonus[at] * scale
                 rows[ends[feature]], weights[ends[feature]] = row, np.ceil(weight)
                 ends[feature] += 1
-                bonuses[tiers[feature]] += max(np.ceil(weight), 0)
-        square, bar = 0.0, cuts[row] * scale
+                bonuses[tiers[feature]] += max(weight, 0)
+        square, bar = 0.0, cut * scale
         for tier in range(LISTED, -1, -1):
-            norms[tier, row], bars[tier, row] = np.sqrt(square), bar
+            norms[tier, row], bars[tier, row] = np.ceil(np.sqrt(square)), np.floor(bar)
             square += squares[tier]
             bar -= bonuses[tier]
     return _spread(tiers, counts, rows, weights, norms, bars)
@@ -103,8 +110,8 @@ def _spread(
     counts: Ids,
     rows: NDArray[np.uint16],
     weights: Bytes,
-    norms: Floats,
-    bars: Floats,
+    norms: Shorts,
+    bars: Shorts,
 ) -> Postings:
     """Move the last tier's lists into columns, and close the gaps."""
     starts, column_of = np.zeros(len(counts) + 1, np.uint32), np.zeros(len(counts), np.uint32)

@@ -9,7 +9,15 @@ walk stops as soon as scoring them exactly is cheaper than going on.
 import numpy as np
 
 from filter_service.engine.index.forward import Forward
-from filter_service.engine.index.postings import LANES, LISTED, SHARES, Bytes, Postings, Tiers
+from filter_service.engine.index.postings import (
+    LANES,
+    LISTED,
+    SHARES,
+    Bytes,
+    Postings,
+    Shorts,
+    Tiers,
+)
 from filter_service.engine.index.vocabulary import Ids
 from filter_service.engine.jit import kernel
 from filter_service.engine.vectors import Doubles, Floats, Ints
@@ -17,51 +25,53 @@ from filter_service.engine.vectors import Doubles, Floats, Ints
 # What work costs, in listed postings. These steer when the walk stops, never what it finds.
 SURVIVOR = 200
 LIST = 20
-CELL = 1 / 16
+CELL = 1 / 10
 """One row of a column, or of a search for survivors."""
+
+_f = np.float32
 
 
 @kernel
 def survivors(postings: Postings, size: int, batch: Forward, ids: Ids) -> tuple[Ints, Ints]:
     """The documents and rows of all pairs that may fire, in order of document."""
     tiers, starts, rows, weights, column_of, columns, norms, bars = postings
-    width, room = norms.shape[1], 2 * np.diff(batch.offsets).max() + 4
-    features = np.zeros((LISTED + 1, room), np.uint32)
-    factors = np.zeros((LISTED + 1, room), np.float32)
-    counts, squares = np.empty(LISTED + 1, np.uint32), np.empty(LISTED + 1)
+    depth, width = norms.shape
+    assert depth == LISTED + 1 and width % LANES == 0  # or Numba's cache of this file is stale
+    room = 2 * np.diff(batch.offsets).max() + 4
+    features, factors = np.zeros((depth, room), np.uint32), np.zeros((depth, room), np.float32)
+    counts, squares = np.empty(depth, np.uint32), np.empty(depth)
     sums, hits = np.empty(width, np.float32), np.empty(width, np.int64)
     found = [0 for _ in range(0)]  # empty, but of a type that Numba can tell
     for document in range(len(batch.offsets) - 1):
-        slack = _sort(batch, document, ids, size, tiers, features, factors, counts, squares)
-        sums[:] = slack
-        for tier in range(LISTED + 1):
+        sums[:] = _sort(batch, document, ids, size, tiers, features, factors, counts, squares)
+        for tier in range(depth):
             if tier == LISTED:
                 _add_columns(sums, columns, column_of, features[tier], factors[tier], counts[tier])
             else:
                 for at in range(counts[tier]):
                     feature, factor = features[tier, at], factors[tier, at]
-                    for entry in range(starts[feature], starts[feature + np.uint32(1)]):
-                        sums[rows[entry]] += factor * np.float32(weights[entry])
-            square, left = 0.0, 0
-            for later in range(tier + 1, LISTED + 1):
-                square += squares[later]
-                left += counts[later]
-            limit = width
-            if left:
-                cost = counts[LISTED] * width * CELL
-                if tier + 1 < LISTED:
-                    cost = counts[tier + 1] * (LIST + 1.4 * SHARES[tier] * width)
+                    for entry in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
+                        sums[rows[entry]] += factor * _f(weights[entry])
+            done, limit = LISTED, width
+            if counts[tier + 1 :].any():
+                cost = _cost(tier + 1, counts[tier + 1], width)
                 if cost < width * CELL:
                     continue
-                limit = int(cost / SURVIVOR)
-            rest = np.float32(1.001 * np.sqrt(square))  # the excess outweighs its own rounding
-            count = _search(sums, rest, norms, bars, tier if left else LISTED, hits, limit)
+                done, limit = tier, int(cost / SURVIVOR)
+            rest = _f(1.001 * np.sqrt(squares[tier + 1 :].sum()))  # the excess covers its rounding
+            count = _search(sums, rest, norms, bars, done, hits, limit)
             if count <= limit:
                 for at in range(count):
                     found.append(document << 32 | hits[at])
                 break
     pairs = np.array(found)
     return pairs >> 32, pairs & 0xFFFFFFFF
+
+
+@kernel
+def _cost(tier: int, features: int, width: int) -> float:
+    """Of adding so many features of a tier. A list is taken to be of its tier's middle length."""
+    return features * (width * CELL if tier == LISTED else LIST + 1.4 * SHARES[tier - 1] * width)
 
 
 @kernel
@@ -109,14 +119,13 @@ def _add_columns(
         c, d = column_of[features[at + 2]], column_of[features[at + 3]]
         p, q, r, s = factors[at], factors[at + 1], factors[at + 2], factors[at + 3]
         for row in range(len(sums)):
-            sums[row] += (p * np.float32(columns[a, row]) + q * np.float32(columns[b, row])) + (
-                r * np.float32(columns[c, row]) + s * np.float32(columns[d, row])
-            )
+            pair = p * _f(columns[a, row]) + q * _f(columns[b, row])
+            sums[row] += pair + (r * _f(columns[c, row]) + s * _f(columns[d, row]))
 
 
 @kernel
 def _search(
-    sums: Floats, rest: np.float32, norms: Floats, bars: Floats, tier: int, hits: Ints, limit: int
+    sums: Floats, rest: np.float32, norms: Shorts, bars: Shorts, tier: int, hits: Ints, limit: int
 ) -> int:
     """Put the rows that may still fire in `hits` and count them; give up once past `limit`."""
     count = 0
@@ -124,12 +133,12 @@ def _search(
         reached = False
         for lane in range(LANES):
             row = np.uint64(start + lane)
-            reached |= sums[row] + rest * norms[tier, row] >= bars[tier, row]
+            reached |= sums[row] + rest * _f(norms[tier, row]) >= _f(bars[tier, row])
         if reached:
             for lane in range(LANES):
                 row = np.uint64(start + lane)
                 hits[np.uint64(count)] = row
-                count += sums[row] + rest * norms[tier, row] >= bars[tier, row]
+                count += sums[row] + rest * _f(norms[tier, row]) >= _f(bars[tier, row])
             if count > limit:
                 break
     return count
