@@ -5,6 +5,7 @@ first takes in the history once more, untimed, so that its caches are as in a lo
 """
 
 import asyncio
+import os
 import shutil
 import signal
 import sys
@@ -17,7 +18,7 @@ from pathlib import Path
 import psutil
 from sqlalchemy import event, text
 
-from benchmarks.timing import Table, options
+from benchmarks.timing import Table, cores, options
 from benchmarks.workloads import workload
 from filter_service import Document, FilterService, Profile, Settings
 from filter_service.kafka import clients
@@ -61,11 +62,13 @@ def new_rig(kafka, postgres, template):
         yield rig
 
 
-def workers(rig, postgres, count, warm_up, stream, folder):
+def workers(rig, postgres, count, confined, warm_up, stream, folder):
     """Seconds until all is stored, until every alert is sent, and of processor; a worker's MB."""
     with ExitStack() as stack:
         logs = [folder / f"{rig.documents}-{n}" for n in range(count)]
         running = [stack.enter_context(rig.process(log, "worker")) for log in logs]
+        for worker, core in zip(running, confined, strict=False):
+            psutil.Process(worker.pid).cpu_affinity([core])
 
         def shares_evenly(log):
             return log.read_text().rpartition("assigned")[2].count(rig.documents) == 6 // count
@@ -151,19 +154,25 @@ def measure(load, kafka, postgres, folder):
     with postgres.database() as template:
         with closing(Database(prepared)) as source, closing(Database(template)) as target:
             copy_database(source, target)
-        table = Table("Run", "Stored/s", "And sent/s", "Of embedded", "Of one", "Cores busy", "MB")
+        table = Table(
+            "Run", "Stored/s", "And sent/s", "Of embedded", "Of one core", "Cores busy", "MB"
+        )
         table.row("Embedded", count / alone, *[""] * 5)
+        # One worker matches on every core that it has, so adding a worker means adding a core.
+        runs = [("One worker", 1, [])]
+        if hasattr(os, "sched_getaffinity") and len(own := sorted(os.sched_getaffinity(0))) > 1:
+            runs += [("One, on one core", 1, own), ("Two, on a core each", 2, own)]
         times = []
-        for size in (1, 2):
+        for name, size, confined in runs:
             with new_rig(kafka, postgres, template) as rig:
-                stored, sent, processor, memory = workers(
-                    rig, postgres, size, warm_up, stream, folder
-                )
+                result = workers(rig, postgres, size, confined, warm_up, stream, folder)
+            stored, sent, processor, memory = result
             times.append(sent)
-            ratios = (alone / sent, times[0] / sent, processor / sent)
-            table.row(f"Workers: {size}", count / stored, count / sent, *ratios, memory)
+            ratios = (alone / sent, times[1] / sent if confined else "", processor / sent)
+            table.row(name, count / stored, count / sent, *ratios, memory)
         with new_rig(kafka, postgres, template) as rig:
-            whole, serial, relay = stages(rig, warm_up, stream)
+            with cores(1):
+                whole, serial, relay = stages(rig, warm_up, stream)
             sizes = row_sizes(rig.service)
     table = Table("Publish, µs", "Under the lock", "Serial share", "Relay, µs", "Workers carried")
     each = 1e6 / count

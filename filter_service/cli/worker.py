@@ -125,6 +125,11 @@ async def _run(worker: "Worker") -> None:
 
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()
+
+    def ask_to_stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # a second one kills, which loses nothing either
+        loop.call_soon_threadsafe(stop.set)
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        signal.signal(number, ask_to_stop)
     await worker.run(stop)

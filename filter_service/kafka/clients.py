@@ -28,6 +28,7 @@ REFUSALS = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
     errors.ClusterAuthorizationFailedError,
+    errors.InvalidSessionTimeoutError,
     errors.MessageSizeTooLargeError,
     ssl.SSLCertVerificationError,
 )

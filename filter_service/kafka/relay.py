@@ -61,7 +61,7 @@ class Relay:
             if sent >= counters.alerts:
                 return None
             page = Page(min(sent + PAGE, counters.alerts), [], [])
-            alerts = list(self._values.between(connection, sent, page.last, counters.changes))
+            alerts = self._values.between(connection, counters, sent, page.last)
         now = int(time.time() * 1000)
         filling = [self._producer.create_batch() for _ in range(partitions)]
         for key, code, value in alerts:

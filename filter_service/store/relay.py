@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Connection, Row, Table, select
+from sqlalchemy import BigInteger, Column, Connection, Table, select
 
 from filter_service.store.schema import (
     Name,
@@ -14,7 +14,7 @@ from filter_service.store.schema import (
     owners,
     profiles,
 )
-from filter_service.store.sql import among, upsert
+from filter_service.store.sql import among, tuples, upsert
 
 kafka_relays = Table(
     "kafka_relays",
@@ -51,16 +51,16 @@ def alerts_between(connection: Connection, after: int, last: int) -> list[tuple[
     return rows
 
 
-def headlines(connection: Connection, seqs: Iterable[int]) -> Sequence[Row[*tuple[Any, ...]]]:
+def headlines(connection: Connection, seqs: Iterable[int]) -> list[tuple[Any, ...]]:
     columns = (d.seq, d.id, d.title, d.url, d.source, d.published, d.created)
-    query = select(*columns, has_content.label("listed")).where(among(connection, d.seq, seqs))
-    return connection.execute(query).all()
+    query = select(*columns, has_content).where(among(connection, d.seq, seqs))
+    return tuples(connection, query)
 
 
-def addressees(connection: Connection, numbers: Iterable[int]) -> Sequence[Row[*tuple[Any, ...]]]:
+def addressees(connection: Connection, numbers: Iterable[int]) -> list[tuple[Any, ...]]:
     """Each profile's number, owner, id and metadata."""
     query = select(p.number, owners.c.name, p.name, p.metadata).join(owners, owners.c.id == p.owner)
-    return connection.execute(query.where(among(connection, p.number, numbers))).all()
+    return tuples(connection, query.where(among(connection, p.number, numbers)))
 
 
 def changed_profiles(connection: Connection, after: int) -> Sequence[int]:

@@ -235,10 +235,12 @@ def test_nothing_is_lost_or_repeated(kafka, postgres, postgres_url, tmp_path):
     assert len(pairs(alerts, "")) == len(alerts)
     assert pairs(alerts, "rule") == pairs(expected, "rule")
     ours, theirs = pairs(alerts, "cosine"), pairs(expected, "cosine")
-    agreement = len(ours & theirs) / len(ours | theirs)
+    both = len(ours & theirs)
+    agreement = both / max(len(ours), len(theirs))
     print(
-        f"{len(pairs(alerts, 'rule')):,} rule alerts; {agreement:.2%} of {len(ours | theirs):,} "
-        f"numeric ones agree; {len(sent) - len(alerts):,} alerts were sent twice"
+        f"Rule alerts: {len(pairs(alerts, 'rule')):,}. Numeric: {len(ours):,} here, "
+        f"{len(theirs):,} undisturbed, {both:,} in both ({agreement:.1%}). "
+        f"Sent twice: {len(sent) - len(alerts):,} of {len(alerts):,}."
     )
     assert min(len(pairs(alerts, "rule")), len(ours)) > 2000
     assert agreement >= 0.98

@@ -69,6 +69,17 @@ def test_alerts_of_other_processes_are_sent_with_current_metadata(rig):
     assert [alert["metadata"]["version"] for alert in rig.values(rig.alerts)] == [1, 2]
 
 
+def test_alerts_that_were_taken_back_are_not_sent(rig):
+    rig.service.subscribe(Profile(id="erased", rule="cricket"))
+    rig.service.publish(Document(**oil("a", "cricket")))
+    rig.service.unsubscribe("erased", erase=True)
+    rig.work()
+    rig.service.publish(Document(**oil(name)) for name in ("withdrawn", "b"))
+    rig.service.withdraw("withdrawn")
+    rig.work()
+    assert [alert["document_id"] for alert in rig.values(rig.alerts)] == ["b"]
+
+
 def test_an_alert_too_large_to_send_does_not_block_the_rest(rig):
     rig.send(rig.documents, {"id": "a", "title": "oil " * 5000}, oil("b"))
     rig.work(kafka_max_record_bytes=10_000)
