@@ -38,6 +38,8 @@ READERS = {
 class Played:
     utility: np.ndarray
     f05: np.ndarray
+    flood: np.ndarray
+    """log(1 + the loss that the floor of T11SU hides)."""
     right: np.ndarray
     wrong: np.ndarray
 
@@ -85,7 +87,8 @@ def play(
     right = np.array([stream.relevant[t, alerts[e, : sent[e]]].sum() for e, t in enumerate(topics)])
     wrong = sent - right
     utility = (np.maximum((2 * right - wrong) / (2 * relevant), -0.5) + 0.5) / 1.5
-    return Played(utility, 1.25 * right / (sent + 0.25 * relevant), right, wrong)
+    flood = np.log1p(np.maximum((wrong - 2 * right) / relevant - 1, 0))
+    return Played(utility, 1.25 * right / (sent + 0.25 * relevant), flood, right, wrong)
 
 
 @numba.njit(cache=True)

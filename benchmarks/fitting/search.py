@@ -12,10 +12,11 @@ from benchmarks.fitting.episodes import play
 from benchmarks.fitting.streams import Stream
 
 READER_SHARES = {
-    "all": 0.44, "noisy": 0.08, "fifth": 0.08, "up": 0.08, "down": 0.08,
-    "some-up": 0.04, "some-down": 0.04, "late": 0.04, "none": 0.12,
+    "all": 0.56, "noisy": 0.08, "fifth": 0.07, "up": 0.06, "down": 0.05,
+    "some-up": 0.03, "some-down": 0.05, "late": 0.03, "none": 0.07,
 }  # fmt: skip
-F05_SHARE = 0.15
+F05_SHARE = 0.1
+FLOOD_SHARE = 0.1
 PAIRS = {
     "ohsumed": 16,
     "reuters": 32,
@@ -26,10 +27,19 @@ PAIRS = {
     "npl": 64,
 }
 """Fewer where an episode is long."""
-SHARES = {"mixed": 0.3, "gnad": 0.7}
+SHARES = {"reuters": 2, "mixed": 0.4, "gnad": 0.6}
 """Of the objective; the others have 1."""
 ORDERS = 4
-SIGNED = ("base", "explore", "commonness", "reward", "coverage_fade", "dense_fade")
+SIGNED = (
+    "short",
+    "query_fade",
+    "base",
+    "explore",
+    "commonness",
+    "reward",
+    "coverage_fade",
+    "dense_fade",
+)
 """Constants that start with one of these move by adding; the rest, by multiplying."""
 
 stream = cache(Stream)
@@ -52,7 +62,9 @@ def search(start, free, names, model, steps, seed=0, rate=0.25, report=lambda st
             tried = _constants(start, free, place + np.vstack([noise, -noise]))
             luck = np.tile(random.integers(1 << 30, size=pairs), 2)
             played = play(met, np.tile(topics, 2), reader, tried, luck)
-            ahead, back = (played.utility + F05_SHARE * played.f05).reshape(2, pairs)
+            ahead, back = (
+                played.utility + F05_SHARE * played.f05 - FLOOD_SHARE * played.flood
+            ).reshape(2, pairs)
             gradient += SHARES.get(name, 1) * (ahead - back) @ noise / pairs
         momentum += 0.3 * (gradient - momentum)
         scale += (gradient**2 - scale) / min(step, 20)
@@ -74,7 +86,9 @@ def _constants(start, free, places):
         ):
             constants[name] *= np.exp(0.25 * moves)
         elif name.startswith(SIGNED):
-            constants[name] += (0.15 if name.startswith(("base", "explore")) else 0.07) * moves
+            constants[name] += (
+                0.15 if name.startswith(("base", "explore", "short", "reward")) else 0.07
+            ) * moves
         else:
             constants[name] *= np.exp((0.06 if name in ("query", "coverage") else 0.12) * moves)
     return constants

@@ -37,7 +37,8 @@ class Background:
     def brevity(self) -> float:
         """How many times fewer terms the stream's documents have than a typical abstract."""
         statistics = self._epoch.statistics
-        return _USUAL_TERMS * (statistics.documents + 1) / (statistics.terms + _USUAL_TERMS)
+        ratio = _USUAL_TERMS * (statistics.documents + 1) / (statistics.terms + _USUAL_TERMS)
+        return min(max(ratio, 1 / 3), 3)
 
     def idf(self, terms: Ints) -> Doubles:
         df = self._epoch.statistics.df(terms)

@@ -9,48 +9,53 @@ from dataclasses import dataclass, replace
 @dataclass(frozen=True)
 class Constants:
     # The prior logit
-    base: float = -5.7
-    trust_at: float = 2.93
-    query: float = 0.501
-    query_floor: float = 0.0236
-    coverage: float = 2.53
-    coverage_fade: float = 0.488
-    liked: float = 0.653
-    liked_floor: float = 0.0144
-    core: float = 0.413
-    core_floor: float = 0.00857
-    commonness: float = 0.244
-    brevity: float = 1.0
-    youth: float = 7.69
+    base: float = -5.2
+    trust_at: float = 2.0
+    query: float = 0.65
+    query_floor: float = 0.024
+    coverage: float = 2.2
+    coverage_fade: float = 0.4
+    liked: float = 1.2
+    liked_floor: float = 0.018
+    core: float = 0.4
+    core_floor: float = 0.008
+    short_base: float = 0.5
+    short_coverage: float = 0.5
+    short_liked: float = 0.3
+    short_doubt: float = 0.5
+    short_query: float = -0.5
+    explore_late: float = -0.5
+    query_fade: float = 0.3
+    evenness: float = 0.8
+    youth: float = 10.0
     dense_query: float = 0.0
     dense_fade: float = 0.5
     dense_liked: float = 0.0
     dense_floor: float = 0.03
     # The variances of the correction
-    base_variance: float = 1.63
-    coverage_variance: float = 0.223
-    liked_variance: float = 3.66
-    term_variance: float = 20.0
+    base_variance: float = 3.5
+    coverage_variance: float = 3.0
+    liked_variance: float = 3.0
+    term_variance: float = 50.0
     dense_liked_variance: float = 0.0
     dense_variance: float = 0.0
     # Exploring
-    explore: float = 0.4
-    explore_short: float = 0.7
-    explore_voted: float = 0.4
-    explore_liked: float = 0.6
-    explore_common: float = 0.4
-    explore_voted_short: float = 0.3
+    explore: float = -0.1
+    explore_short: float = 0.9
+    explore_voted: float = 0.3
+    explore_liked: float = 0.5
+    explore_voted_short: float = 0.8
     explore_edge: float = -1.0
-    long_epoch_at: float = 1500.0
-    patience_found: float = 0.05
-    patience: float = 1.0
-    patience_short: float = 6.0
-    reward: float = 1.0
-    settled_at: float = 30.0
+    long_epoch_at: float = 2000.0
+    patience_found: float = 0.1
+    patience: float = 1.2
+    patience_short: float = 9.0
+    reward: float = 1.1
+    settled_at: float = 29.0
     # Alerts passed over
-    passed_down: float = 0.53
-    passed_up: float = 1.58
-    one_sided: float = 0.195
+    passed_down: float = 0.7
+    passed_up: float = 1.0
+    one_sided: float = 0.24
 
 
 WORDS = Constants()

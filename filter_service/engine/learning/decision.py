@@ -1,7 +1,7 @@
 """From features to a logit: a prior over all profiles, corrected by each one's own votes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -25,23 +25,32 @@ def confidence(margins: Doubles, sensitivities: Doubles | float = 0) -> Doubles:
 
 
 @dataclass(frozen=True)
+class TermWeights:
+    columns: Ints | Columns
+    owners: Ints
+    values: Doubles
+    presence: bool = False
+    """Whether a term counts once if it is there, whatever its weight in the document."""
+
+
+@dataclass(frozen=True)
 class Feature:
     """A linear function of a document, for each profile of a batch."""
 
     values: Doubles
     """Its value for each ballot."""
-    prior: Doubles | float
-    """Its coefficient before the correction."""
-    variance: float = 0.0
+    coefficient: Doubles | float
+    variance: Doubles | float = 0.0
     """How far the correction may move that."""
     shift: Doubles | float = 0.0
     """Its value for a document of zeros."""
-    grows: bool = False
-    """Whether it counts for more when liked documents are common."""
+    terms: TermWeights | None = None
+    dense: Doubles | None = None
+    """Its weights, in whichever space it lives."""
 
 
-def prior_logits(ballots: Ballots, features: list[Feature]) -> Doubles:
-    return np.asarray(sum(each.values * ballots.spread(each.prior) for each in features))
+def logits(ballots: Ballots, features: list[Feature]) -> Doubles:
+    return np.asarray(sum(each.values * ballots.spread(each.coefficient) for each in features))
 
 
 def correct(
@@ -50,11 +59,11 @@ def correct(
     weights: Doubles,
     terms: tuple[Columns, int, float],
     dense: tuple[Floats, float] | None,
-) -> tuple[list[Doubles], Doubles]:
+) -> tuple[list[Feature], Doubles]:
     """Logistic regression on the ballots, with Gaussian priors centred on the prior logit.
 
     A weight's sign is the label. Each of `terms` (columns, their number, a variance) and of the
-    `dense` dimensions also has a coefficient of its own. Returns the features' coefficients and
+    `dense` dimensions also has a coefficient of its own. Returns the corrected features and
     each ballot's residual r: any other coefficient is its variance * the sum of r * value.
     """
     columns, width, term_variance = terms
@@ -66,10 +75,14 @@ def correct(
     vectors = ballots.vectors
     residuals = _residuals(
         ballots.offsets, vectors.offsets, columns, vectors.values, np.zeros(width, np.float32),
-        ballots.spread(term_variance), design, prior_logits(ballots, features), weights,
+        ballots.spread(term_variance), design, logits(ballots, features), weights,
     )  # fmt: skip
     moved = [
-        each.prior + each.variance * ballots.total(residuals * each.values) for each in features
+        replace(
+            each,
+            coefficient=each.coefficient + each.variance * ballots.total(residuals * each.values),
+        )
+        for each in features
     ]
     return moved, residuals
 

@@ -30,6 +30,11 @@ class Lexicon:
         """Each profile's columns of most importance, ascending. None has an importance of 0."""
         return _heaviest(self.starts, importance, np.full(len(self.starts) - 1, limit))
 
+    def owners(self, columns: Ints) -> Ints:
+        """The profile of each of these ascending columns."""
+        sizes = np.diff(np.searchsorted(columns, self.starts))
+        return np.repeat(np.arange(len(sizes)), sizes)
+
     def rows(self, columns: Ints, values: Doubles) -> Vectors:
         """A row for each profile from ascending columns. Its terms are in no order."""
         offsets = np.searchsorted(columns, self.starts)

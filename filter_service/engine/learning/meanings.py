@@ -34,8 +34,8 @@ class Meanings:
         """The ballots, less what all documents have in common."""
         return self._documents - self._mean.astype(np.float32)
 
-    def read(self, liking: Doubles) -> tuple[list[Feature], list[Doubles]]:
-        """Two z-scores, and the direction of each."""
+    def read(self, liking: Doubles) -> list[Feature]:
+        """Two z-scores. `liking` says how far each ballot counts as liked."""
         ballots, constants = self._ballots, self._constants
         slope, shift = self._standard(self._queries)
         asked = self._queries * slope[:, None]
@@ -51,27 +51,30 @@ class Meanings:
         near = (self._products(sums) - own) * ballots.spread(liked_slope)
         near += others * ballots.spread(liked_shift)
         near /= others + ballots.spread(constants.trust_at)
-        features = [
-            Feature(z, constants.dense_query * (1 - constants.dense_fade * trust), shift=shift),
+        return [
+            Feature(
+                z,
+                constants.dense_query * (1 - constants.dense_fade * trust),
+                shift=shift,
+                dense=asked,
+            ),
             Feature(
                 near,
                 constants.dense_liked,
                 constants.dense_liked_variance,
                 shift=trust * liked_shift,
-                grows=True,
+                dense=centroid * (trust * liked_slope)[:, None],
             ),
         ]
-        return features, [asked, centroid * (trust * liked_slope)[:, None]]
 
-    def fold(
-        self, directions: list[Doubles], coefficients: list[Doubles], pulls: Doubles
-    ) -> tuple[Floats, Doubles]:
+    def fold(self, features: list[Feature], pulls: Doubles) -> tuple[Floats, Doubles]:
         """The rows' dense weights, and what centring adds to their logits."""
         weights = self._ballots.dense_sums(pulls, self._dimensions)
         weights -= self._ballots.total(pulls)[:, None] * self._mean
         constant = -(weights @ self._mean)
-        for direction, coefficient in zip(directions, coefficients, strict=True):
-            weights += direction * coefficient[:, None]
+        for feature in features:
+            if feature.dense is not None:
+                weights += feature.dense * np.asarray(feature.coefficient)[:, None]
         return weights.astype(np.float32), constant
 
     def _products(self, vectors: Doubles) -> Doubles:

@@ -1,13 +1,13 @@
 """What shared words say about a document: four features, each linear in it."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from filter_service.engine.jit import kernel
 from filter_service.engine.learning.background import Background
 from filter_service.engine.learning.constants import Constants
-from filter_service.engine.learning.decision import Feature
+from filter_service.engine.learning.decision import Feature, TermWeights
 from filter_service.engine.learning.lexicon import Columns, Lexicon
 from filter_service.engine.rows import Learned
 from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
@@ -16,26 +16,10 @@ CENTROID_TERMS = 150
 ROW_TERMS = 250
 _WEIGHT = 0.1
 """A term's usual weight in a document, which puts a row's weights and bonuses on one scale."""
-
-
-@dataclass(frozen=True)
-class _Direction:
-    """A feature's weights. With `presence` they count once for a term, whatever its weight."""
-
-    columns: Ints | Columns
-    owners: Ints
-    values: Doubles
-    presence: bool
-
-
-@dataclass(frozen=True)
-class Reading:
-    """The features under one weighting of the liked ballots."""
-
-    features: list[Feature]
-    directions: list[_Direction]
-    reach: Doubles
-    """The share of the stream that speaks the liked documents' language, loosely put."""
+_FAINT = 0.05
+"""The cosine of a short query with a long document that has its words a few times."""
+_LEVEL = 0.05
+"""An ordinary document's usual product with a centroid."""
 
 
 class Words:
@@ -43,45 +27,60 @@ class Words:
         self, background: Background, typed: Vectors, lexicon: Lexicon, constants: Constants
     ) -> None:
         """`typed` has the queries as they were before any widening."""
-        self.lexicon, queries, ballots = lexicon, lexicon.queries, lexicon.ballots
-        self._background, self._ballots, self._constants = background, ballots, constants
+        queries, ballots = lexicon.queries, lexicon.ballots
+        self._background, self._lexicon, self._constants = background, lexicon, constants
         self._judged = background.judged(ballots)
-        # A small sample understates how high an ordinary document can score.
-        self._caution = 1 + constants.youth / (len(background.sample) + 8)
-        # Short documents give high cosines by chance.
-        self._caution *= background.brevity**constants.brevity
-        mean, square = background.moments(queries, self._judged)
-        deviation = np.sqrt(np.maximum(square - mean**2, 0))
-        self.query_slope = 1 / (deviation + constants.query_floor * self._caution)
-        self.query_shift = -mean * self.query_slope
-        owners = queries.row_numbers
-        shares = _shares(typed, queries)
+        # Chance gives higher scores than a small sample shows, and higher ones to short documents.
+        self._caution = (1 + constants.youth / (len(background.sample) + 8)) * background.brevity
+
+        owners, shares = queries.row_numbers, _shares(typed, queries, constants.evenness)
         self.shortness = np.bincount(owners, shares**2, len(queries)).astype(np.float64)
         """1 for a query of one word, 1/2 for two of equal weight, and so on."""
-        self._asked = [
-            _Direction(lexicon.asked, owners, queries.values * self.query_slope[owners], False),
-            _Direction(lexicon.asked, owners, shares, True),
-        ]
-        weights = np.zeros((len(lexicon.terms), 2), np.float32)
-        weights[lexicon.asked] = np.transpose([each.values for each in self._asked])
-        vectors = ballots.vectors
-        self._met = _products(vectors.offsets, lexicon.columns, vectors.values, weights)
+        mean, square = background.moments(queries, self._judged)
+        slope = 1 / (
+            np.sqrt(np.maximum(square - mean**2, 0)) + constants.query_floor * self._caution
+        )
+        weights = queries.values * slope[owners]
+        table = np.zeros((len(lexicon.terms), 2), np.float32)
+        table[lexicon.asked, 0], table[lexicon.asked, 1] = weights, shares
+        met = _products(ballots.vectors.offsets, lexicon.columns, ballots.vectors.values, table)
+        self._query = Feature(
+            met[0] - ballots.spread(mean * slope),
+            constants.query * np.exp(constants.short_query * self.shortness),
+            shift=-mean * slope,
+            terms=TermWeights(lexicon.asked, owners, weights),
+        )
+        self._coverage = Feature(
+            met[1],
+            constants.coverage + constants.short_coverage * self.shortness,
+            constants.coverage_variance,
+            terms=TermWeights(lexicon.asked, owners, shares, presence=True),
+        )
+        faint = np.maximum(_FAINT - mean, 0) * slope
+        self.all_words = self._coverage.coefficient + self._query.coefficient * faint
+        """What a new profile adds to the logit of a long document that has all its words."""
 
-    def read(self, liking: Doubles) -> Reading:
+    def read(self, liking: Doubles) -> list[Feature]:
         """`liking` says how far each ballot counts as liked."""
-        ballots, lexicon, constants = self._ballots, self.lexicon, self._constants
+        lexicon, ballots, constants = self._lexicon, self._lexicon.ballots, self._constants
         liked = ballots.total(liking)
         trust = liked / (liked + constants.trust_at)
+        asked = [
+            replace(each, coefficient=each.coefficient * (1 - fade * trust))
+            for each, fade in (
+                (self._query, constants.query_fade),
+                (self._coverage, constants.coverage_fade),
+            )
+        ]
         sums, holders = lexicon.sums(liking)
         kept = lexicon.heaviest(sums, CENTROID_TERMS)
-        owners = np.repeat(
-            np.arange(ballots.profiles), np.diff(np.searchsorted(kept, lexicon.starts))
-        )
+        owners = lexicon.owners(kept)
         rarity = self._background.idf(lexicon.terms[kept]) / 100
         centroid = sums[kept] / liked[owners]
         core = rarity * (holders[kept] / liked[owners]) ** 2
-        centroid_slope, reach = self._slope(kept, centroid, constants.liked_floor, presence=False)
-        core_slope, _ = self._slope(kept, core, constants.core_floor, presence=True)
+        level = self._level(kept, centroid, constants.liked_floor, presence=False)
+        centroid_slope = _LEVEL / level**2
+        core_slope = 1 / self._level(kept, core, constants.core_floor, presence=True)
 
         table = np.zeros((len(lexicon.terms), 3), np.float32)
         table[kept, 0], table[kept, 1], table[kept, 2] = sums[kept], holders[kept], rarity
@@ -89,57 +88,48 @@ class Words:
         near, shared = _left_out(vectors.offsets, lexicon.columns, vectors.values, table, liking)
         others = np.maximum(ballots.spread(liked) - liking, 0)
         doubt = others + ballots.spread(constants.trust_at)
-        near *= ballots.spread(centroid_slope) / doubt
-        shared *= ballots.spread(core_slope) / doubt / np.maximum(others, 1e-3)
+        return [
+            *asked,
+            Feature(
+                near * ballots.spread(centroid_slope) / doubt,
+                constants.liked * np.exp(constants.short_liked * self.shortness),
+                constants.liked_variance * np.exp(constants.short_doubt * self.shortness),
+                terms=TermWeights(kept, owners, centroid * (trust * centroid_slope)[owners]),
+            ),
+            Feature(
+                shared * ballots.spread(core_slope) / doubt / np.maximum(others, 1e-3),
+                constants.core,
+                terms=TermWeights(kept, owners, core * (trust * core_slope)[owners], presence=True),
+            ),
+        ]
 
-        coverage = constants.coverage * (1 - constants.coverage_fade * trust)
-        z = self._met[0] + ballots.spread(self.query_shift)
-        return Reading(
-            [
-                Feature(z, constants.query, shift=self.query_shift),
-                Feature(self._met[1], coverage, constants.coverage_variance),
-                Feature(near, constants.liked, constants.liked_variance, grows=True),
-                Feature(shared, constants.core, grows=True),
-            ],
-            [
-                *self._asked,
-                _Direction(kept, owners, centroid * (trust * centroid_slope)[owners], False),
-                _Direction(kept, owners, core * (trust * core_slope)[owners], True),
-            ],
-            reach,
-        )
-
-    def fold(
-        self, reading: Reading, coefficients: list[Doubles], pulls: Doubles
-    ) -> tuple[Vectors, Floats]:
+    def fold(self, features: list[Feature], pulls: Doubles) -> tuple[Vectors, Floats]:
         """The rows' weights and bonuses, from the features and each ballot's own pull."""
-        lexicon = self.lexicon
+        lexicon = self._lexicon
         weights, _ = lexicon.sums(pulls)
         bonus = np.zeros(len(weights))
-        for direction, coefficient in zip(reading.directions, coefficients, strict=True):
-            target = bonus if direction.presence else weights
-            target[direction.columns] += direction.values * coefficient[direction.owners]
+        for feature in features:
+            if (terms := feature.terms) is not None:
+                coefficients = np.asarray(feature.coefficient)[terms.owners]
+                (bonus if terms.presence else weights)[terms.columns] += terms.values * coefficients
         # A term matters by its effect on a logit and by how often it comes up.
-        met = np.bincount(lexicon.columns, minlength=len(weights))
-        importance = (weights * _WEIGHT + bonus) ** 2 * met
-        importance[lexicon.asked] = 1e30 * np.abs(bonus[lexicon.asked] + weights[lexicon.asked])
+        importance = (weights * _WEIGHT + bonus) ** 2
+        asked = importance[lexicon.asked]
+        importance *= np.bincount(lexicon.columns, minlength=len(weights))
+        importance[lexicon.asked] = 1e30 * asked
         limits = ROW_TERMS + lexicon.queries.lengths
         offsets, columns = lexicon.by_term(lexicon.heaviest(importance, limits))
         rows = Vectors(offsets, lexicon.terms[columns], weights[columns].astype(np.float32))
         return rows, bonus[columns].astype(np.float32)
 
-    def _slope(
-        self, columns: Ints, values: Doubles, floor: float, *, presence: bool
-    ) -> tuple[Doubles, Doubles]:
-        """One over the score of an ordinary document, and the share of those that score.
+    def _level(self, columns: Ints, values: Doubles, floor: float, *, presence: bool) -> Doubles:
+        """An ordinary document's score: the sample's mean, weighted by that score.
 
-        The mean is weighted by score, so documents that share no word, such as those in
-        another language, do not change it.
+        Documents that share no word, such as those in another language, do not change it.
         """
-        rows = self.lexicon.rows(columns, values)
+        rows = self._lexicon.rows(columns, values)
         mean, square = self._background.moments(rows, self._judged, presence=presence)
-        slope = 1 / (square / (mean + 1e-9) + floor * self._caution)
-        return slope, (mean**2 + 1e-6) / (square + 2e-6)
+        return square / (mean + 1e-9) + floor * self._caution
 
 
 def term_effects(learned: Learned) -> tuple[Ints, Floats]:
@@ -149,11 +139,12 @@ def term_effects(learned: Learned) -> tuple[Ints, Floats]:
     return terms, (weights * _WEIGHT + bonus).astype(np.float32)
 
 
-def _shares(typed: Vectors, queries: Vectors) -> Doubles:
+def _shares(typed: Vectors, queries: Vectors, evenness: float) -> Doubles:
     """For each entry of the queries, its part of the sum of the typed terms' weights."""
     owners = typed.row_numbers
-    totals = np.bincount(owners, typed.values, len(typed))
-    shares = typed.values / np.where(totals > 0, totals, 1)[owners]
+    weights = typed.values ** np.full(len(typed), evenness)[owners]
+    totals = np.bincount(owners, weights, len(typed))
+    shares = weights / np.where(totals > 0, totals, 1)[owners]
     if np.array_equal(typed.terms, queries.terms):
         return shares
     placed = np.zeros(len(queries.terms))
