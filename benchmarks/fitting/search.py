@@ -27,7 +27,7 @@ PAIRS = {
     "npl": 64,
 }
 """Fewer where an episode is long."""
-SHARES = {"reuters": 2, "mixed": 0.4, "gnad": 0.6}
+SHARES = {"reuters": 3.5, "mixed": 0.4, "gnad": 0.6}
 """Of the objective; the others have 1."""
 ORDERS = 4
 SIGNED = (
@@ -45,17 +45,17 @@ SIGNED = (
 stream = cache(Stream)
 
 
-def search(start, free, names, model, steps, seed=0, rate=0.25, report=lambda step, found: None):
+def search(start, free, names, model, steps, seed=0, rate=0.3):
     """Gives `start` with the `free` constants fitted on the named collections."""
     random = np.random.default_rng(seed)
     place, momentum, scale = np.zeros(len(free)), np.zeros(len(free)), 0.0
-    trail = []
+    trail = [place.copy()]
     for step in range(1, steps + 1):
         gradient = np.zeros(len(free))
         for name in names:
             reader = random.choice(list(READER_SHARES), p=list(READER_SHARES.values()))
             order = int(random.integers(ORDERS))
-            met = stream(name, model, order, history=order != ORDERS - 1)
+            met = stream(name, model, order, order != ORDERS - 1)
             pairs = PAIRS[name] * (1 if reader in ("all", "noisy", "up") else 2)
             topics = np.resize(random.permutation(len(met.relevant)), pairs)
             noise = random.standard_normal((pairs, len(free)))
@@ -71,10 +71,19 @@ def search(start, free, names, model, steps, seed=0, rate=0.25, report=lambda st
         # The pull back to the start keeps a constant that hardly matters from wandering.
         place += rate * (momentum / np.sqrt(scale + np.mean(scale) / 2 + 1e-12) - 0.005 * place)
         trail.append(place.copy())
-        settled = np.mean(trail[-max(step // 3, 1) :], axis=0)
-        found = {k: float(f"{v[0]:.3g}") for k, v in _constants(start, free, settled[None]).items()}
-        report(step, found)
-    return found
+    settled = np.mean(trail[len(trail) // 2 :], axis=0)
+    return {k: float(f"{v[0]:.3g}") for k, v in _constants(start, free, settled[None]).items()}
+
+
+def measure(constants, name, model, reader):
+    """Mean utility, over several orders where a collection has few topics."""
+    utilities = []
+    for order in range(ORDERS - 1 if name in ("gnad", "mixed", "med") else 1):
+        met = stream(name, model, order, True)
+        topics = np.arange(len(met.relevant))
+        same = {key: np.full(len(topics), float(value)) for key, value in constants.items()}
+        utilities.append(play(met, topics, reader, same, topics, growth=0.1).utility.mean())
+    return np.mean(utilities)
 
 
 def _constants(start, free, places):

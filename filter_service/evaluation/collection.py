@@ -77,6 +77,6 @@ def _relevant_pairs(path: Path) -> list[tuple[str, str]]:
                 pairs.append((topic.strip(), document.strip()))
         except ValueError:
             raise InputError(
-                f"{path}:{number}: expected TOPIC 0 DOCUMENT GRADE, with a number as the grade"
+                f"{path}, line {number}: expected TOPIC 0 DOCUMENT GRADE, the last a number"
             ) from None
     return pairs

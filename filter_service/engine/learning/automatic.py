@@ -1,6 +1,5 @@
 """The automatic threshold: each profile's decision, folded into one row and one cut."""
 
-
 import numpy as np
 
 from filter_service.engine.learning.background import Background
@@ -25,15 +24,10 @@ def decide(
     meanings = None
     if queries.dense is not None:
         meanings = Meanings(background, queries, ballots, constants, queries.dense.shape[1])
-    base = Feature(
-        np.ones(len(ballots.labels)),
-        constants.base + constants.short_base * words.shortness,
-        constants.base_variance * np.exp(constants.short_doubt * words.shortness),
-        shift=1,
-    )
+    base = Feature(np.ones(len(ballots.labels)), constants.base, constants.base_variance, shift=1)
 
     def read(weights: Doubles) -> list[Feature]:
-        liking = np.maximum(weights, 0)
+        liking = np.maximum(weights, 0) / (1 + ballots.ages / ballots.spread(constants.recent_at))
         return [base, *words.read(liking), *(meanings.read(liking) if meanings else [])]
 
     weights = ballots.labels * standing(lexicon)  # how much of a vote each ballot is, signed
@@ -52,17 +46,19 @@ def decide(
         (lexicon.columns, len(lexicon.terms), constants.term_variance),
         (meanings.centred, constants.dense_variance) if meanings else None,
     )
-    constant = sum(each.shift * each.coefficient for each in features)
-    rows, bonus = words.fold(features, residuals * ballots.spread(constants.term_variance))
-    if meanings:
-        pulls = residuals * ballots.spread(constants.dense_variance)
-        part, centring = meanings.fold(features, pulls)
-        rows, constant = rows.with_dense(part), constant + centring
+    explore = exploration(
+        ballots, wanted, logits(ballots, features), words.shortness, background.documents, constants
+    )
+    cuts = BREAK_EVEN - explore - sum(each.shift * each.coefficient for each in features)
 
-    unseen = logits(ballots, features)
-    explore = exploration(ballots, wanted, unseen, words.shortness, background.documents, constants)
-    # Until votes say otherwise, a profile gets all that a search for its words would find.
-    lacking = (BREAK_EVEN - base.coefficient - words.all_words) * (constants.coverage > 0)
-    votes = ballots.total(np.abs(weights))
-    explore += np.maximum(lacking - explore, 0) / (1 + votes) ** 2
-    return rows, bonus, BREAK_EVEN - explore - constant
+    # Until someone votes down, a profile gets all that a search for its words would find.
+    base, query, coverage = features[:3]
+    least = base.coefficient + query.coefficient * words.faint_z + coverage.coefficient
+    lacking = np.maximum(BREAK_EVEN - explore - least, 0) * (constants.coverage > 0)
+    lacking /= (1 + ballots.total(np.maximum(-weights, 0))) ** 2
+    pulls = residuals * ballots.spread(constants.term_variance)
+    rows, bonus = words.fold(features, coverage.coefficient + lacking, pulls)
+    if meanings is None:
+        return rows, bonus, cuts
+    dense, centring = meanings.fold(features, residuals * ballots.spread(constants.dense_variance))
+    return rows.with_dense(dense), bonus, cuts - centring

@@ -15,8 +15,9 @@ Slots = NDArray[np.uint16]
 Postings = tuple[Ints, Ints, Ints, Slots, Floats]
 """Sorted terms, the first of them under each value of their top bits, offsets, slots, weights."""
 
+USUAL_TERMS = 60
+"""The distinct terms of an abstract or a short news item."""
 _BITS = 16
-_USUAL_TERMS = 60
 
 
 class Background:
@@ -34,11 +35,9 @@ class Background:
         return self._epoch.statistics.documents
 
     @property
-    def brevity(self) -> float:
-        """How many times fewer terms the stream's documents have than a typical abstract."""
+    def mean_terms(self) -> float:
         statistics = self._epoch.statistics
-        ratio = _USUAL_TERMS * (statistics.documents + 1) / (statistics.terms + _USUAL_TERMS)
-        return min(max(ratio, 1 / 3), 3)
+        return (statistics.terms + USUAL_TERMS) / (statistics.documents + 1)
 
     def idf(self, terms: Ints) -> Doubles:
         df = self._epoch.statistics.df(terms)
@@ -63,15 +62,16 @@ class Background:
         return np.searchsorted(found, ballots.offsets), slots[found]
 
     def moments(
-        self, rows: Vectors, judged: tuple[Ints, Ints], *, presence: bool = False
+        self, rows: Vectors, judged: tuple[Ints, Ints], cap: float
     ) -> tuple[Doubles, Doubles]:
         """The mean and mean square of each row's product with the sample's unjudged documents.
 
-        With `presence`, a document's terms all weigh 1.
+        A product counts as `cap` at most: those above are likely to be on the subject, and would
+        make a common subject look ordinary.
         """
         size = len(self.sample)
         sums, squares = _moments(
-            self._postings, size, rows.offsets, rows.terms, rows.values, *judged, presence
+            self._postings, size, rows.offsets, rows.terms, rows.values, *judged, np.float32(cap)
         )
         others = np.maximum(size - np.diff(judged[0]), 1)
         return sums / others, squares / others
@@ -79,7 +79,7 @@ class Background:
     def scores(self, terms: Ints, weights: Floats) -> Floats:
         """One vector's product with each of the sample's documents."""
         scores = np.zeros(len(self.sample), np.float32)
-        _add(self._postings, terms, weights, False, scores)
+        _add(self._postings, terms, weights, scores)
         return scores
 
     @cached_property
@@ -94,7 +94,7 @@ class Background:
 
 
 @kernel
-def _add(postings: Postings, terms: Ints, weights: Floats, presence: bool, scores: Floats) -> None:
+def _add(postings: Postings, terms: Ints, weights: Floats, scores: Floats) -> None:
     vocabulary, directory, offsets, slots, values = postings
     for entry in range(len(terms)):
         top = (terms[entry] >> 64 - _BITS) + (1 << _BITS - 1)
@@ -102,7 +102,7 @@ def _add(postings: Postings, terms: Ints, weights: Floats, presence: bool, score
             if vocabulary[place] == terms[entry]:
                 weight = weights[entry]
                 for posting in range(np.uint64(offsets[place]), np.uint64(offsets[place + 1])):
-                    scores[slots[posting]] += weight if presence else weight * values[posting]
+                    scores[slots[posting]] += weight * values[posting]
 
 
 @kernel
@@ -114,7 +114,7 @@ def _moments(
     weights: Floats,
     judged_offsets: Ints,
     judged: Ints,
-    presence: bool,
+    cap: np.float32,
 ) -> tuple[Doubles, Doubles]:
     sums, squares = np.zeros(len(offsets) - 1), np.zeros(len(offsets) - 1)
     scores = np.zeros(size, np.float32)
@@ -122,12 +122,12 @@ def _moments(
         start, end = offsets[row], offsets[row + 1]
         if start == end or size == 0:
             continue
-        _add(postings, terms[start:end], weights[start:end], presence, scores)
+        _add(postings, terms[start:end], weights[start:end], scores)
         for place in range(judged_offsets[row], judged_offsets[row + 1]):
             scores[judged[place]] = 0
         total = square = np.int64(0)  # in fixed point, which the compiler may add in any order
         for slot in range(size):
-            score = np.int64(np.int32(min(scores[slot], np.float32(64)) * np.float32(1 << 18)))
+            score = np.int64(np.int32(min(scores[slot], cap) * np.float32(1 << 18)))
             total, square, scores[slot] = total + score, square + score * score, 0
         sums[row], squares[row] = total / (1 << 18), square / (1 << 36)
     return sums, squares

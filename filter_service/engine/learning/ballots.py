@@ -54,7 +54,13 @@ class Ballots:
         """Each ballot's profile."""
         return np.repeat(np.arange(self.profiles), np.diff(self.offsets))
 
-    def total(self, values: Doubles | Flags) -> Doubles:
+    @cached_property
+    def ages(self) -> Ints:
+        """How many of its profile's ballots come after each. Examples do not age."""
+        later = self.offsets[1:][self.owners] - np.arange(len(self.labels)) - 1
+        return np.asarray(later * (self.documents != EXAMPLE))
+
+    def total(self, values: Doubles | Flags | Ints) -> Doubles:
         """From a value for each ballot to a sum for each profile."""
         return np.bincount(self.owners, values, self.profiles).astype(np.float64, copy=False)
 

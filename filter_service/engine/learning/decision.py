@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 
 from filter_service.engine.jit import kernel
 from filter_service.engine.learning.ballots import Ballots
@@ -19,9 +18,14 @@ SENSITIVITY_STEP = 0.5
 _SWEEPS, _TOLERANCE = 30, 0.05
 
 
+def expit(logits: Doubles) -> Doubles:
+    """SciPy has it too, but takes longer to import than most commands take to run."""
+    return np.asarray(np.exp(-np.logaddexp(0, -logits)))
+
+
 def confidence(margins: Doubles, sensitivities: Doubles | float = 0) -> Doubles:
     """The estimated chance of an up vote, for the margins of automatic profiles."""
-    return np.asarray(expit(margins - SENSITIVITY_STEP * sensitivities + BREAK_EVEN))
+    return expit(margins - SENSITIVITY_STEP * sensitivities + BREAK_EVEN)
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,6 @@ class TermWeights:
     columns: Ints | Columns
     owners: Ints
     values: Doubles
-    presence: bool = False
-    """Whether a term counts once if it is there, whatever its weight in the document."""
 
 
 @dataclass(frozen=True)

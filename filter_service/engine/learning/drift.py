@@ -8,11 +8,11 @@ from filter_service.engine.learning.interests import DOWN, UP
 from filter_service.engine.learning.lexicon import Columns, Lexicon
 from filter_service.engine.vectors import Doubles, Floats, Ints
 
-SLACK = 1.5
+SLACK = 0.7
 """The sum of cosines with later down votes that an up vote withstands unsupported."""
-SUPPORT = 3.0
+SUPPORT = 1.5
 """How many later down votes one later up vote makes good."""
-HORIZON = 0.9
+HORIZON = 0.98
 """Each up vote that stands shrinks the say of all later votes by this factor."""
 
 
@@ -27,9 +27,6 @@ def standing(lexicon: Lexicon) -> Doubles:
         lexicon.columns,
         vectors.values,
         labels,
-        SLACK,
-        SUPPORT,
-        HORIZON,
     )
 
 
@@ -41,9 +38,6 @@ def _standing(
     columns: Columns,
     values: Floats,
     labels: Ints,
-    SLACK: float,
-    SUPPORT: float,
-    HORIZON: float,
 ) -> Doubles:
     """Walks back from the newest vote, so that an overturned vote supports no older one."""
     stands = np.ones(len(labels))

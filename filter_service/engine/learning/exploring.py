@@ -1,10 +1,10 @@
 """How far below break-even a profile alerts, to learn what it would otherwise never see."""
 
 import numpy as np
-from scipy.special import expit
 
 from filter_service.engine.learning.ballots import Ballots
 from filter_service.engine.learning.constants import Constants
+from filter_service.engine.learning.decision import expit
 from filter_service.engine.learning.interests import DOWN, UP
 from filter_service.engine.vectors import Doubles
 
@@ -24,10 +24,8 @@ def exploration(
     # Only someone who votes down can call off an experiment at once.
     corrects = ballots.total(ballots.labels == DOWN) > 0
     keen = (
-        (constants.explore + constants.explore_short * shortness) * brief
-        + (constants.explore_voted + constants.explore_voted_short * shortness) * corrects
-        + constants.explore_liked * found / (found + 1)
-    )
+        constants.explore + constants.explore_short * shortness
+    ) * brief + constants.explore_voted * corrects
     risky = expit(ballots.spread(constants.explore_edge) - logits)
     right = ballots.total(risky * wanted)
     wrong = ballots.total(risky * (ballots.labels != UP) * (1 - wanted))
@@ -36,6 +34,4 @@ def exploration(
         constants.patience + constants.patience_short * shortness + constants.patience_found * found
     )
     late = constants.explore_late * (found + wrong) / (found + wrong + 20)
-    return np.asarray(
-        keen * np.exp(-loss / patience) / (1 + (right + wrong) / constants.settled_at) + late
-    )
+    return np.asarray(keen * np.exp(-loss / patience) + late)

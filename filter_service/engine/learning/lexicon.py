@@ -21,8 +21,13 @@ class Lexicon:
         )
         """`asked` has the column of each entry of the queries, and `columns` of the ballots."""
 
-    def sums(self, weights: Doubles) -> tuple[Doubles, Doubles]:
-        """Over weighted ballots: the sum of their vectors, and of those that hold each term."""
+    @property
+    def holders(self) -> Ints:
+        """How many ballots have each column's term."""
+        return np.bincount(self.columns, minlength=len(self.terms))
+
+    def sums(self, weights: Doubles) -> Doubles:
+        """The weighted sum of each profile's ballots."""
         vectors = self.ballots.vectors
         return _sums(vectors.offsets, self.columns, vectors.values, weights, len(self.terms))
 
@@ -84,17 +89,14 @@ def _number(
 
 
 @kernel
-def _sums(
-    offsets: Ints, columns: Columns, values: Floats, weights: Doubles, width: int
-) -> tuple[Doubles, Doubles]:
-    sums, holders = np.zeros(width), np.zeros(width)
+def _sums(offsets: Ints, columns: Columns, values: Floats, weights: Doubles, width: int) -> Doubles:
+    sums = np.zeros(width)
     for ballot in range(len(weights)):
         weight = weights[ballot]
         if weight != 0:
-            for entry in range(offsets[ballot], offsets[ballot + 1]):
+            for entry in range(np.uint64(offsets[ballot]), np.uint64(offsets[ballot + 1])):
                 sums[columns[entry]] += weight * values[entry]
-                holders[columns[entry]] += weight
-    return sums, holders
+    return sums
 
 
 @kernel

@@ -74,7 +74,7 @@ class Meanings:
         constant = -(weights @ self._mean)
         for feature in features:
             if feature.dense is not None:
-                weights += feature.dense * np.asarray(feature.coefficient)[:, None]
+                weights += feature.dense * np.reshape(feature.coefficient, (-1, 1))
         return weights.astype(np.float32), constant
 
     def _products(self, vectors: Doubles) -> Doubles:

@@ -8,10 +8,10 @@ Bayes' rule weighs a grid of habits by how well each explains which alerts got w
 from itertools import product
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from filter_service.engine.learning.ballots import EXAMPLE, Ballots
 from filter_service.engine.learning.constants import Constants
+from filter_service.engine.learning.decision import expit
 from filter_service.engine.learning.interests import PASSED, PASSED_OVER
 from filter_service.engine.vectors import Doubles
 
@@ -58,7 +58,9 @@ def read_passed(ballots: Ballots, logits: Doubles, constants: Constants) -> tupl
     counts = np.bincount(cells, counted, ballots.profiles * len(_LIKELIHOODS))
     # einsum, because BLAS may round a profile's row differently in another batch.
     fit = np.einsum("pc,ch->ph", counts.reshape(ballots.profiles, -1), _LIKELIHOODS)
-    habits = softmax(fit + _PRIOR + np.outer(np.log(constants.one_sided), _ONE_SIDED), axis=1)
+    fit += _PRIOR + np.outer(np.log(constants.one_sided), _ONE_SIDED)
+    habits = np.exp(fit - fit.max(axis=1, keepdims=True))
+    habits /= habits.sum(axis=1, keepdims=True)
     before = np.einsum("ph,bh->pb", habits, _WANTED)[ballots.owners, bins]
     after = np.einsum("ph,bh->pb", habits, _WANTED_IF_PASSED)[ballots.owners, bins]
     # The fraction of a vote that pulls a logistic regression from `before` as `after` would.

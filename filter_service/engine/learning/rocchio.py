@@ -14,7 +14,7 @@ from filter_service.settings.scoring import ScoringSettings
 
 def formula(lexicon: Lexicon, settings: ScoringSettings, scales: Doubles) -> Doubles:
     """q' for each column, with each ballot's vector multiplied by its scale."""
-    weights, _ = lexicon.sums(_shares(lexicon.ballots, settings) * scales)
+    weights = lexicon.sums(_shares(lexicon.ballots, settings) * scales)
     weights[lexicon.asked] += settings.alpha * lexicon.queries.values
     return weights
 

@@ -1,0 +1,184 @@
+"""The parts of the automatic threshold, each against a plain reference."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import minimize
+
+from filter_service.engine.epoch import Epoch
+from filter_service.engine.learning import ALL, AUTO, DOWN, PASSED, UP, Evidence, Interests, Learner
+from filter_service.engine.learning.background import Background
+from filter_service.engine.learning.ballots import EXAMPLE, Ballots
+from filter_service.engine.learning.constants import WORDS
+from filter_service.engine.learning.decision import Feature, correct
+from filter_service.engine.learning.drift import standing
+from filter_service.engine.learning.lexicon import Lexicon
+from filter_service.engine.learning.passed import read_passed
+from filter_service.engine.statistics import Statistics
+from filter_service.engine.vectors import Vectors
+from filter_service.engine.weighting import Weighting
+from filter_service.settings.scoring import ScoringSettings
+
+TERMS = np.sort(np.random.default_rng(0).integers(-(2**63), 2**63 - 1, 600))
+NO_QUERY = Vectors.of([{}])
+
+
+def documents(count, seed=0, size=30, terms=TERMS):
+    """Every eleventh has no terms."""
+    draw = np.random.default_rng(seed)
+    return Vectors.of(
+        {term: draw.integers(1, 4) for term in draw.choice(terms, size * (n % 11 != 10))}
+        for n in range(count)
+    )
+
+
+def dense(rows):
+    matrix = np.zeros((len(rows), len(TERMS)))
+    matrix[rows.row_numbers, np.searchsorted(TERMS, rows.terms)] = rows.values
+    return matrix
+
+
+def epoch_of(stream):
+    statistics = Statistics()
+    statistics.add(stream)
+    return Epoch(1, statistics, np.arange(len(stream)), stream)
+
+
+def ballots_of(vectors, labels):
+    return Ballots(np.array([0, len(labels)]), np.arange(len(labels)), np.array(labels), vectors)
+
+
+STREAM = documents(80)
+EPOCH = epoch_of(STREAM)
+BACKGROUND = Background(EPOCH, Weighting())
+
+profiles = st.tuples(
+    st.lists(st.sampled_from(TERMS.tolist()), max_size=4),
+    st.sampled_from([AUTO, AUTO, 0.2, ALL]),
+    st.booleans(),
+    st.integers(0, 2),
+    st.dictionaries(st.integers(0, 79), st.sampled_from([UP, DOWN, PASSED]), max_size=40),
+)
+
+
+def interests(numbered):
+    numbers, described = zip(*numbered, strict=True)
+    queries, thresholds, widened, examples, votes = zip(*described, strict=True)
+    evidence = {}
+    for place, (shown, cast) in enumerate(zip(examples, votes, strict=True)):
+        judged, labels = np.array(sorted(cast.items()), np.int64).reshape(-1, 2).T
+        if shown or cast:
+            evidence[place] = Evidence(documents(shown, 7), judged, STREAM.take(judged), labels)
+    asked = Vectors.of(dict.fromkeys(query, 1) for query in queries)
+    zeros = np.zeros(len(numbers))
+    return Interests(
+        np.array(numbers), asked, np.array(thresholds), zeros, np.array(widened), evidence
+    )
+
+
+def by_profile(learned):
+    rows = learned.rows
+    bonus = np.zeros_like(rows.weights.values) if rows.bonus is None else rows.bonus
+    assert np.isfinite([*rows.weights.values, *bonus, *rows.cuts, *learned.rocchio.values]).all()
+    assert all((np.diff(rows.weights.row(n)[0] >> 1) > 0).all() for n in range(len(rows.cuts)))
+    parts = zip(rows.weights.pack(), rows.weights.with_values(bonus).pack(), rows.cuts, strict=True)
+    owned = dict(zip(rows.profiles.tolist(), parts, strict=True))
+    vectors = zip(learned.profiles.tolist(), learned.rocchio.pack(), strict=True)
+    return {number: (vector, owned.get(number)) for number, vector in vectors}
+
+
+@settings(max_examples=60)
+@given(st.lists(profiles, min_size=1, max_size=8), st.sampled_from([0, 1, 80]))
+def test_a_profile_is_the_same_to_the_bit_in_any_batch(batch, size):
+    learner = Learner(epoch_of(STREAM.take(range(size))), Weighting(), ScoringSettings())
+    alone = {}
+    for one in enumerate(batch, 1):
+        alone |= by_profile(learner.learn(interests([one])))
+    assert by_profile(learner.learn(interests(list(enumerate(batch, 1))))) == alone
+
+
+@given(st.lists(st.integers(-2, 6), max_size=60), st.integers(1, 30))
+def test_the_heaviest_columns_are_those_that_a_stable_sort_gives(importance, limit):
+    lexicon = Lexicon(
+        Vectors.of([dict.fromkeys(range(len(importance)), 1)]), ballots_of(Vectors.of([]), [])
+    )
+    order = np.argsort(-np.array(importance), kind="stable")[:limit]
+    expected = sorted(column for column in order if importance[column] > 0)
+    assert lexicon.heaviest(np.array(importance, float), limit).tolist() == expected
+
+
+@pytest.mark.parametrize("size", [1, 3, 200])
+def test_moments_leave_out_the_judged_documents(size):
+    vector = BACKGROUND.weigh(documents(1, seed=3, size=size))
+    sample = dense(BACKGROUND.sample)
+    scores = sample[5:] @ dense(vector)[0]
+    scores = scores.clip(max=0.1)
+    judged = BACKGROUND.judged(ballots_of(STREAM.take(range(5)), [UP] * 5))
+    mean, square = BACKGROUND.moments(vector, judged, 0.1)
+    assert [mean[0], square[0]] == pytest.approx([scores.mean(), (scores**2).mean()], rel=1e-3)
+
+
+def test_the_correction_finds_the_most_probable_coefficients():
+    draw = np.random.default_rng(1)
+    vectors = BACKGROUND.sample.take(range(60))
+    weights = draw.choice([1, -1, -0.4, 0], 60)
+    ballots, values = ballots_of(vectors, np.sign(weights)), draw.normal(size=60) + weights
+    features = [Feature(np.ones(60), -2.0, 3.0), Feature(values, 0.5, 1.0)]
+    lexicon = Lexicon(NO_QUERY, ballots)
+    moved, residuals = correct(
+        ballots, features, weights, (lexicon.columns, len(lexicon.terms), 20), None
+    )
+
+    design = np.column_stack([np.full(60, 3**0.5), values, dense(vectors) * 20**0.5])
+
+    def loss(x):
+        margins = np.sign(weights) * (0.5 * values - 2 + design @ x)
+        pulls = weights / (1 + np.exp(margins))
+        return np.abs(weights) @ np.logaddexp(0, -margins) + x @ x / 2, x - pulls @ design
+
+    best = minimize(loss, np.zeros(design.shape[1]), jac=True, method="L-BFGS-B").x
+    found = [each.coefficient[0] for each in moved]
+    assert found == pytest.approx([-2 + 3**0.5 * best[0], 0.5 + best[1]], abs=0.1)
+    assert 20 * residuals @ dense(vectors) == pytest.approx(20**0.5 * best[2:], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("votes", "low", "high"),
+    [
+        (lambda n, wanted: wanted, -2, -0.3),
+        (lambda n, wanted: not wanted, 0.3, 2),
+        (lambda n, wanted: n % 5 == 0, -0.05, 0.05),
+    ],
+    ids=["only up", "only down", "every fifth"],
+)
+def test_an_alert_passed_over_is_read_by_the_readers_habit(votes, low, high):
+    draw = np.random.default_rng(2)
+    logits = draw.uniform(-1.5, 3, 150)
+    wanted = draw.random(150) < 1 / (1 + np.exp(-logits))
+    labels = np.array(
+        [(UP if w else DOWN) if votes(n, w) else PASSED for n, w in enumerate(wanted)]
+    )
+    weights, _ = read_passed(ballots_of(documents(150), labels), logits, WORDS)
+    assert not weights[labels != PASSED].any()
+    assert low < weights[labels == PASSED].mean() < high
+
+
+def standings(labels, sides):
+    """Each ballot is on one of two subjects, which share no term."""
+    parts = [documents(1, n, terms=TERMS[100 * side :][:100]) for n, side in enumerate(sides)]
+    ballots = ballots_of(BACKGROUND.weigh(Vectors.concat(parts)), labels)
+    ballots.documents[0] = EXAMPLE
+    return standing(Lexicon(NO_QUERY, ballots))
+
+
+def test_a_run_of_down_votes_overturns_older_up_votes_on_its_subject_only():
+    stands = standings([UP] * 200 + [DOWN] * 25, [0, 1] * 100 + [0] * 25)
+    assert stands[100:200:2].mean() < 0.05
+    assert stands[1:200:2].min() == 1
+    assert stands[0] == 1  # an example is part of the definition
+
+
+def test_up_votes_stand_among_as_many_down_votes():
+    labels = np.random.default_rng(3).choice([UP, DOWN], 600)
+    assert standings(labels, [0] * 600).mean() > 0.99

@@ -1,0 +1,51 @@
+"""The measures and the simulated readers."""
+
+import pytest
+
+from filter_service.evaluation.measures import Outcome, Tally
+from filter_service.evaluation.readers import SimulatedReader
+
+
+@pytest.mark.parametrize(
+    ("tally", "utility", "f05"),
+    [
+        (Tally(relevant=10, right=0, wrong=0), 1 / 3, 0),
+        (Tally(10, 10, 0), 1, 1),
+        (Tally(10, 6, 4), 0.6, 0.6),
+        (Tally(10, 1, 500), 0, 1.25 / 503.5),
+    ],
+)
+def test_utility_and_f05(tally, utility, f05):
+    assert (tally.utility, tally.f05) == pytest.approx((utility, f05))
+
+
+def test_a_stretch_counts_only_the_topics_that_had_something_in_it():
+    outcome = Outcome(10, {"a": [1, 7], "b": [2]}, {"a": [7, 8], "b": [9]})
+    assert outcome.tallies(5) == {"a": Tally(1, 1, 1)}
+    assert outcome.mean("recall") == 0.25
+
+
+@pytest.mark.parametrize(
+    ("habit", "voted"),
+    [
+        ("all", "0123456"),
+        ("fifth", "05"),
+        ("up", "0246"),
+        ("down", "135"),
+        ("none", ""),
+        ("late", ""),
+    ],
+)
+def test_which_alerts_get_a_vote(habit, voted):
+    reader = SimulatedReader(habit)
+    for number in range(7):
+        reader.read("p", str(number), relevant=number % 2 == 0)
+    assert reader.votes(20) == [("p", each, int(each) % 2 == 0) for each in voted]
+    assert len(reader.votes(2000)) == (7 if habit == "late" else 0)
+
+
+def test_noise_turns_that_share_of_the_votes():
+    reader = SimulatedReader("all", noise=0.1)
+    for number in range(2000):
+        reader.read("p", str(number), relevant=True)
+    assert 160 < sum(not up for *_, up in reader.votes(20)) < 240
