@@ -1,7 +1,8 @@
 """The few lines of a document that show why it matched."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from filter_service.engine.rules import rule_spans
 from filter_service.engine.text import Analyzer, visible_text
@@ -24,33 +25,61 @@ def one_line(text: str, length: int = 200) -> str:
     return text if len(text) <= length else _whole_words(text[:length]) + "…"
 
 
-def excerpt(
-    document: Document, profile: Mapping[str, Any], analyzer: Analyzer, language: str
-) -> Excerpt:
-    """The opening if it has a word of the profile, else the passage around the first one."""
-    text = " ".join(visible_text(document)[:SEARCHED].split())
-    language = profile.get("language") or language
+def safe_link(url: str | None) -> str | None:
+    """A document's address, if it is one that is safe to link to."""
+    if url and url.lower().startswith(("http://", "https://")) and url.isprintable():
+        return url.replace(" ", "%20")
+    return None
 
-    def spans(passage: str) -> list[tuple[int, int]]:
-        wanted = {term for *_, term in analyzer.words(profile.get("query") or "", language)}
-        words = analyzer.words(passage, document.language)
-        found = [(start, end) for start, end, term in words if term in wanted]
-        rule = profile.get("rule")
-        return sorted(found + (rule_spans(rule, language, passage) if rule else []))
 
-    first, end = next(iter(spans(text[:LENGTH]) or spans(text)), (0, 0))
-    if end > LENGTH - LEAD_IN // 2:
-        before = text[max(first - LEAD_IN, 0) : first]
-        _, stop, sentence = before.rpartition(". ")
-        text = (sentence if stop else "…" + before.split(" ", 1)[-1]) + text[first:]
-    text = one_line(text, LENGTH)
+def publisher(source: str | None, url: str | None) -> str:
+    try:
+        host = urlsplit(safe_link(url) or "").hostname or ""
+    except ValueError:
+        host = ""
+    return one_line(source or host.removeprefix("www."), 80)
 
-    pieces, done = [], 0
-    for start, end in spans(text):
-        if end > done:
-            pieces += [(text[done:start], False), (text[max(start, done) : end], True)]
-            done = end
-    return [piece for piece in [*pieces, (text[done:], False)] if piece[0]]
+
+class Highlighter:
+    """Finds the words that some profiles ask for, in their queries or their rules."""
+
+    def __init__(
+        self, profiles: Iterable[Mapping[str, Any]], analyzer: Analyzer, language: str
+    ) -> None:
+        self._analyzer = analyzer
+        self._terms: set[int] = set()
+        self._rules: set[tuple[str, str]] = set()
+        for profile in profiles:
+            own = profile.get("language") or language
+            self._terms.update(term for *_, term in analyzer.words(profile.get("query") or "", own))
+            if rule := profile.get("rule"):
+                self._rules.add((rule, own))
+
+    def pieces(self, text: str, language: str | None) -> Excerpt:
+        pieces, done = [], 0
+        for start, end in self._spans(text, language):
+            if end > done:
+                pieces += [(text[done:start], False), (text[max(start, done) : end], True)]
+                done = end
+        return [piece for piece in [*pieces, (text[done:], False)] if piece[0]]
+
+    def excerpt(self, document: Document) -> Excerpt:
+        """The opening if it has a word of a profile, else the passage around the first one."""
+        text, language = " ".join(visible_text(document)[:SEARCHED].split()), document.language
+        spans = self._spans(text[:LENGTH], language) or self._spans(text, language)
+        first, end = next(iter(spans), (0, 0))
+        if end > LENGTH - LEAD_IN // 2:
+            before = text[max(first - LEAD_IN, 0) : first]
+            _, stop, sentence = before.rpartition(". ")
+            text = (sentence if stop else "…" + before.split(" ", 1)[-1]) + text[first:]
+        return self.pieces(one_line(text, LENGTH), language)
+
+    def _spans(self, text: str, language: str | None) -> list[tuple[int, int]]:
+        words = self._analyzer.words(text, language) if self._terms else ()
+        found = [(start, end) for start, end, term in words if term in self._terms]
+        for rule, own in self._rules:
+            found += rule_spans(rule, own, text)
+        return sorted(found)
 
 
 def _whole_words(text: str) -> str:

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 import orjson
 from sqlalchemy import Connection
 
-from filter_service.delivery.excerpts import Excerpt, excerpt, one_line
+from filter_service.delivery.excerpts import Excerpt, Highlighter, one_line, publisher, safe_link
 from filter_service.engine.text import Analyzer, visible_text
 from filter_service.model import Alert
 from filter_service.store import documents, news
@@ -26,19 +25,11 @@ class Story:
 
     @property
     def url(self) -> str | None:
-        """The document's address, if it is one that is safe to link to."""
-        url = self.alert.url or ""
-        if url.lower().startswith(("http://", "https://")) and url.isprintable():
-            return url.replace(" ", "%20")
-        return None
+        return safe_link(self.alert.url)
 
     @property
     def publisher(self) -> str:
-        try:
-            host = urlsplit(self.url or "").hostname or ""
-        except ValueError:
-            host = ""
-        return one_line(self.alert.source or host.removeprefix("www."), 80)
+        return publisher(self.alert.source, self.alert.url)
 
 
 def read_stories(connection: Connection, ids: Iterable[int]) -> list[Story]:
@@ -63,7 +54,7 @@ def add_excerpts(connection: Connection, stories: Iterable[Story], language: str
     for story in stories:  # one at a time, since a document can be megabytes long
         (document,) = documents.bodies(connection, [story.source.version]).values()
         profile = orjson.loads(definitions[story.source.profile] or "{}")
-        story.excerpt = excerpt(document, profile, analyzer, language)
+        story.excerpt = Highlighter([profile], analyzer, language).excerpt(document)
         if "".join(piece for piece, _ in story.excerpt) == story.title:
             story.excerpt = []
 

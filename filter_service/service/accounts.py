@@ -15,7 +15,7 @@ from filter_service.model.account import Account, Caller, Role, Scope, Token
 from filter_service.service import FilterService
 from filter_service.service.erasure import erase_profiles
 from filter_service.store import accounts as store
-from filter_service.store import destinations
+from filter_service.store import destinations, reading
 
 LINK_SECONDS = 7 * 86400
 SESSION_SECONDS = 30 * 86400
@@ -94,6 +94,7 @@ class Accounts:
         # The user stays listed until all is erased, so an interrupted removal can be repeated.
         erase_profiles(self._service, name, {})
         with self._database.write() as connection:
+            reading.forget_owner(connection, name)
             store.set_role(connection, name, None)
 
     def tokens(self, user: str | None = None) -> list[Token]:

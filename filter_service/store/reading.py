@@ -1,5 +1,7 @@
 """What each owner has read: every alert up to a mark, and single stories beyond it."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from filter_service.store import owners
@@ -37,7 +39,7 @@ def advance_mark(connection: sa.Connection, owner: int, alert: int) -> None:
     )
 
 
-def add_stories(connection: sa.Connection, rows: sa.Select[int, int, int]) -> None:
+def add_stories(connection: sa.Connection, rows: sa.Select[*tuple[Any, ...]]) -> None:
     """`rows` selects an owner, a story and a profile."""
     statement = upsert(connection, read_stories).from_select(list(read_stories.c), rows)
     connection.execute(statement.on_conflict_do_nothing())

@@ -15,7 +15,7 @@ from fastapi.staticfiles import StaticFiles
 from filter_service import delivery, feeds
 from filter_service.service import FilterService
 from filter_service.service.accounts import Accounts
-from filter_service.web import account, destinations, operations, problems, sign_in
+from filter_service.web import account, destinations, inbox, operations, problems, sign_in
 from filter_service.web import feeds as feed_routes
 from filter_service.web.api import accounts, alerts, documents, insight, profiles
 from filter_service.web.events import Events
@@ -35,6 +35,7 @@ ROUTERS: list[APIRouter] = [
     operations.router,
     sign_in.router,
     account.router,
+    inbox.router,
     destinations.router,
     feed_routes.router,
 ]

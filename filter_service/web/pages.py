@@ -1,18 +1,47 @@
 """The Jinja environment that every page is rendered in."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
+
+
+def address(path: str, /, **query: object) -> str:
+    """Ids travel in the query, where slashes, dots and line breaks mean nothing."""
+    given = {name: value for name, value in query.items() if value is not None}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def ago(moment: datetime) -> str:
+    """Recent times are relative, which is right in every time zone."""
+    now = datetime.now(UTC)
+    minutes = int((now - moment).total_seconds() // 60)
+    if not -5 <= minutes < 7 * 24 * 60:
+        return f"{moment.day} {moment:%b}" + (f" {moment.year}" if moment.year != now.year else "")
+    if minutes >= 24 * 60:
+        return f"{counted(minutes // (24 * 60), 'day')} ago"
+    if minutes >= 60:
+        return f"{minutes // 60} h ago"
+    return f"{minutes} min ago" if minutes > 0 else "just now"
+
+
+def counted(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
 
 templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
     autoescape=True,
     trim_blocks=True,
     lstrip_blocks=True,
+    auto_reload=False,
 )
+templates.globals["address"] = address
+templates.filters |= {"ago": ago, "counted": counted}
 
 
 def render(request: Request, template: str, /, status: int = 200, **context: Any) -> HTMLResponse:
