@@ -9,6 +9,8 @@ from filter_service.engine.index import Index
 from filter_service.engine.rows import Learned, Rows
 from filter_service.engine.vectors import Vectors
 
+POSTING_BYTES = 3
+
 
 def as_vectors(matrix) -> Vectors:
     matrix.sort_indices()
@@ -23,6 +25,12 @@ def build(parts: list[Vectors]) -> Index:
         first += len(part)
     index.settle()
     return index
+
+
+def bandwidth() -> float:
+    """Bytes a second that this core reads from memory."""
+    numbers = np.ones(50_000_000, np.int64)
+    return numbers.nbytes / min(timed(numbers.sum)[0] for _ in range(3))
 
 
 def measure(load: Workload) -> list:
@@ -42,14 +50,15 @@ def measure(load: Workload) -> list:
     count = documents.shape[0]
     postings = int(np.diff(script.postings.indptr)[documents.indices].sum(dtype=np.int64))
     rates = count / seconds, count / peer_seconds, peer_seconds / seconds
-    return [*rates, found, peer_found, postings // count, building]
+    read_once = POSTING_BYTES * postings / bandwidth()
+    return [*rates, found, peer_found, postings // count, seconds / read_once, building]
 
 
 def main() -> None:
     chosen = options(__doc__, ["reuters", "ohsumed", "gnad"], [100_000])
     table = Table(
         *("Collection", "Profiles", "Documents/s", "sparse_dot_topn", "Ratio"),
-        *("Matches", "Its matches", "Postings a document", "Build, s"),
+        *("Matches", "Its matches", "Postings a document", "Time / memory limit", "Build, s"),
     )
     for size in chosen.profiles:
         for collection in chosen.collections:
