@@ -26,7 +26,7 @@ Brokers = Annotated[
 @app.command()
 def worker(
     brokers: Brokers = None,
-    group: Annotated[str | None, typer.Option(help="The consumer group.")] = None,
+    group: Annotated[str | None, typer.Option(metavar="NAME", help="The consumer group.")] = None,
     field: Fields = None,
     history: Annotated[
         bool, typer.Option("--history", help="Take the backlog in without alerting, then go on.")
@@ -34,8 +34,12 @@ def worker(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show how records would be read; change nothing.")
     ] = False,
-    limit: Annotated[int, typer.Option(min=1, help="Records a topic for --dry-run.")] = 20,
-    metrics_port: Annotated[int | None, typer.Option(help="Serve /metrics here.")] = None,
+    limit: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Records a topic for --dry-run.")
+    ] = 20,
+    metrics_port: Annotated[
+        int | None, typer.Option(metavar="PORT", help="Serve /metrics here.")
+    ] = None,
     db: Db = None,
 ) -> None:
     """Match documents from Kafka, take votes from it, and send alerts to it."""

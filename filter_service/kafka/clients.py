@@ -132,7 +132,7 @@ async def _started(client: Any, *closers: Any) -> AsyncIterator[None]:
 async def _dial(settings: Settings) -> None:
     """The clients report every failure to connect alike; a bare connection gives the cause."""
     failure: Exception | None = None
-    for host, port, _ in collect_hosts(settings.kafka_brokers.replace(" ", "")):
+    for host, port, _ in collect_hosts(settings.kafka_brokers):
         try:
             security = _security(settings)
             (await create_conn(host, port, request_timeout_ms=TIMEOUT * 1000, **security)).close()
@@ -149,7 +149,7 @@ async def _dial(settings: Settings) -> None:
 
 def _options(settings: Settings) -> dict[str, Any]:
     return {
-        "bootstrap_servers": settings.kafka_brokers.replace(" ", ""),
+        "bootstrap_servers": settings.kafka_brokers,
         "client_id": "filter-service",
         # Joining a group is one request, and may take a whole session timeout.
         "request_timeout_ms": int((settings.kafka_session_timeout + TIMEOUT) * 1000),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from filter_service.service.corpus import RunningStatistics
-from filter_service.store import documents, epochs, profiles, rebuild, retention
+from filter_service.store import epochs, profiles, rebuild, retention
 from filter_service.store.counters import Counters, in_order, read_counters
 from filter_service.store.database import Database
 from filter_service.store.retention import Expiring
@@ -67,6 +67,6 @@ def _expire(connection: Connection, counters: Counters, versions: Sequence[Expir
     if learners := retention.with_votes(connection, set(alerted)):
         profiles.touch(connection, counters, learners)
     seqs = [version.seq for version in versions]
-    documents.erase(connection, seqs)
+    retention.expire_content(connection, seqs)
     rebuild.erase(connection, seqs)
     return Pruned(len(versions), len(alerted))

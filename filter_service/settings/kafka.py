@@ -1,18 +1,31 @@
 """Settings of the Kafka worker."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, SecretStr, model_validator
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, model_validator
 
-_TOPIC = r"[\w.-]{1,249}"
-_BROKER = r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?"
-Topic = Annotated[str, Field(pattern=f"^(?-u:{_TOPIC})$")]
+_BROKER = r" *([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})? *"
+
+
+def _topic(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,249}", name, re.ASCII):
+        raise ValueError("give one topic's name, of letters, digits, dots, hyphens and underscores")
+    return name
+
+
+def _brokers(listed: str) -> str:
+    if not re.fullmatch(f"{_BROKER}(,{_BROKER})*", listed):
+        raise ValueError("give host:port, or several with commas between")
+    return listed.replace(" ", "")
+
+
+Topic = Annotated[str, AfterValidator(_topic)]
 
 
 class KafkaSettings(BaseModel):
-    kafka_brokers: str = Field(default="localhost:9092", pattern=f"^{_BROKER}(, ?{_BROKER})*$")
-    """host:port, or several with commas between."""
+    kafka_brokers: Annotated[str, AfterValidator(_brokers)] = "localhost:9092"
     kafka_group: str = Field(default="filter-service", min_length=1, max_length=200)
     kafka_documents_topic: Topic = "filter.documents"
     kafka_feedback_topic: Topic = "filter.feedback"

@@ -4,11 +4,22 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Column, Connection, LargeBinary, Row, Table, delete, exists, func, select
+from sqlalchemy import (
+    Column,
+    Connection,
+    LargeBinary,
+    Row,
+    Table,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+)
 
 from filter_service.engine.epoch import SAMPLE_SIZE, choose_sample
 from filter_service.engine.vectors import Ints
-from filter_service.store.schema import Serial, alerts, documents, metadata, votes
+from filter_service.store.schema import CONTENT, Serial, alerts, documents, metadata, votes
 from filter_service.store.sql import among, append
 
 expired_alerts = Table(
@@ -59,6 +70,14 @@ def expire_alerts(connection: Connection, versions: Sequence[Expiring]) -> list[
     rows = [(seq, np.array(numbers, "<u4").tobytes()) for seq, numbers in alerted.items()]
     append(connection, expired_alerts, rows)
     return [number for numbers in alerted.values() for number in numbers]
+
+
+def expire_content(connection: Connection, seqs: Iterable[int]) -> None:
+    """As withdrawal leaves a row. Deleted and put back, since SQLite frees no page on an update."""
+    kept = [column for column in documents.columns if column.name not in CONTENT]
+    gone = delete(documents).where(among(connection, d.seq, seqs)).returning(*kept)
+    rows = sorted(connection.execute(gone), key=lambda row: row.seq)
+    connection.execute(insert(documents), [row._asdict() for row in rows])
 
 
 def once_alerted(connection: Connection, seqs: Iterable[int]) -> list[tuple[int, int]]:

@@ -123,3 +123,20 @@ def test_alerts_that_a_destination_waits_for_stay(filled):
         outbox.queue(connection, number, "alerts", [[newest.id]])
     prune(filled)
     assert kept(filled, 52) - sample(filled) == {51}
+
+
+def test_sqlite_gets_its_pages_back(tmp_path):
+    def pages_in_use():
+        with service.database.read() as connection:
+            total, free = (
+                connection.exec_driver_sql(f"PRAGMA {name}").scalar()
+                for name in ("page_count", "freelist_count")
+            )
+        return total - free
+
+    with FilterService.open(tmp_path / "test.db") as service:
+        empty = pages_in_use()
+        service.publish(Document(id=f"d{n}", text=f"w{n} " * 200) for n in range(500))
+        full = pages_in_use()
+        prune(service)
+        assert pages_in_use() - empty < (full - empty) / 4
