@@ -1,4 +1,4 @@
-"""`filter-service match` at 1,000 profiles and `publish` at more, from files, against the script."""
+"""The commands `match` at 1,000 profiles and `publish` at more, against the script."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Rate against the number of profiles, as a table and as a plot in build/rates.svg."""
+"""Rate against the number of profiles, as a table and as a plot in docs/rates.svg."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +18,7 @@ LINES = {
     "Durable publish": ("tab:blue", "-"),
     "The script": ("tab:orange", "-"),
 }
-PLOT = Path(__file__).parents[1] / "build" / "rates.svg"
+PLOT = Path(__file__).parents[1] / "docs" / "rates.svg"
 
 
 def rates(load: Workload) -> list[float]:
@@ -45,7 +45,6 @@ def main() -> None:
         axis.set_major_formatter("{x:,.0f}")
     axes.grid(alpha=0.3)
     axes.legend()
-    PLOT.parent.mkdir(exist_ok=True)
     figure.savefig(PLOT, metadata={"Date": None})
 
 

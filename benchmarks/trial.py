@@ -1,5 +1,6 @@
 """One timed stream, in a fresh process on a copy of a prepared database."""
 
+import gc
 import os
 import random
 import shutil
@@ -55,6 +56,7 @@ def _run(database: Path, load: Workload, changes: bool, rounds: int, started: fl
             scratch.publish(history[:20])
         edits = list(islice(load.records("profiles"), 1, 2000, 2))
         del history
+        gc.collect()
 
         reader = _Reader(service)
         if changes:

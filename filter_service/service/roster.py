@@ -18,6 +18,8 @@ CHUNK = 16_384
 VOTED_CHUNK = 1024
 """Profiles with evidence take far more memory to learn."""
 WORTH_KEEPING = 1000
+YOUNG = 1000
+"""A rule indexed by the rarest words of fewer documents is read again at the next epoch."""
 
 _ABSENT, _STORED = 0, -1
 
@@ -54,14 +56,15 @@ class Roster:
                 self.scoring.model.index(), lens.learner, lens.epoch.statistics
             )
             numbers, remembered = np.flatnonzero(self._sources == _STORED), self._remembered()
-        self.matcher.learn(chain(remembered, self._read(connection, numbers)))
+        young = lens.epoch.statistics.documents < YOUNG
+        self.matcher.learn(chain(remembered, self._read(connection, numbers, young)))
         self.changes, self._lens = counters.changes, lens
 
     def _remembered(self) -> Iterator[Interests]:
         for key, kept in self._kept.items():
             yield kept.interests(np.flatnonzero(self._sources[kept.profiles] == key))
 
-    def _read(self, connection: Connection, numbers: Ints) -> Iterator[Interests]:
+    def _read(self, connection: Connection, numbers: Ints, young: bool) -> Iterator[Interests]:
         for first in range(0, len(numbers), CHUNK):
             chunk = numbers[first : first + CHUNK]
             loaded = profiles.load(connection, chunk)
@@ -76,8 +79,8 @@ class Roster:
             plain = np.flatnonzero(~loaded.has_evidence)
             if len(plain):
                 yield select(interests, plain)
-            # A rule that decides alone is read again, to be indexed by the newer statistics.
-            plain = plain[interests.thresholds[plain] != ALL]
+            if young:
+                plain = plain[interests.thresholds[plain] != ALL]
             if len(plain) >= WORTH_KEEPING:
                 self._keep(select(interests, plain))
             rows = loaded.rows_with_evidence
