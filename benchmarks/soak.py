@@ -169,16 +169,16 @@ def set_up(server, site, receiver, mailbox):
 
 def kill_often(server, seconds, chance):
     """A third of the kills strike while the server starts. Gives their number."""
-    deadline = time.monotonic() + seconds
-    for kills in count():
-        if time.monotonic() >= deadline:
-            return kills
+    deadline, kills = time.monotonic() + seconds, 0
+    while time.monotonic() < deadline:
         if chance.random() > 1 / 3:
             server.ask("GET", "/healthz")
             time.sleep(chance.uniform(0, 8))
         time.sleep(chance.uniform(0, 3))
         server.kill()
         server.start()
+        kills += 1
+    return kills
 
 
 def watch_memory(server, seconds):

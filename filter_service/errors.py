@@ -18,6 +18,17 @@ class RuleError(InputError):
         self.position = position
 
 
+class MissingExtraError(InputError):
+    """Names the extra's own packages, which install the same way wherever this one came from."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        from importlib.metadata import requires
+
+        wanted = (line.partition(";") for line in requires("filter-service") or ())
+        packages = (f'"{name.strip()}"' for name, _, marker in wanted if f"'{extra}'" in marker)
+        super().__init__(f"{feature} needs the extra `{extra}`: pip install {' '.join(packages)}")
+
+
 class NotFoundError(FilterServiceError, LookupError):
     """No such profile, document or other named thing."""
 

@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -104,10 +104,15 @@ def withdraw(
 @contextmanager
 def scratch_database() -> Iterator[str]:
     """A file that is removed afterwards, also when the command is told to end."""
+    with _unwinding_on_sigterm(), TemporaryDirectory(prefix="filter-service-") as folder:
+        yield str(Path(folder, "scratch.db"))
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with TemporaryDirectory(prefix="filter-service-") as folder:
-            yield str(Path(folder, "scratch.db"))
+        yield
     finally:
         signal.signal(signal.SIGTERM, previous)
 
@@ -136,17 +141,36 @@ def _publish(
 
     listing = Listing(ALERT_COLUMNS)
     documents = alerts = 0
-    with closing(read_batches(paths, service.settings, refuse, encoding)) as batches:
+    is_local = hasattr(service, "count_profiles")
+    batches = read_batches(paths, service.settings, refuse, encoding)
+    with _unwinding_on_sigterm(), closing(batches):
         for batch in batches:
-            alerts += listing.write(service.publish(batch, history=history))
+            with _printing_on_failure(service, batch, listing) if is_local else nullcontext():
+                new = service.publish(batch, history=history)
+            alerts += listing.write(new)
             documents += len(batch)
     summary = [f"{counted(documents, 'document')} read", counted(alerts, "new alert")]
     if refuse.count:
         summary.append(f"{refuse.count:,} refused")
     say(", ".join(summary) + ".")
-    is_local = hasattr(service, "count_profiles")  # a server's stream is for all its users
+    # A server's stream is for all its users.
     if is_local and documents and not (alerts or history or service.count_profiles(owner=None)):
         say('You have no profiles yet. Add one with: filter-service subscribe "your topic"')
+
+
+@contextmanager
+def _printing_on_failure(
+    service: "FilterService", batch: list["Document"], listing: Listing
+) -> Iterator[None]:
+    """A batch can take several commits, and a second run would not print the earlier ones'."""
+    before = service.last_alert_id()
+    try:
+        yield
+    except BaseException:
+        ids = {document.id for document in batch}
+        stored = service.alerts(owner=None, after=before, imported=False)
+        listing.write(alert for alert in stored if alert.document_id in ids)
+        raise
 
 
 def _or_standard_input(files: list[str] | None) -> list[str]:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from filter_service.delivery.excerpts import one_line
 from filter_service.delivery.message import TEST_TEXT, Message, SendError
 from filter_service.delivery.stories import Story, by_profile
-from filter_service.errors import InputError
+from filter_service.errors import InputError, MissingExtraError
 from filter_service.outgoing import Client, refuse_private
 from filter_service.settings import Settings
 
@@ -115,7 +115,7 @@ def _load(address: str) -> Any:
     try:
         import apprise
     except ImportError:
-        raise InputError('chat needs an extra: pip install ".[chat]"') from None
+        raise MissingExtraError("chat", "chat") from None
     scheme = address.partition("://")[0].lower()
     options = re.findall(r"[?&;]([^=&;?]*)=", address)
     if refused := [key for key in options if unquote(key).lower() not in OPTIONS]:

@@ -13,7 +13,7 @@ from filter_service.delivery.links import Links
 from filter_service.delivery.mail import NO_SERVER
 from filter_service.delivery.message import Message, SendError
 from filter_service.delivery.outcomes import forget_failures, settle
-from filter_service.delivery.schedule import HOUR, next_digest
+from filter_service.delivery.schedule import HOUR, first_packing
 from filter_service.errors import InputError
 from filter_service.model import ADMIN
 from filter_service.model.destination import (
@@ -56,7 +56,9 @@ class Destinations:
             for other in others:
                 if destination.address and _same(other.definition, destination):
                     raise InputError(f"destination {other.id} already sends these alerts there")
-            number = destinations.add(connection, self._owner, destination, _first(destination))
+            number = destinations.add(
+                connection, self._owner, destination, first_packing(destination, time.time())
+            )
             if destination.kind == "email":
                 self._count_invitation(connection, destination)
                 outbox.queue(connection, number, "confirmation")
@@ -86,7 +88,7 @@ class Destinations:
             values = destinations.columns(connection, self._owner, new)
             resumed = old.paused and not new.paused
             if resumed or any(getattr(old, name) != getattr(new, name) for name in _TIMING):
-                values["pack_after"] = _first(new)
+                values["pack_after"] = first_packing(new, time.time())
             if resumed and new.for_people:
                 values["cursor"] = read_counters(connection).alerts
             if resumed or new.address != old.address:
@@ -192,10 +194,6 @@ class Destinations:
 
 
 _TIMING = ("schedule", "at", "weekday", "timezone")
-
-
-def _first(destination: Destination) -> float:
-    return 0 if destination.schedule == "instant" else next_digest(destination, time.time())
 
 
 def _same(one: Destination, other: Destination) -> bool:

@@ -5,6 +5,7 @@ import logging
 import time
 from contextlib import suppress
 
+from filter_service.delivery.clock import restart_waits
 from filter_service.delivery.visit import Visit
 from filter_service.errors import NotFoundError, UnavailableError
 from filter_service.service import FilterService
@@ -13,6 +14,7 @@ from filter_service.store import outbox
 POLL_SECONDS = 0.25
 AT_ONCE = 100
 """The most destinations that one process sends to at a time."""
+CLOCK_SECONDS = 10
 PRUNE_SECONDS = 3600
 PRUNE_BATCH = 5000
 
@@ -22,10 +24,13 @@ log = logging.getLogger(__name__)
 async def run(service: FilterService) -> None:
     """Deliver until cancelled. Any number of processes may do so on one database."""
     visits: dict[int, asyncio.Task[None]] = {}
-    prune_at = 0.0
+    prune_at = clock_at = 0.0
     try:
         while True:
             try:
+                if time.monotonic() > clock_at:
+                    await asyncio.to_thread(restart_waits, service)
+                    clock_at = time.monotonic() + CLOCK_SECONDS
                 visits = {number: visit for number, visit in visits.items() if not visit.done()}
                 ready = await asyncio.to_thread(_ready, service)
                 for number in [n for n in ready if n not in visits]:
@@ -58,6 +63,7 @@ async def send_due(service: FilterService) -> None:
                 if visit.failed:
                     failed.add(number)
 
+    await asyncio.to_thread(restart_waits, service)
     while ready := set(await asyncio.to_thread(_ready, service)) - failed:
         await asyncio.gather(*map(serve, ready))
 

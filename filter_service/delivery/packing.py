@@ -9,7 +9,7 @@ from filter_service.settings import Settings
 from filter_service.store import destinations, news, outbox
 from filter_service.store.counters import read_counters
 from filter_service.store.database import Database
-from filter_service.store.destinations import Stored
+from filter_service.store.destinations import SKEW_SECONDS, Stored
 
 WEBHOOKS_AHEAD = 1000
 """The outbox takes this many at a time. A longer backlog waits behind the cursor, at no cost."""
@@ -51,7 +51,7 @@ def _summaries(
     waiting, now, pack_after = news.unpacked(connection, destination, None), time.time(), 0.0
     if destination.definition.schedule != "instant":
         pack_after = next_digest(destination.definition, now)
-    elif waiting:
+    elif waiting and waiting[0][1] < now + SKEW_SECONDS:
         recent = outbox.count_recent(connection, destination.id, "alerts", RECENT_SECONDS)
         end = burst_end(waiting[0][1], waiting[-1][1], settings.delivery_burst_seconds, recent)
         if end > now:

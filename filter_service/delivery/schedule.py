@@ -29,6 +29,10 @@ def next_digest(destination: Destination, after: float) -> float:
     return next(due for day in days if (due := datetime.combine(day, at, zone).timestamp()) > after)
 
 
+def first_packing(destination: Destination, now: float) -> float:
+    return 0 if destination.schedule == "instant" else next_digest(destination, now)
+
+
 def burst_end(oldest: float, newest: float, quiet: float, recent_messages: int) -> float:
     """When waiting alerts go out: after a quiet spell, or anyway after twelve such spells.
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 
 from filter_service.engine.text import visible_text
-from filter_service.errors import InputError
+from filter_service.errors import MissingExtraError
 from filter_service.model import Document
 from filter_service.model.values import clean
 from filter_service.outgoing import Client, RequestError
@@ -18,7 +18,7 @@ MAX_PAGE_BYTES = 5_000_000
 
 def require_extractor() -> None:
     if not find_spec("trafilatura"):
-        raise InputError('full articles need an extra: pip install ".[articles]"')
+        raise MissingExtraError("fetching full articles", "articles")
 
 
 async def fill_in(client: Client, documents: list[Document], timeout: float) -> None:

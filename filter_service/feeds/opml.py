@@ -21,6 +21,8 @@ def read_opml(content: bytes) -> list[tuple[str, str | None]]:
     """Each feed's address and name, from every folder."""
     if len(content) > MAX_BYTES:
         raise InputError(f"the OPML file is larger than the limit of {MAX_BYTES:,} bytes")
+    if not content.strip():
+        raise InputError("the OPML file is empty")
     text = convert_to_utf8({}, content, {}).decode(errors="replace")
     text = _DECLARATION.sub("", _NOT_XML.sub("", text), count=2).removeprefix("\n")
     try:

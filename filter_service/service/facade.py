@@ -202,14 +202,16 @@ class FilterService:
         until: datetime | None = None,
         order: Order = "oldest",
         limit: int | None = None,
+        imported: bool = True,
     ) -> Iterator[Alert]:
         """`after` and `before` are alert ids; `since` and `until` bound `created`.
 
-        With `owner=None`, and no profile, these are everyone's alerts.
+        With `owner=None`, and no profile, these are everyone's alerts. `imported=False` leaves
+        out those that came from an import.
         """
         if order not in get_args(Order):
             raise InputError(f"order is one of {', '.join(get_args(Order))}, not {order!r}")
-        selection = Selection(owner, profile_id, after or 0, before, since, until, order)
+        selection = Selection(owner, profile_id, after or 0, before, since, until, order, imported)
         return islice(self._alerts(selection, min(limit or _PAGE, _PAGE)), limit)
 
     def _alerts(self, selection: Selection, size: int) -> Iterator[Alert]:

@@ -12,6 +12,7 @@ from filter_service.store import owners as owner_rows
 from filter_service.store import profiles as profile_rows
 from filter_service.store import reading
 from filter_service.store.counters import read_counters
+from filter_service.store.imported import is_news
 from filter_service.store.retention import once_alerted
 from filter_service.store.schema import (
     BUCKET_BITS,
@@ -53,6 +54,7 @@ class Selection:
     since: datetime | None = None
     until: datetime | None = None
     order: Order = "oldest"
+    imported: bool = True
 
 
 def read(connection: Connection, query: Select[*tuple[Any, ...]]) -> list[Alert]:
@@ -97,6 +99,8 @@ def page(
         keys.insert(0, bucket)
     elif selection.owner is not None:
         query = query.where(c.owner == owner_rows.id_of(selection.owner))
+    if not selection.imported:
+        query = query.where(is_news)
     if selection.since:
         query = query.where(d.created >= selection.since.timestamp())
     if selection.until:

@@ -16,6 +16,12 @@ from filter_service.store.schema import Serial, metadata, profiles
 from filter_service.store.schema import owners as owner_table
 from filter_service.store.sql import among
 
+SKEW_SECONDS = 60
+"""A stored time that is further ahead than this means that the clock was set back."""
+
+_now = sa.bindparam("touched_at", callable_=lambda: time.time(), type_=sa.Double)
+_latest = sa.case((sa.column("touched") > _now, sa.column("touched")), else_=_now)
+
 destinations = sa.Table(
     "destinations",
     metadata,
@@ -34,6 +40,7 @@ destinations = sa.Table(
     sa.Column("old_secret", sa.LargeBinary),
     sa.Column("rotated", sa.Double),
     sa.Column("created", sa.Double, nullable=False),
+    sa.Column("touched", sa.Double, nullable=False, default=_now, onupdate=_latest),
     sa.Column("cursor", sa.BigInteger, nullable=False),  # the last alert put into the outbox
     sa.Column("pack_after", sa.Double, nullable=False),  # the next digest, or a burst's end
     sa.Column("rest_until", sa.Double, nullable=False),  # back-off for the whole destination
@@ -66,6 +73,7 @@ class Stored:
     cursor: int
     pack_after: float
     rest_until: float
+    held_until: float
     failures: int
     failing_since: float | None
     last_error: str | None

@@ -10,6 +10,7 @@ from filter_service.store import alerts as alert_rows
 from filter_service.store import owners
 from filter_service.store import profiles as profile_rows
 from filter_service.store.destinations import Stored
+from filter_service.store.imported import is_news
 from filter_service.store.outbox import deliveries
 from filter_service.store.schema import alerts, documents, has_content, metadata, profiles
 from filter_service.store.sql import among, upsert
@@ -94,7 +95,7 @@ def _served(
     owner, definition = destination.owner, destination.definition
     query = sa.select(*columns).outerjoin_from(alerts, documents, d.seq == c.document)
     query = query.where(c.owner == owners.id_of(owner), c.id > destination.cursor, has_content)
-    query = query.where(d.created >= destination.created)  # imported alerts have new ids
+    query = query.where(is_news)
     if definition.kind != "webhook":
         query = query.where(c.duplicate_of.is_(None))
     if definition.profiles is not None:

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from filter_service.model.destination import Delivery, Purpose, State
-from filter_service.store.destinations import destinations, sendable
+from filter_service.store.destinations import SKEW_SECONDS, destinations, sendable
 from filter_service.store.schema import Serial, alerts, metadata
 from filter_service.store.sql import among
 
@@ -119,7 +119,8 @@ def get(connection: sa.Connection, destination: int, number: int) -> Delivery | 
 def count_recent(
     connection: sa.Connection, destination: int, purpose: Purpose, seconds: float
 ) -> int:
-    recent = (c.destination == destination, c.created > _now - seconds, c.purpose == purpose)
+    lately = c.created.between(_now - seconds, _now + SKEW_SECONDS)
+    recent = (c.destination == destination, lately, c.purpose == purpose)
     return connection.execute(sa.select(sa.func.count()).where(*recent)).scalar_one()
 
 
@@ -155,6 +156,17 @@ def retry_now(connection: sa.Connection, destination: int) -> int:
     later = (c.destination == destination, c.next_attempt > time.time(), c.state == "retrying")
     hurried = deliveries.update().where(*later).values(next_attempt=time.time())
     return connection.execute(hurried).rowcount
+
+
+def touched_after(connection: sa.Connection, moment: float) -> list[int]:
+    """The destinations that were changed later than this, or have a delivery waiting since."""
+    queued = sa.exists().where(c.destination == d.id, c.next_attempt > moment, c.queued > moment)
+    return list(connection.scalars(sa.select(d.id).where(sa.or_(d.touched > moment, queued))))
+
+
+def queue_again(connection: sa.Connection, destination: int) -> None:
+    waiting = deliveries.update().where(c.destination == destination, _waiting)
+    connection.execute(waiting.values(next_attempt=_now, queued=_now))
 
 
 def replay(connection: sa.Connection, destination: int) -> int:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, and_, insert, select, union, update
 from filter_service.model.transfer import FormerProfile, SavedAlert, SavedVersion, SavedVote
 from filter_service.store import alerts as alert_rows
 from filter_service.store import documents as document_rows
-from filter_service.store import owners
+from filter_service.store import imported, owners
 from filter_service.store import profiles as profile_rows
 from filter_service.store import votes as vote_rows
 from filter_service.store.counters import Counters
@@ -167,4 +167,5 @@ def _add_alerts(
         "created": min(alert.created for alert in missing.values()).timestamp(),
     }
     connection.execute(update(documents).where(d.seq == seq), summary)
+    imported.mark(connection, seq)
     counters.alerts += len(rows)

@@ -67,6 +67,7 @@ class Events:
     def __init__(self, service: FilterService, accounts: Accounts) -> None:
         self._service = service
         self._accounts = accounts
+        self._alerts = partial(service.alerts, imported=False)
         self._streams: defaultdict[str, set[_Stream]] = defaultdict(set)
         self._head = service.last_alert_id()
         # What this process committed, which saves reading it back. A dropped list is just a gap.
@@ -162,7 +163,7 @@ class Events:
             for stream in self._all():
                 stream.fall_behind()
         else:
-            missed = self._service.alerts(owner=None, after=self._head, before=last + 1)
+            missed = self._alerts(owner=None, after=self._head, before=last + 1)
             if alerts := await self._look_up(lambda: list(missed)):
                 self._hand_out(alerts)
         self._head = last
@@ -177,7 +178,7 @@ class Events:
 
     async def _read(self, profile_id: str | None, owner: str, after: int) -> list[Alert]:
         def read() -> list[Alert]:
-            return list(self._service.alerts(profile_id, owner=owner, after=after, limit=PAGE))
+            return list(self._alerts(profile_id, owner=owner, after=after, limit=PAGE))
 
         return await to_thread.run_sync(read, limiter=self._replays)
 

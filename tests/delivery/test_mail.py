@@ -245,3 +245,18 @@ def test_starttls_checks_the_certificate_before_the_password_is_sent(office, mon
         monkeypatch.setattr(mail_channel, "_tls_context", lambda: trusting)
         assert office.test(reader.id).state == "sent"
     assert (passwords, len(secure.mails)) == ([b"word"], 1)
+
+
+@sqlite_only
+def test_tls_from_the_first_byte_checks_the_certificate(office, monkeypatch):
+    reader, settings = office.to_reader(), office.service.settings
+    authority, served = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(served)
+    with Mailbox(ssl_context=served) as secure:
+        settings.smtp_security, settings.smtp_port = "tls", secure.settings["smtp_port"]
+        assert "certificate is not trusted" in office.test(reader.id).cause
+        trusting = ssl.create_default_context()
+        authority.configure_trust(trusting)
+        monkeypatch.setattr(mail_channel, "_tls_context", lambda: trusting)
+        assert office.test(reader.id).state == "sent"
+    assert len(secure.mails) == 1

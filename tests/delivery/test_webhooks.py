@@ -40,16 +40,6 @@ def test_a_destination_gets_only_later_alerts_of_its_owner_and_profiles(office, 
     assert receiver.requests[0].json["data"]["owner"] == "admin"
 
 
-def test_imported_alerts_from_before_it_was_added_are_not_sent(office, receiver, clock):
-    office.to("webhook", receiver.url)
-    clock.shift(-3600)  # as an import does, this gives a new id an old time
-    office.publish("old oil")
-    clock.shift(3600)
-    office.publish("new oil")
-    office.send()
-    assert titles(receiver.requests) == ["new oil"]
-
-
 def test_another_owner_can_neither_see_nor_touch_it(office, receiver):
     hook = office.to("webhook", receiver.url)
     other = Office(office.service, None, "other")

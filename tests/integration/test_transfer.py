@@ -2,13 +2,16 @@
 
 import json
 from dataclasses import replace
+from ipaddress import ip_network
 
 import pytest
 
-from filter_service import Document, FilterService, Profile
+from filter_service import Document, FilterService, Profile, delivery
 from filter_service.cli.demo import load_sample
 from filter_service.errors import NotFoundError
 from filter_service.service import transfer
+from tests.doubles.receiver import Receiver
+from tests.web.running import eventually, listening, running
 
 
 @pytest.fixture
@@ -64,6 +67,22 @@ def test_imported_votes_teach_and_imported_alerts_are_not_repeated(source, servi
     carry(transfer.export(source), service)
     assert "wetland" in {term.word for term in service.explain("cranes", "n43").terms}
     assert service.publish(Document(id="x", title="Merger, corrected")) == []
+
+
+def test_imported_alerts_are_listed_but_not_announced(source, service):
+    service.settings.allowed_networks = (ip_network("127.0.0.1"),)
+    with Receiver() as receiver, running(service, [delivery.run]) as server:
+        delivery.Destinations(service).add(
+            delivery.Destination(kind="webhook", address=receiver.url)
+        )
+        source.publish(Document(id="late", title="A merger after the webhook was added"))
+        with listening(server.client(), after=0) as events:
+            carry(transfer.export(source), service)
+            (new,) = service.publish(Document(title="Merger"))
+            assert next(events)["id"] == new.id
+        eventually(lambda: receiver.requests)
+    assert [request.json["data"]["id"] for request in receiver.requests] == [new.id]
+    assert len(list(service.alerts())) == new.id > 10
 
 
 def test_nothing_of_another_user_is_exported(source):

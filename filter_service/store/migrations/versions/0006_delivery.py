@@ -34,7 +34,7 @@ def upgrade() -> None:
         *_required(sa.LargeBinary, "secret"),
         *_optional(sa.LargeBinary, "old_secret"),
         *_required(sa.BigInteger, "cursor"),
-        *_required(sa.Double, "created", "pack_after", "rest_until", "held_until"),
+        *_required(sa.Double, "created", "touched", "pack_after", "rest_until", "held_until"),
         *_required(sa.Integer, "failures"),
         *_optional(sa.Double, "rotated", "failing_since", "last_success"),
         *_optional(sa.Text, "holder", "last_error"),
