@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, SecretStr, model_validator
 
-_BROKER = r" *([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})? *"
+_BROKER = re.compile(r"(?:[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?")
 
 
 def _topic(name: str) -> str:
@@ -16,9 +16,10 @@ def _topic(name: str) -> str:
 
 
 def _brokers(listed: str) -> str:
-    if not re.fullmatch(f"{_BROKER}(,{_BROKER})*", listed):
+    brokers = [broker.strip() for broker in listed.split(",")]
+    if not all(match and int(match[1] or 0) < 1 << 16 for match in map(_BROKER.fullmatch, brokers)):
         raise ValueError("give host:port, or several with commas between")
-    return listed.replace(" ", "")
+    return ",".join(brokers)
 
 
 Topic = Annotated[str, AfterValidator(_topic)]

@@ -1,6 +1,8 @@
 import orjson
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 from filter_service import Settings
 from filter_service.errors import InputError
@@ -29,3 +31,13 @@ def test_a_dead_letter_always_fits(key, value, cause, times):
     assert len(letter) <= 9000
     if not orjson.loads(letter)["truncated"] and value.isascii():
         assert orjson.loads(letter)["value"].encode() == record.value
+
+
+@pytest.mark.parametrize("brokers", ["http://kafka:9092", "kafka:99999", "a..b", "kafka:9092,"])
+def test_mistyped_brokers_are_refused(brokers):
+    with pytest.raises(ValidationError, match="give host:port"):
+        Settings(kafka_brokers=brokers)
+
+
+def test_brokers_are_a_list():
+    assert Settings(kafka_brokers="a.b:1, [::1]:2,c").kafka_brokers == "a.b:1,[::1]:2,c"
