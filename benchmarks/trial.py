@@ -9,14 +9,14 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.timing import clock, cores
 from benchmarks.workloads import Workload
-from filter_service import Document, FilterService, Profile
+from filter_service import Alert, Document, FilterService, Profile
 
 BATCH = 1000
 CHANGE_EVERY = 100
@@ -61,19 +61,35 @@ def _run(database: Path, load: Workload, changes: bool, rounds: int, started: fl
         reader = _Reader(service)
         if changes:
             reader.start()
-        rng, batches, documents, alerts = random.Random(0), [], 0, 0
-        for batch in _batches(load, rounds):
-            began = clock()
-            new = service.publish(Document(**record) for record in batch)
-            for _ in range(len(batch) // CHANGE_EVERY if changes and new else 0):
-                alert, edit = rng.choice(new), rng.choice(edits)
+        seconds, alerts = _stream(service, _batches(load, rounds), edits if changes else [])
+        longest_read = reader.stop()
+    documents = len(load.texts("stream")) * (rounds or 1)
+    rate = documents / sum(seconds)
+    return Result(ready, rate, alerts / documents, max(seconds), longest_read, _peak_megabytes())
+
+
+def _stream(
+    service: FilterService, batches: Iterator[list[dict]], edits: list[dict]
+) -> tuple[list[float], int]:
+    """The seconds from each commit of alerts to the next, and the number of alerts."""
+    rng, latest, times = random.Random(0), [], []
+
+    def receive(alerts: list[Alert]) -> None:
+        latest[:] = rng.choices(alerts, k=BATCH // CHANGE_EVERY)
+        times.append(clock())
+
+    def documents() -> Iterator[Document]:
+        for batch in batches:
+            for alert in latest if edits else ():
+                edit = rng.choice(edits)
                 service.feedback(alert.profile_id, alert.document_id, rng.random() < 0.5)
                 service.subscribe(Profile(id=edit["id"], query=f"{edit['query']} news"))
-            batches.append(clock() - began)
-            documents, alerts = documents + len(batch), alerts + len(new)
-        longest_read = reader.stop()
-    rate = documents / sum(batches)
-    return Result(ready, rate, alerts / documents, max(batches), longest_read, _peak_megabytes())
+            yield from (Document(**record) for record in batch)
+
+    service.on_alerts(receive)
+    began = clock()
+    alerts = service.ingest(documents())
+    return [end - start for start, end in pairwise([began, *times, clock()])], alerts
 
 
 def _batches(load: Workload, rounds: int) -> Iterator[list[dict]]:

@@ -7,22 +7,19 @@ to drop what became known meanwhile, number its rows and commit them together.
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import compress
 
 import numpy as np
 from sqlalchemy import Connection
 
 from filter_service.engine.epoch import next_epoch_at
-from filter_service.engine.rows import Matches
-from filter_service.engine.stories import sketch, story_text
-from filter_service.engine.vectors import Doubles, Vectors
+from filter_service.engine.parallel import cores
 from filter_service.model import Alert, Document
 from filter_service.service import alerting, arrivals
 from filter_service.service.arrivals import Arrival
 from filter_service.service.corpus import Corpus
 from filter_service.service.roster import Roster
+from filter_service.service.scored import Guess, Scored, score
 from filter_service.service.scoring import RememberedScoring
 from filter_service.service.stories import Stories
 from filter_service.store import documents, epochs, profiles, schema
@@ -37,27 +34,6 @@ Hook = Callable[[Connection], None]
 Listener = Callable[[list[Alert]], None]
 
 
-@dataclass(slots=True)
-class _Scored:
-    arrivals: list[Arrival]
-    counts: Vectors
-    sketches: list[bytes]
-    matches: tuple[Roster, Matches, Doubles] | None
-    """None for history."""
-
-    def keep(self, wanted: set[Arrival]) -> None:
-        kept = np.array([arrival in wanted for arrival in self.arrivals], np.bool_)
-        self.arrivals = list(compress(self.arrivals, kept))
-        self.sketches = list(compress(self.sketches, kept))
-        self.counts = self.counts.take(np.flatnonzero(kept))
-        if self.matches:
-            roster, old, scores = self.matches
-            pairs = kept[old.documents]
-            positions = (np.cumsum(kept) - 1)[old.documents[pairs]]
-            matches = Matches(positions, old.profiles[pairs], old.margins[pairs])
-            self.matches = roster, matches, scores[pairs]
-
-
 class Publisher:
     def __init__(self, database: Database, remembered: RememberedScoring) -> None:
         self._database = database
@@ -66,13 +42,15 @@ class Publisher:
         self._corpus = Corpus(remembered)
         self._stories = Stories()
         self._roster: Roster | None = None
+        self._guess: Guess | None = None
         self.listeners: list[Listener] = []
 
     def warm(self) -> None:
         with self._lock, self._database.read() as connection:
-            counters = self._catch_up(connection)
-            roster = self._load_roster(connection, counters)
-            self._score(next(arrivals.batches([Document(text="load the kernels")])), roster)
+            self._take_guess()
+            roster = self._load_roster(connection, self._catch_up(connection))
+            batch = next(arrivals.batches([Document(text="load the kernels")]))
+            score(batch, self._corpus.lens, self._corpus.running.statistics, roster)
 
     def publish(
         self, incoming: Iterable[Document], history: bool, also: Hook | None
@@ -95,27 +73,40 @@ class Publisher:
         batches = arrivals.batches(incoming)
         batch: list[Arrival] | None = next(batches)
         while batch is not None:
-            following = next(batches, None) if also else None
+            following = next(batches, None)
+            last_also = None if following else also
             with self._lock:
                 rest: list[Arrival] | None = batch
                 while rest is not None:
-                    rest, new = self._step(rest, history, None if following else also, listeners)
+                    rest, new = self._step(rest, following, history, last_also, listeners)
                     total += new
-            batch = following or next(batches, None)
+            batch = following
         return total
 
     def _step(
-        self, batch: list[Arrival], history: bool, also: Hook | None, listeners: list[Listener]
+        self,
+        batch: list[Arrival],
+        following: list[Arrival] | None,
+        history: bool,
+        also: Hook | None,
+        listeners: list[Listener],
     ) -> tuple[list[Arrival] | None, int]:
         """Commit the batch as far as the next epoch. Returns what is left, and counts alerts."""
+        guess = self._take_guess()
         with self._database.read() as connection:
             seen = self._catch_up(connection)
             batch = arrivals.unseen(connection, batch)
             roster = self._load_roster(connection, seen) if batch and not history else None
         if not batch and not also:
             return None, 0
-        step = arrivals.up_to(batch, self._documents_until_epoch())
-        scored, rest = self._score(step, roster), batch[len(step) :]
+        room = self._documents_until_epoch()
+        step = arrivals.up_to(batch, room)
+        rest = batch[len(step) :]
+        lens, statistics = self._corpus.lens, self._corpus.running.statistics
+        scored = guess.result(step, seen) if guess else None
+        scored = scored or score(step, lens, statistics, roster)
+        if following and len(step) < room and cores() > 1:
+            self._guess = Guess(following[: room - len(step)], scored, seen, lens, statistics)
 
         with self._commit() as (connection, counters):
             if counters.scoring != seen.scoring:
@@ -132,6 +123,12 @@ class Publisher:
             for listener in listeners:
                 listener(alerts)
         return rest or None, len(drafts or ())
+
+    def _take_guess(self) -> Guess | None:
+        if self._guess:
+            self._guess.wait()
+        guess, self._guess = self._guess, None
+        return guess
 
     def _catch_up(self, connection: Connection) -> Counters:
         counters = read_counters(connection)
@@ -152,18 +149,6 @@ class Publisher:
         due = next_epoch_at(self._corpus.lens.epoch.statistics.documents)
         return due - self._corpus.running.statistics.documents
 
-    def _score(self, batch: list[Arrival], roster: Roster | None) -> _Scored:
-        lens = self._corpus.lens
-        incoming = [arrival.document for arrival in batch]
-        counts = lens.analyzer.documents(incoming)
-        scored = _Scored(batch, counts, sketch([story_text(one) for one in incoming]), None)
-        if roster:
-            new = np.array([not arrival.is_edit for arrival in batch], np.bool_)
-            frequencies = self._corpus.running.statistics.frequencies(counts, new)
-            weights = lens.weighting.documents(counts, frequencies)
-            scored.matches = roster, *roster.matcher.match(incoming, weights)
-        return scored
-
     @contextmanager
     def _commit(self) -> Iterator[tuple[Connection, Counters]]:
         try:
@@ -176,7 +161,7 @@ class Publisher:
             raise
 
     def _store(
-        self, connection: Connection, counters: Counters, scored: _Scored, now: datetime
+        self, connection: Connection, counters: Counters, scored: Scored, now: datetime
     ) -> alerting.Drafts | None:
         batch, first_alert, drafts = scored.arrivals, counters.alerts + 1, None
         arrivals.number(batch, counters.documents)
@@ -192,8 +177,7 @@ class Publisher:
         counters.documents += len(batch)
 
         running = self._corpus.running
-        counted = np.flatnonzero([not arrival.is_edit for arrival in batch])
-        running.statistics.add(scored.counts.take(counted))
+        scored.count_into(running.statistics)
         running.seq = counters.documents
         if self._documents_until_epoch() <= 0:
             epochs.begin_epoch(connection, counters, running.statistics)
@@ -203,7 +187,7 @@ class Publisher:
 
 
 def _document_rows(
-    scored: _Scored, drafts: alerting.Drafts | None, first_alert: int, now: datetime
+    scored: Scored, drafts: alerting.Drafts | None, first_alert: int, now: datetime
 ) -> Iterator[tuple[object, ...]]:
     totals = fresh = [0] * len(scored.arrivals)
     if drafts:
