@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from filter_service.engine.vectors import Floats, Ints
-from filter_service.errors import InputError
+from filter_service.errors import InputError, MissingExtraError
 
 CHUNK_TOKENS = 256
 MOST_CHUNKS = 16
@@ -90,10 +90,7 @@ def load_embedder(name: str, threads: int | None = None) -> Embedder:
         import onnxruntime  # noqa: F401
         import tokenizers  # noqa: F401
     except ImportError as error:
-        raise InputError(
-            "the models dense and hybrid need the extra `semantic`: "
-            "pip install 'filter-service[semantic]'"
-        ) from error
+        raise MissingExtraError("a dense or hybrid model", "semantic") from error
     folder = Path(name).expanduser()
     if not folder.is_dir():
         folder = _download(name)

@@ -85,5 +85,5 @@ def test_a_missing_folder_says_what_to_do(tmp_path):
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(InputError, match=r"pip install 'filter-service\[semantic\]'"):
+    with pytest.raises(InputError, match="extra `semantic`"):
         load_embedder("any/model")
