@@ -1,5 +1,7 @@
 """Automatic thresholds, votes, rules and changes on the way, against the plain workload."""
 
+from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,24 +10,30 @@ from benchmarks.timing import Table, options
 from benchmarks.trial import trial
 from benchmarks.workloads import workload
 
+LOW = 0.145
+"""A fixed threshold that raises about as many alerts as the mix does."""
+
 
 def main() -> None:
     chosen = options(__doc__, ["reuters"], [100_000])
     table = Table(
-        *("Collection", "Profiles", "Documents/s", "Plain", "Ratio", "Alerts a document"),
-        *("Plain's", "Longest batch, s", "Longest read, s", "Ready, s", "MB"),
+        *("Collection", "Profiles", "Workload", "Documents/s", "Alerts a document"),
+        *("Longest pause, s", "Longest read, s", "Ready, s", "MB"),
     )
-    for size in chosen.profiles:
-        for collection in chosen.collections:
-            load = workload(collection, size, chosen.seed)
+    for size, collection in product(chosen.profiles, chosen.collections):
+        load = workload(collection, size, chosen.seed)
+        lowered = (record | {"threshold": LOW} for record in load.records("profiles"))
+        for name, build in (
+            ("Plain", prepare),
+            (f"Plain, threshold {LOW}", partial(prepare, records=lowered)),
+            ("Mix", prepare_mix),
+        ):
             with TemporaryDirectory() as folder:
-                prepare(Path(folder, "plain.db"), load)
-                plain = trial(Path(folder, "plain.db"), load)
-                prepare_mix(Path(folder, "mix.db"), load)
-                mix = trial(Path(folder, "mix.db"), load, changes=True)
+                build(Path(folder, "alerts.db"), load)
+                found = trial(Path(folder, "alerts.db"), load, changes=name == "Mix")
             table.row(
-                *(collection, size, mix.rate, plain.rate, mix.rate / plain.rate, mix.alerts),
-                *(plain.alerts, mix.longest_batch, mix.longest_read, mix.ready, mix.megabytes),
+                *(collection, size, name, found.rate, found.alerts, found.longest_batch),
+                *(found.longest_read if name == "Mix" else "", found.ready, found.megabytes),
             )
 
 

@@ -14,7 +14,7 @@ def main() -> None:
     chosen = options(__doc__, ["reuters", "ohsumed", "gnad"], [100_000])
     table = Table(
         *("Collection", "Profiles", "Documents/s", "Script", "Ratio", "Two cores / one"),
-        *("Alerts a document", "Script's", "Longest batch, s", "Subscribe, s", "Ready, s", "MB"),
+        *("Alerts a document", "Script's", "Longest pause, s", "Subscribe, s", "Ready, s", "MB"),
     )
     for size in chosen.profiles:
         for collection in chosen.collections:

@@ -1,8 +1,8 @@
 """The one way that kernels are compiled."""
 
+import logging
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cached_property, update_wrapper
+from functools import cache, cached_property, update_wrapper
 from typing import Any, ParamSpec, TypeVar, cast
 
 P = ParamSpec("P")
@@ -36,6 +36,29 @@ class _Kernel:
         import numba
 
         compiled = numba.njit(nogil=True, error_model="numpy")(self.py_func)
-        with suppress(RuntimeError):  # a read-only install and no writable home
+        try:
             compiled.enable_caching()
+            _announce("This happens only on first use.")
+        except RuntimeError:  # a read-only install and no writable home
+            _announce("Set NUMBA_CACHE_DIR to a writable folder, or it happens at every start.")
         return compiled
+
+
+@cache
+def _announce(advice: str) -> None:
+    """Say why the caller waits, once, and only if a kernel is not found ready made."""
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: object) -> None:
+            if not self.said:
+                self.said = True
+                message = "Compiling the engine for this machine, which can take half a minute. %s"
+                logging.getLogger(__name__).warning(message, advice)
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Notice())

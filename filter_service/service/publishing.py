@@ -91,7 +91,7 @@ class Publisher:
         also: Hook | None,
         listeners: list[Listener],
     ) -> tuple[list[Arrival] | None, int]:
-        """Commit the batch as far as the next epoch. Returns what is left, and counts alerts."""
+        """Commit the start of the batch, up to an epoch at most. Returns the rest, and a count."""
         guess = self._take_guess()
         with self._database.read() as connection:
             seen = self._catch_up(connection)
@@ -100,13 +100,16 @@ class Publisher:
         if not batch and not also:
             return None, 0
         room = self._documents_until_epoch()
-        step = arrivals.up_to(batch, room)
+        step = arrivals.up_to(batch[: roster.step()] if roster else batch, room)
         rest = batch[len(step) :]
         lens, statistics = self._corpus.lens, self._corpus.running.statistics
         scored = guess.result(step, seen) if guess else None
         scored = scored or score(step, lens, statistics, roster)
-        if following and len(step) < room and cores() > 1:
-            self._guess = Guess(following[: room - len(step)], scored, seen, lens, statistics)
+        if roster and scored.matches:
+            roster.observe(len(step), len(scored.matches[1].profiles))
+        if (upcoming := rest or following) and len(step) < room and cores() > 1:
+            size = min(room - len(step), roster.step() if roster else room)
+            self._guess = Guess(upcoming[:size], scored, seen, lens, statistics)
 
         with self._commit() as (connection, counters):
             if counters.scoring != seen.scoring:

@@ -20,6 +20,8 @@ VOTED_CHUNK = 1024
 WORTH_KEEPING = 1000
 YOUNG = 1000
 """A rule indexed by the rarest words of fewer documents is read again at the next epoch."""
+MOST_PAIRS = 250_000
+"""The alerts to aim for in one commit, which bounds its memory and its time under the lock."""
 
 _ABSENT, _STORED = 0, -1
 
@@ -32,6 +34,8 @@ class Roster:
         self.matcher = Matcher(lens.analyzer)
         self.changes = 0
         self.owner_names: dict[int, str] = {}
+        self._fanout = 0.0
+        """The matches to expect for a document. A changed profile may match every one."""
         self._lens: Lens | None = None
         self._kept: dict[int, Kept] = {}
         self._keys = count(1)
@@ -50,6 +54,7 @@ class Roster:
         self._make_room(counters.profiles + 1)
         numbers = profiles.changed(connection, counters, self.changes)
         self._sources[numbers] = _STORED
+        self._fanout += len(numbers)
         remembered: Iterator[Interests] = iter(())
         if lens is not self._lens:
             self.matcher.begin_epoch(
@@ -59,6 +64,13 @@ class Roster:
         young = lens.epoch.statistics.documents < YOUNG
         self.matcher.learn(chain(remembered, self._read(connection, numbers, young)))
         self.changes, self._lens = counters.changes, lens
+
+    def step(self) -> int:
+        """How many documents to take at once."""
+        return int(MOST_PAIRS / (self._fanout + 1)) + 1
+
+    def observe(self, documents: int, pairs: int) -> None:
+        self._fanout = max(pairs / max(documents, 1), self._fanout / 16)
 
     def _remembered(self) -> Iterator[Interests]:
         for key, kept in self._kept.items():

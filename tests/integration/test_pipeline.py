@@ -76,6 +76,20 @@ def test_profiles_kept_for_the_next_epoch_match_as_those_read_again(monkeypatch,
     assert run(seed) == expected != []
 
 
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_flood_of_alerts_is_committed_in_bounded_parts(monkeypatch, service, cores):
+    use_cores(monkeypatch, cores)
+    monkeypatch.setattr(roster, "MOST_PAIRS", 100)
+    service.publish((Document(text=f"old {number}") for number in range(64)), history=True)
+    service.subscribe(Profile(id=f"p{number}", rule="oil") for number in range(20))
+    commits, hooks = [], []
+    service.on_alerts(commits.append)
+    found = service.publish([Document(text=f"oil {n}") for n in range(40)], also=hooks.append)
+    assert [alert.id for alert in found] == list(range(1, 801))
+    assert max(map(len, commits)) <= 120
+    assert len(hooks) == 1
+
+
 def test_ingest_counts_the_alerts_that_publish_would_return(service):
     service.subscribe(Profile(id="oil", rule="oil"))
     assert service.ingest([Document(text="Oil rose"), Document(text="Tin fell")]) == 1
