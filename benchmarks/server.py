@@ -1,7 +1,6 @@
-"""The server as its own process: batched publishing, time to a live stream, opening the inbox."""
+"""The server as its own process: batched publishing, and the time to a live stream."""
 
 import asyncio
-import os
 import re
 import shutil
 import subprocess
@@ -11,7 +10,6 @@ import time
 from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
-from statistics import median
 
 import httpx
 import numpy as np
@@ -28,7 +26,6 @@ USERS = 200
 BATCH = 1000
 RATE = 200
 SECONDS = 12
-INBOX = "/"
 
 
 def prepare(load, path):
@@ -142,19 +139,6 @@ def stored_alerts(client, tokens, after):
     return len(ids), max(ids, default=0)
 
 
-def inbox_times(client):
-    """Milliseconds to open the inbox, as one user's alerts grow from a thousand to a million."""
-    client.post("/v1/profiles", json=[{"id": f"p{n}", "rule": "zyzzyva"} for n in range(100)])
-    published = 0
-    for documents in (10, 10_000):
-        while published < documents:
-            numbers = range(published, published := min(published + BATCH, documents))
-            batch = [{"id": f"z{n}", "title": f"zyzzyva {os.urandom(8).hex()}"} for n in numbers]
-            client.post("/v1/documents", json=batch).raise_for_status()
-        times = [client.get(INBOX).raise_for_status().elapsed.total_seconds() for _ in range(31)]
-        yield 1000 * median(times)
-
-
 def main():
     chosen = options(__doc__, ["reuters"], [100_000])
     load = workload(chosen.collections[0], chosen.profiles[0], chosen.seed)
@@ -179,9 +163,6 @@ def main():
                 label = f"p99 ms to the stream, {when} (median {p50:.0f}), against the goal"
                 table.row(label, p99, 100, p99 / 100)
                 count += size
-        with serving(template, tokens[0]) as client:
-            few, many = inbox_times(client)
-            table.row("Inbox in ms: a million alerts, against a thousand", many, few, many / few)
 
 
 if __name__ == "__main__":

@@ -42,14 +42,14 @@ def silence(connection: sa.Connection, scope: Scope) -> Silence:
     return Silence(count, active, stored, stored - (since or 0))
 
 
-def some_profiles(connection: sa.Connection, scope: Scope, most: int) -> list[int]:
-    """All of the owner's if there are few, else those with the latest alerts."""
+def some_profiles(connection: sa.Connection, scope: Scope, most: int) -> tuple[list[int], bool]:
+    """All of the owner's if they are few, else those with the latest alerts; and which it is."""
     mine = sa.select(p.number).where(p.owner == scope.owner, p.definition.is_not(None))
     first = connection.scalars(mine.order_by(p.name).limit(most + 1)).all()
     if len(first) <= most:
-        return list(first)
+        return list(first), True
     latest = sa.select(a.profile).where(a.owner == scope.owner).order_by(a.id.desc())
-    return list(dict.fromkeys([*connection.scalars(latest.limit(25 * most)), *first]))[:most]
+    return list(dict.fromkeys(connection.scalars(latest.limit(25 * most))))[:most], False
 
 
 def describe_profiles(connection: sa.Connection, numbers: Iterable[int]) -> Rows:

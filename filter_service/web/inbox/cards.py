@@ -44,6 +44,7 @@ class Card:
     publisher: str
     when: datetime | None
     story: int | None = None
+    position: int = 0
     unread: bool = False
     ballots: list[Ballot] = field(default_factory=list)
     more_profiles: int = 0
@@ -143,7 +144,7 @@ def story_cards(
     for head in heads:
         if document := bodies.get(versions[head.document_id][-1].seq):
             shown = card(document, highlighter(service, stories.definitions(head.story)))
-            shown.unread = head.unread
+            shown.position, shown.unread = head.position, head.unread
             shown.when = shown.when or datetime.fromtimestamp(head.created, UTC)
             cards.append(stories.complete(shown, head.story))
     return cards

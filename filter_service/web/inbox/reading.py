@@ -1,7 +1,7 @@
 """The inbox, and what a reader does in it: vote and mark as read."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
@@ -26,9 +26,9 @@ def inbox_page(
     with service.database.read() as connection:
         scope = inbox.scope_of(connection, user.name, choice.profile)
         heads, older = listing.page(connection, scope, choice)
-        beside = overview.some_profiles(connection, scope, listing.BESIDE)
+        beside, complete = overview.some_profiles(connection, scope, listing.BESIDE)
         empty = not heads and not next(inbox.heads(connection, scope), None)
-        context = {
+        context: dict[str, Any] = {
             "cards": story_cards(service, connection, scope, heads),
             "unread": len(inbox.unread_heads(connection, replace(scope, profile=None))),
             "folders": listing.folders(connection, scope, {*beside, scope.profile or 0}),
@@ -37,9 +37,9 @@ def inbox_page(
     return render(
         request,
         "inbox/inbox.html",
-        status=200,
         choice=choice,
         older=older,
+        all_listed=complete,
         last=scope.last,
         notices=Destinations(service, user.name).notices(),
         **context,

@@ -1,9 +1,11 @@
 // Keeps a page current: an event only says that there is news, and the page is then fetched again.
-import { load, swap } from "./requests.js";
+import { load, sending, swap } from "./requests.js";
 
 const root = document.querySelector("[data-after]");
 const list = document.querySelector("[data-newest] .stories");
 const arrived = document.getElementById("arrived");
+const shownUpTo = root?.dataset.after;
+const NEAR_TOP = 150;
 const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 let busy = false;
 let again = false;
@@ -19,7 +21,11 @@ export async function refresh() {
   while (again) {
     again = false;
     const began = performance.now();
-    await load(location.href).then(update, () => {}); // the stream's return refreshes again
+    const sent = sending;
+    await sent.catch(() => {});
+    const page = await load(location.href).catch(() => null);
+    if (sent !== sending) again = true; // the page may be from before a vote
+    else if (page) update(page);
     await pause(Math.max(1000, 3 * (performance.now() - began)));
   }
   busy = false;
@@ -37,12 +43,10 @@ function update(page) {
   }
 }
 
-const shownUpTo = root?.dataset.after;
-
 function merge(page) {
   const fresh = [...page.querySelectorAll(".story")];
-  const known = fresh.findIndex((story) => document.getElementById(story.id));
-  const added = known < 0 ? fresh : fresh.slice(0, known);
+  const newest = Number(list.firstElementChild?.dataset.position ?? 0);
+  const added = fresh.filter((story) => story.dataset.position > newest && !document.getElementById(story.id));
   const held = heldStory();
   const top = held?.getBoundingClientRect().top;
 
@@ -50,9 +54,9 @@ function merge(page) {
     const old = document.getElementById(story.id);
     if (old && !old.matches(":hover, :focus-within, :has(.explanation)")) swap(old, page);
   }
-  if (known < 0 && page.querySelector("[rel=next]")) {
+  if (added.length === fresh.length && page.querySelector("[rel=next]")) {
     // More came than a page holds, so the stories on screen no longer follow on from these.
-    if (held) return announce("New stories", () => location.reload());
+    if (held) return announce("New stories");
     list.replaceChildren();
     swap(document.getElementById("older"), page);
   }
@@ -61,19 +65,25 @@ function merge(page) {
   if (held && added.length) {
     scrollBy(0, held.getBoundingClientRect().top - top);
     unseen += added.length;
-    if (scrollY > 150) announce(`${unseen} new ${unseen > 1 ? "stories" : "story"}`, () => scrollTo(0, 0));
+    if (scrollY > NEAR_TOP) announce(`${unseen} new ${unseen > 1 ? "stories" : "story"}`);
   }
 }
 
 /** The story that is being read or aimed at, which must not move. */
 function heldStory() {
-  if (pointed.story?.isConnected && performance.now() - pointed.at < 3000) return pointed.story;
+  if (pointed.at && pointed.story?.isConnected && performance.now() - pointed.at < 3000) return pointed.story;
   const inView = (story) => story.getBoundingClientRect().bottom > 0;
-  return scrollY > 150 ? [...list.children].find(inView) : null;
+  return scrollY > NEAR_TOP ? [...list.children].find(inView) : null;
 }
 
-function announce(text, action) {
-  Object.assign(arrived, { textContent: `↑ ${text}`, hidden: false, onclick: action });
+function announce(text) {
+  Object.assign(arrived, { textContent: `↑ ${text}`, hidden: false });
+}
+
+function atTheTop() {
+  arrived.hidden = true;
+  unseen = pointed.at = 0;
+  refresh();
 }
 
 let stream;
@@ -106,8 +116,8 @@ if (root) {
 list?.addEventListener("pointermove", ({ target }) => {
   pointed = { story: target.closest(".story"), at: performance.now() };
 });
-addEventListener("scroll", () => {
-  if (!arrived || scrollY > 150) return;
-  arrived.hidden = true;
-  unseen = 0;
+arrived?.addEventListener("click", () => {
+  scrollTo(0, 0);
+  atTheTop();
 });
+addEventListener("scroll", () => arrived?.hidden === false && scrollY <= NEAR_TOP && atTheTop());

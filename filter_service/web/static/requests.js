@@ -15,7 +15,7 @@ export async function load(url, options) {
   return new DOMParser().parseFromString(await response.text(), "text/html");
 }
 
-let sending = Promise.resolve();
+export let sending = Promise.resolve();
 
 /** One at a time, so that a quick vote and undo arrive in that order. */
 export function send(url, fields = {}) {

@@ -1,0 +1,61 @@
+"""The time to open the inbox as one user's alerts and profiles grow."""
+
+import random
+import tempfile
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+from benchmarks.timing import Table, timed
+from filter_service import Document, FilterService, Profile
+from tests.web.running import running
+
+PAGES = {"Inbox": "/", "Unread": "/?show=unread", "Best": "/?order=best", "One": "/?profile=p0"}
+
+_chance, _ids = random.Random(1), count()
+
+
+def stories(number, word):
+    for _ in range(number):
+        text = " ".join(f"w{_chance.randrange(20_000)}" for _ in range(60))
+        yield Document(id=f"d{next(_ids)}", title=f"{word} {text[:40]}", text=f"{word} {text}")
+
+
+def milliseconds(client, path):
+    """The median of several requests, to the last byte of the page."""
+    return 1000 * median(timed(lambda: client.get(path).raise_for_status())[0] for _ in range(15))
+
+
+def main():
+    table = Table("Stored", *(f"{page}, ms" for page in PAGES), "Inbox against the first row")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        FilterService.open(Path(folder, "inbox.db")) as service,
+        running(service) as server,
+    ):
+        client, firsts = server.client(), []
+
+        def measure(label):
+            times = [milliseconds(client, path) for path in PAGES.values()]
+            firsts.append(times[0])
+            table.row(label, *times, times[0] / firsts[0])
+
+        # A narrow story matches 4 of these profiles, and a broad one all 100.
+        words = ["narrow broad"] * 4 + ["broad"] * 96
+        service.subscribe(
+            Profile(id=f"p{n}", query=query, threshold=0.00001) for n, query in enumerate(words)
+        )
+        assert service.ingest(stories(250, "narrow")) == 1000
+        measure("1,000 alerts")
+        service.ingest(stories(10_000, "broad"))
+        service.ingest(stories(250, "narrow"))
+        assert service.last_alert_id() > 1_000_000
+        measure("A million alerts")
+        service.subscribe(Profile(id=f"q{n}", query=f"absent{n}") for n in range(100_000))
+        measure("And 100,000 profiles")
+        service.ingest(stories(250, "broad"))
+        measure("And each story matching 100 of them")
+
+
+if __name__ == "__main__":
+    main()
