@@ -1,20 +1,35 @@
-"""A page in a real Chromium: the one on the PATH, or else Playwright's own."""
+"""A page in a real Chromium: the one on the PATH, Playwright's own, or else Debian's."""
 
+import os
 import shutil
-from contextlib import contextmanager
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
-import pytest
-from playwright.sync_api import Error, sync_playwright
+from playwright.sync_api import sync_playwright
+
+from tests.servers.plugin import found
+from tests.servers.process import Missing
+
+
+def program(playwright):
+    own = playwright.chromium.executable_path
+    if not shutil.which("chromium") and Path(own).exists():
+        return own
+    if not shutil.which("chromium") and os.geteuid() == 0:
+        with suppress(OSError):
+            for words in (["update"], ["install", "--yes", "chromium"]):
+                subprocess.run(["apt-get", *words], capture_output=True)
+    if path := shutil.which("chromium"):
+        return path
+    raise Missing("Chromium is needed: install it, or run `.venv/bin/playwright install chromium`")
 
 
 @contextmanager
 def chromium_page(**options):
     """Options go to the browser's context, such as `viewport` and `timezone_id`."""
     with sync_playwright() as playwright:
-        try:
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        except Error:
-            pytest.skip("no Chromium: install it, or run `playwright install chromium`")
+        browser = playwright.chromium.launch(executable_path=found(program, playwright=playwright))
         page = browser.new_page(**options)
         page.set_default_timeout(60_000)
         yield page
