@@ -39,7 +39,7 @@ def options(description: str, collections: list[str], sizes: list[int]) -> argpa
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--collections", nargs="+", default=collections)
     parser.add_argument("--profiles", nargs="+", type=int, default=sizes)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=7)
     return parser.parse_args()
 
 
