@@ -104,7 +104,10 @@ def database_location(db: str | None) -> str:
     from platformdirs import user_data_dir
 
     folder = Path(user_data_dir("filter-service", appauthor=False))
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot create {folder}: {error.strerror}; give --db") from None
     return str(folder / "filter-service.db")
 
 

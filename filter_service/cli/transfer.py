@@ -24,8 +24,8 @@ def export(user: User = "admin", db: Db = None) -> None:
     from filter_service.service import transfer
 
     with open_service(db) as service, progress("Exporting") as advance:
-        _require(service, user)
-        records, written = transfer.export(service, owner=user), 0
+        owner = _owner(service, user)
+        records, written = transfer.export(service, owner=owner), 0
         while chunk := list(islice(records, 200)):
             write_json(chunk)
             written += len(chunk)
@@ -44,8 +44,8 @@ def import_(
     from filter_service.service import transfer
 
     with Refusals() as refuse, open_service(db) as service:
-        _require(service, user)
-        added = transfer.import_(service, _records(file, refuse), refuse, owner=user)
+        owner = _owner(service, user)
+        added = transfer.import_(service, _records(file, refuse), refuse, owner=owner)
         counts = (counted(added[kind], kind) for kind in ("profile", "vote", "alert"))
         say(f"Added {', '.join(counts)}.")
 
@@ -62,10 +62,10 @@ def _records(file: str, refuse: Refusals) -> Iterator[tuple[str, Any]]:
                 shown = reader.bytes_read
 
 
-def _require(service: "FilterService", user: str) -> None:
-    from filter_service.model import ADMIN
-    from filter_service.store import owners
+def _owner(service: "FilterService", user: str) -> str:
+    from filter_service.service.accounts import Accounts
 
-    with service.database.read() as connection:
-        if user != ADMIN and user not in owners.names(connection).values():
-            raise NotFoundError(f"no user has the name {user!r}")
+    name = user.strip().lower()
+    if name != "admin" and all(account.name != name for account in Accounts(service).users()):
+        raise NotFoundError(f"no user has the name {user!r}")
+    return name

@@ -1,9 +1,9 @@
 """Finds the feed behind the address of a page."""
 
+import re
 from contextlib import aclosing, suppress
+from html.parser import HTMLParser
 from urllib.parse import urljoin
-
-from selectolax.lexbor import LexborHTMLParser
 
 from filter_service.errors import InputError
 from filter_service.feeds.addresses import feed_url, without_password
@@ -13,6 +13,7 @@ from filter_service.outgoing import Client, RequestError, Response
 from filter_service.settings import Settings
 
 _TYPES = ("application/atom+xml", "application/rss+xml", "application/feed+json")
+_LINK = re.compile(rb"<link\s[^<>]{0,4000}+>", re.IGNORECASE)
 _USUAL_PLACES = ("/feed", "/rss.xml", "/atom.xml", "/feed.xml", "/index.xml")
 
 
@@ -45,9 +46,19 @@ async def discover(url: str, settings: Settings) -> tuple[str, Response]:
 
 def _announced(page: Response) -> list[str]:
     """The feeds that a page links to in its head, with feeds of comments last."""
-    links = [
-        node.attributes
-        for node in LexborHTMLParser(page.body.decode(errors="replace")).css("link[href]")
-        if (node.attributes.get("type") or "").lower().partition(";")[0].strip() in _TYPES
-    ]
-    return sorted((link["href"] or "" for link in links), key=lambda href: "comments" in href)
+    links = _FeedLinks()
+    for tag in _LINK.findall(page.body):  # alone, so that no other markup can take long
+        links.reset()
+        links.feed(tag.decode(errors="replace"))
+    return sorted(links.found, key=lambda href: "comments" in href)
+
+
+class _FeedLinks(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: list[str] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        given = {name: value or "" for name, value in attrs}
+        if given.get("href") and given.get("type", "").lower().split(";")[0].strip() in _TYPES:
+            self.found.append(given["href"])

@@ -9,8 +9,8 @@ from typing import Any
 from xml.sax import SAXException
 
 import feedparser
-from selectolax.lexbor import LexborHTMLParser
 
+from filter_service.engine.text import visible_text
 from filter_service.errors import InputError
 from filter_service.feeds.addresses import entry_link, without_password
 from filter_service.model import Document
@@ -120,7 +120,7 @@ def _xml_entry(entry: Any, feed: Any) -> Record:
 def _plain_title(part: Any) -> str | None:
     title: str | None = part.get("title")
     if title and "html" in part.get("title_detail", {}).get("type", ""):
-        return LexborHTMLParser(clean(title)).text()
+        return visible_text(Document.model_construct(html=title))
     return title
 
 

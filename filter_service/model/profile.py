@@ -12,7 +12,7 @@ from filter_service.model.values import as_text, kind, plain
 
 MAX_ID_CHARACTERS = 200
 MAX_QUERY_CHARACTERS = 100_000
-"""Of the query, and of the rule."""
+MAX_RULE_CHARACTERS = 20_000
 MAX_EXAMPLES = 1000
 MAX_EXAMPLE_CHARACTERS = 2_000_000
 """Of all a profile's examples together."""
@@ -21,7 +21,7 @@ MAX_METADATA_BYTES = 64 * 2**10
 _TEXT_LIMITS = {
     "id": MAX_ID_CHARACTERS,
     "query": MAX_QUERY_CHARACTERS,
-    "rule": MAX_QUERY_CHARACTERS,
+    "rule": MAX_RULE_CHARACTERS,
     "language": 100,
 }
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")

@@ -1,5 +1,6 @@
 """Records from files that hold one each: text, Markdown and HTML documents, and TOML profiles."""
 
+import html
 import re
 import tomllib
 from typing import Any
@@ -10,6 +11,11 @@ from filter_service.model.values import TOO_DEEP
 _FRONT_MATTER = re.compile(r"---\n(\w+:.*?\n)---\n", re.DOTALL)
 _FRONT_TITLE = re.compile(r"^title:(.+)", re.MULTILINE)
 _HEADING = re.compile(r"\s*(?:# +(.+)|(.+)\n=+ *$)", re.MULTILINE)
+# The title, or what shows that there is none: a drawing's is not the page's.
+_HEAD = re.compile(
+    r"(?P<comment><!--.*?(?:-->|\Z))|<title\b[^<>]*+>(?P<title>.*?)(?:</title|\Z)|<body\b|<svg\b",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 def text_page(text: str) -> dict[str, Any]:
@@ -31,11 +37,9 @@ def markdown_page(text: str) -> dict[str, Any]:
 
 
 def html_page(text: str) -> dict[str, Any]:
-    from selectolax.lexbor import LexborHTMLParser
-
-    # The head is enough, and parsing a whole page of unclosed tags takes quadratic time.
-    title = LexborHTMLParser(text[:100_000]).css_first("head > title")
-    return {"title": " ".join(title.text().split()) if title else None, "html": text}
+    found = (tag["title"] for tag in _HEAD.finditer(text) if not tag["comment"])
+    title = html.unescape(re.sub(r"&#\d{10,}", "", next(found, None) or ""))
+    return {"title": " ".join(title.split()) or None, "html": text}
 
 
 def toml_page(text: str) -> dict[str, Any]:

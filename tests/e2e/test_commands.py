@@ -163,6 +163,18 @@ def test_export_and_import(run, published, workspace):
     assert run("export", "--db", "new.db").out == exported
 
 
+def test_export_and_import_for_an_added_user(run, published, workspace):
+    (workspace / "mine.jsonl").write_text(exported := run("export").out)
+    assert "no user" in run("import", "mine.jsonl", "--user", "ada", status=1).err
+    run("users", "add", "Ada")
+    assert len(run("export", "--user", "ada").rows) == 2
+    assert "3 profiles" in run("import", "mine.jsonl", "--user", "Ada").err
+    assert run("export", "--user", "ADA").out == exported
+    assert len(run("alerts").rows) == len(published.rows)
+    run("users", "remove", "ada", "--yes")
+    assert "no user" in run("import", "mine.jsonl", "--user", "ada", status=1).err
+
+
 def test_commands_work_through_a_server(run, workspace, monkeypatch):
     with FilterService.open(workspace / "served.db") as service, running(service) as server:
         monkeypatch.setenv("FILTER_SERVICE_TOKEN", server.token("admin"))
