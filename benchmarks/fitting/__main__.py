@@ -26,10 +26,11 @@ options = parser.parse_args()
 model = options.model
 start = asdict(BY_MODEL.get(model, WORDS))
 if model == "tfidf":
-    names, free = [*COLLECTIONS, "mixed"], [name for name in start if "dense" not in name]
+    names, free = [*COLLECTIONS, "mixed"], [name for name in start if start[name]]
 else:  # only what a model sets apart from the words' constants, and has not switched off
     names = [name for name in COLLECTIONS if model == "lsi" or name not in LANGUAGES]
     free = [name for name, value in start.items() if value not in (0, getattr(WORDS, name))]
+    free = [name for name in free if name != "paraphrases"]
 
 
 def fit(names):

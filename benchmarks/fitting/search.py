@@ -12,8 +12,8 @@ from benchmarks.fitting.episodes import play
 from benchmarks.fitting.streams import Stream
 
 READER_SHARES = {
-    "all": 0.56, "noisy": 0.08, "fifth": 0.07, "up": 0.06, "down": 0.05,
-    "some-up": 0.03, "some-down": 0.05, "late": 0.03, "none": 0.07,
+    "all": 0.55, "noisy": 0.25, "fifth": 0.04, "up": 0.03, "down": 0.03,
+    "some-up": 0.02, "some-down": 0.03, "late": 0.02, "none": 0.03,
 }  # fmt: skip
 F05_SHARE = 0.1
 FLOOD_SHARE = 0.1
@@ -27,7 +27,7 @@ PAIRS = {
     "npl": 64,
 }
 """Fewer where an episode is long."""
-SHARES = {"reuters": 3.5, "mixed": 0.4, "gnad": 0.6}
+SHARES = {"reuters": 2.5, "mixed": 0.7, "gnad": 0.6}
 """Of the objective; the others have 1."""
 ORDERS = 4
 SIGNED = (
@@ -39,6 +39,7 @@ SIGNED = (
     "reward",
     "coverage_fade",
     "dense_fade",
+    "dense_short",
 )
 """Constants that start with one of these move by adding; the rest, by multiplying."""
 
@@ -99,5 +100,7 @@ def _constants(start, free, places):
                 0.15 if name.startswith(("base", "explore", "short", "reward")) else 0.07
             ) * moves
         else:
-            constants[name] *= np.exp((0.06 if name in ("query", "coverage") else 0.12) * moves)
+            constants[name] *= np.exp(
+                (0.06 if name in ("query", "coverage", "dense_query") else 0.12) * moves
+            )
     return constants

@@ -127,7 +127,11 @@ def test_the_correction_finds_the_most_probable_coefficients():
     features = [Feature(np.ones(60), -2.0, 3.0), Feature(values, 0.5, 1.0)]
     lexicon = Lexicon(NO_QUERY, ballots)
     moved, residuals = correct(
-        ballots, features, weights, (lexicon.columns, len(lexicon.terms), 20), None
+        ballots,
+        features,
+        weights,
+        (lexicon.columns, np.full(len(lexicon.terms), 20, np.float32)),
+        None,
     )
 
     design = np.column_stack([np.full(60, 3**0.5), values, dense(vectors) * 20**0.5])

@@ -1,5 +1,7 @@
 """The automatic threshold: each profile's decision, folded into one row and one cut."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from filter_service.engine.learning.background import Background
@@ -23,7 +25,7 @@ def decide(
     words = Words(background, typed, lexicon, constants)
     meanings = None
     if queries.dense is not None:
-        meanings = Meanings(background, queries, ballots, constants, queries.dense.shape[1])
+        meanings = Meanings(background, queries, ballots, constants, words.shortness)
     base = Feature(np.ones(len(ballots.labels)), constants.base, constants.base_variance, shift=1)
 
     def read(weights: Doubles) -> list[Feature]:
@@ -39,26 +41,37 @@ def decide(
         if (implied > 0).any():
             features = read(weights)
 
+    variances = words.variances(weights)
     features, residuals = correct(
         ballots,
         features,
         weights,
-        (lexicon.columns, len(lexicon.terms), constants.term_variance),
+        (lexicon.columns, variances),
         (meanings.centred, constants.dense_variance) if meanings else None,
     )
     explore = exploration(
         ballots, wanted, logits(ballots, features), words.shortness, background.documents, constants
     )
-    cuts = BREAK_EVEN - explore - sum(each.shift * each.coefficient for each in features)
 
-    # Until someone votes down, a profile gets all that a search for its words would find.
+    # Until someone votes down, a profile gets all that a search for its query would find.
     base, query, coverage = features[:3]
-    least = base.coefficient + query.coefficient * words.faint_z + coverage.coefficient
-    lacking = np.maximum(BREAK_EVEN - explore - least, 0) * (constants.coverage > 0)
-    lacking /= (1 + ballots.total(np.maximum(-weights, 0))) ** 2
-    pulls = residuals * ballots.spread(constants.term_variance)
-    rows, bonus = words.fold(features, coverage.coefficient + lacking, pulls)
+    faith = 1 / (1 + ballots.total(np.maximum(-weights, 0))) ** 2
+    needed = BREAK_EVEN - explore - base.coefficient
+    lacking = needed - query.coefficient * words.faint_z - coverage.coefficient
+    covered = coverage.coefficient + faith * np.maximum(lacking, 0) * (constants.coverage > 0)
+    rows, bonus = words.fold(features, covered, residuals, variances)
     if meanings is None:
-        return rows, bonus, cuts
+        return rows, bonus, BREAK_EVEN - explore - _shift(features)
+
+    # Or, for a query of a word or two, that a search for its meaning would.
+    meant = features[-2]
+    lacking = (needed - query.coefficient * query.shift) / meanings.plain_z - meant.coefficient
+    lacking *= faith * np.minimum(2 * words.shortness, 1) ** 2 * constants.paraphrases
+    features[-2] = replace(meant, coefficient=meant.coefficient + np.maximum(lacking, 0))
     dense, centring = meanings.fold(features, residuals * ballots.spread(constants.dense_variance))
-    return rows.with_dense(dense), bonus, cuts - centring
+    return rows.with_dense(dense), bonus, BREAK_EVEN - explore - _shift(features) - centring
+
+
+def _shift(features: list[Feature]) -> Doubles:
+    """The logit of a document of zeros."""
+    return np.asarray(sum(each.shift * each.coefficient for each in features))

@@ -39,6 +39,11 @@ class Background:
         statistics = self._epoch.statistics
         return (statistics.terms + USUAL_TERMS) / (statistics.documents + 1)
 
+    def caution(self, terms: Doubles | float, youth: float) -> Doubles:
+        """Chance gives higher scores than a small sample shows, and higher to short documents."""
+        brevity = np.clip(USUAL_TERMS / terms, 1 / 3, 3)
+        return np.asarray(brevity * (1 + youth / (len(self.sample) + 8)))
+
     def idf(self, terms: Ints) -> Doubles:
         df = self._epoch.statistics.df(terms)
         return np.asarray(np.log((np.maximum(self.documents, df) + 1) / (df + 0.5)))

@@ -59,16 +59,16 @@ def correct(
     ballots: Ballots,
     features: list[Feature],
     weights: Doubles,
-    terms: tuple[Columns, int, float],
+    terms: tuple[Columns, Floats],
     dense: tuple[Floats, float] | None,
 ) -> tuple[list[Feature], Doubles]:
     """Logistic regression on the ballots, with Gaussian priors centred on the prior logit.
 
-    A weight's sign is the label. Each of `terms` (columns, their number, a variance) and of the
-    `dense` dimensions also has a coefficient of its own. Returns the corrected features and
+    A weight's sign is the label. Each term (`terms` has each entry's column and each column's
+    variance) and each `dense` dimension has a coefficient too. Gives the corrected features and
     each ballot's residual r: any other coefficient is its variance * the sum of r * value.
     """
-    columns, width, term_variance = terms
+    columns, variances = terms
     scaled = [each.values * np.sqrt(ballots.spread(each.variance)) for each in features]
     design = np.stack(scaled, axis=1, dtype=np.float32)
     if dense is not None:
@@ -76,8 +76,8 @@ def correct(
         design = np.hstack([design, dense[0] * scale[:, None]])
     vectors = ballots.vectors
     residuals = _residuals(
-        ballots.offsets, vectors.offsets, columns, vectors.values, np.zeros(width, np.float32),
-        ballots.spread(term_variance), design, logits(ballots, features), weights,
+        ballots.offsets, vectors.offsets, columns, vectors.values, variances,
+        design, logits(ballots, features), weights,
     )  # fmt: skip
     moved = [
         replace(
@@ -95,13 +95,13 @@ def _residuals(
     offsets: Ints,
     columns: Columns,
     values: Floats,
-    by_term: Floats,
-    variances: Doubles,
+    variances: Floats,
     design: Floats,
     priors: Doubles,
     weights: Doubles,
 ) -> Doubles:
     """Coordinate descent on the dual, whose solution has r = |weight| * (label - chance)."""
+    by_term = np.zeros(len(variances), np.float32)
     residuals, lengths = np.zeros(len(weights)), np.zeros(len(weights))
     order, by_feature = np.empty(len(weights), np.int64), np.zeros(design.shape[1], np.float32)
     for profile in range(len(ballots) - 1):
@@ -110,8 +110,8 @@ def _residuals(
             if weights[ballot] != 0:
                 order[count] = ballot
                 count += 1
-                own = values[offsets[ballot] : offsets[ballot + 1]]
-                lengths[ballot] = variances[ballot] * _dot(own, own)
+                for entry in range(offsets[ballot], offsets[ballot + 1]):
+                    lengths[ballot] += variances[columns[entry]] * values[entry] * values[entry]
                 lengths[ballot] += _dot(design[ballot], design[ballot])
         by_feature[:] = 0
         seed = 1
@@ -131,11 +131,11 @@ def _residuals(
                 largest = max(largest, abs(step) * lengths[ballot])
                 if step != 0:
                     residuals[ballot] += step
-                    pull = np.float32(step * variances[ballot])
+                    pull = np.float32(step)
                     for entry in range(start, end):
-                        by_term[columns[entry]] += pull * values[entry]
+                        by_term[columns[entry]] += pull * values[entry] * variances[columns[entry]]
                     for feature in range(len(by_feature)):
-                        by_feature[feature] += np.float32(step) * design[ballot, feature]
+                        by_feature[feature] += pull * design[ballot, feature]
             if largest < 2 * _TOLERANCE:
                 break
     return residuals

@@ -18,7 +18,6 @@ def exploration(
     constants: Constants,
 ) -> Doubles:
     """In logits. Each ballot has a chance of being `wanted`, and the logit it would get unseen."""
-    found = ballots.total(wanted)
     # Without votes a profile cannot mend a mistake until the next epoch, which is this far off.
     brief = 1 / (1 + documents / constants.long_epoch_at)
     # Only someone who votes down can call off an experiment at once.
@@ -30,8 +29,5 @@ def exploration(
     right = ballots.total(risky * wanted)
     wrong = ballots.total(risky * (ballots.labels != UP) * (1 - wanted))
     loss = np.maximum(wrong - constants.reward * right, 0)
-    patience = (
-        constants.patience + constants.patience_short * shortness + constants.patience_found * found
-    )
-    late = constants.explore_late * (found + wrong) / (found + wrong + 20)
-    return np.asarray(keen * np.exp(-loss / patience) + late)
+    patience = constants.patience + constants.patience_short * shortness
+    return np.asarray(keen * np.exp(-loss / patience))

@@ -10,6 +10,8 @@ from filter_service.engine.vectors import Doubles, Floats, Vectors
 
 # The cosines of unrelated texts, which count as this many documents beside the sample's.
 _MEAN, _DEVIATION, _DOCUMENTS = 0.05, 0.05, 12
+_PLAIN = 0.38
+"""How far the cosine of a paraphrase lies above the mean."""
 
 
 class Meanings:
@@ -19,8 +21,11 @@ class Meanings:
         queries: Vectors,
         ballots: Ballots,
         constants: Constants,
-        dimensions: int,
+        shortness: Doubles,
     ) -> None:
+        dimensions = np.shape(queries.dense)[1]
+        self._shortness = shortness
+        self._floor = constants.dense_floor * background.caution(background.mean_terms, 0)
         self._ballots, self._constants, self._dimensions = ballots, constants, dimensions
         self._documents = ballots.vectors.dense_or_zeros(dimensions)
         self._queries = queries.dense_or_zeros(dimensions).astype(np.float64)
@@ -28,6 +33,9 @@ class Meanings:
         if background.sample.dense is not None and len(background.sample):
             self._known = len(background.sample) / (len(background.sample) + _DOCUMENTS)
             self._mean, self._covariance = background.dense_moments
+        self._slope, self._shift = self._standard(self._queries)
+        self.plain_z = _PLAIN * self._slope
+        """The z-score of a document that says in other words what the query says."""
 
     @property
     def centred(self) -> Floats:
@@ -37,7 +45,7 @@ class Meanings:
     def read(self, liking: Doubles) -> list[Feature]:
         """Two z-scores. `liking` says how far each ballot counts as liked."""
         ballots, constants = self._ballots, self._constants
-        slope, shift = self._standard(self._queries)
+        slope, shift = self._slope, self._shift
         asked = self._queries * slope[:, None]
         z = self._products(asked) + ballots.spread(shift)
 
@@ -54,7 +62,9 @@ class Meanings:
         return [
             Feature(
                 z,
-                constants.dense_query * (1 - constants.dense_fade * trust),
+                constants.dense_query
+                * np.exp(constants.dense_short * self._shortness)
+                * (1 - constants.dense_fade * trust),
                 shift=shift,
                 dense=asked,
             ),
@@ -88,5 +98,5 @@ class Meanings:
         variance = assumed * (_DEVIATION * lengths) ** 2
         if self._covariance is not None:
             variance += self._known * np.einsum("ij,ij->i", vectors @ self._covariance, vectors)
-        slope = 1 / (np.sqrt(np.maximum(variance, 0)) + self._constants.dense_floor)
+        slope = 1 / (np.sqrt(np.maximum(variance, 0)) + self._floor)
         return slope, -mean * slope

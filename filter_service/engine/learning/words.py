@@ -39,7 +39,7 @@ class Words:
         """1 for a query of one word, 1/2 for two of equal weight, and so on."""
 
         mean, square = background.moments(queries, self._judged, _QUERY_CAP)
-        floor = constants.query_floor * self._caution(background.mean_terms)
+        floor = constants.query_floor * background.caution(background.mean_terms, constants.youth)
         slope = 1 / (np.sqrt(np.maximum(square - mean**2, 0)) + floor)
         weights = queries.values * slope[owners]
         table = np.zeros((len(lexicon.terms), 2), np.float32)
@@ -71,7 +71,9 @@ class Words:
             lexicon.rows(kept, centroid), self._judged, _CENTROID_CAP
         )
         terms = ballots.total(liking * ballots.vectors.lengths) + self._background.mean_terms
-        level = square / (mean + 1e-9) + constants.liked_floor * self._caution(terms / (liked + 1))
+        level = square / (mean + 1e-9) + constants.liked_floor * self._background.caution(
+            terms / (liked + 1), constants.youth
+        )
         slope = _LEVEL / level**2
 
         table = np.zeros(len(lexicon.terms), np.float32)
@@ -93,12 +95,28 @@ class Words:
             ),
         ]
 
+    def variances(self, weights: Doubles) -> Floats:
+        """How freely the correction may move each term: more if liked and disliked differ in it."""
+        lexicon, ballots, constants = self._lexicon, self._lexicon.ballots, self._constants
+        liked, disliked = (ballots.total(np.maximum(side, 0)) + 2 for side in (weights, -weights))
+        means = weights / np.where(weights > 0, ballots.spread(liked), ballots.spread(disliked))
+        contrast = np.abs(lexicon.sums(means * ballots.spread(constants.contrast)))
+        # The longer a document, the less each of its terms weighs.
+        terms = (ballots.total(ballots.vectors.lengths) + USUAL_TERMS) / (
+            np.diff(ballots.offsets) + 1
+        )
+        scale = constants.term_variance * np.clip(terms / USUAL_TERMS, 1 / 3, 3)
+        return np.asarray((1 + contrast) * np.repeat(scale, np.diff(lexicon.starts)), np.float32)
+
     def fold(
-        self, features: list[Feature], coverage: Doubles, pulls: Doubles
+        self, features: list[Feature], coverage: Doubles, residuals: Doubles, variances: Floats
     ) -> tuple[Vectors, Floats]:
         """The rows' weights and bonuses, from the coefficients and each ballot's own pull."""
         lexicon, queries = self._lexicon, self._lexicon.queries
-        weights, bonus = lexicon.sums(pulls), np.zeros(len(lexicon.terms), np.float32)
+        weights, bonus = (
+            lexicon.sums(residuals) * variances,
+            np.zeros(len(lexicon.terms), np.float32),
+        )
         bonus[lexicon.asked] = self._shares * np.repeat(coverage, queries.lengths)
         for feature in features:
             if (terms := feature.terms) is not None:
@@ -115,11 +133,6 @@ class Words:
         return Vectors(offsets, lexicon.terms[columns], weights[columns].astype(np.float32)), bonus[
             columns
         ]
-
-    def _caution(self, terms: Doubles | float) -> Doubles:
-        """Chance gives higher scores than a small sample shows, and higher to short documents."""
-        youth = 1 + self._constants.youth / (len(self._background.sample) + 8)
-        return np.asarray(youth * np.clip(USUAL_TERMS / terms, 1 / 3, 3))
 
 
 def term_effects(learned: Learned) -> tuple[Ints, Floats]:
