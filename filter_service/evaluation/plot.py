@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
-from filter_service.errors import InputError
+from filter_service.errors import InputError, MissingExtraError
 from filter_service.evaluation.measures import Outcome
 
 _STRETCHES = 5
@@ -16,7 +16,7 @@ _COLUMNS = 3
 def check_plot(path: Path) -> None:
     """Fails now rather than after the replays."""
     if find_spec("matplotlib") is None:
-        raise InputError("a plot needs matplotlib: pip install 'filter-service[plot]'")
+        raise MissingExtraError("a plot", "plot")
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: a plot's name ends in {', '.join(_FORMATS)}")
     if not path.absolute().parent.is_dir():
