@@ -9,7 +9,7 @@ import typer
 from filter_service.cli.documents import DateOrder, Fields, read_batches
 from filter_service.cli.options import Db, Encoding, database_location, load_settings, pairs
 from filter_service.cli.output import Refusals, counted, say, show
-from filter_service.errors import InputError
+from filter_service.errors import InputError, MissingExtraError
 
 if TYPE_CHECKING:
     from filter_service.kafka.worker import Worker
@@ -91,7 +91,7 @@ def _settings(**given: Any) -> "Settings":
     from filter_service.cli.logs import configure_logging
 
     if not find_spec("aiokafka"):
-        raise InputError('Kafka needs an extra: pip install ".[kafka]"')
+        raise MissingExtraError("Kafka", "kafka")
     settings = load_settings(**given)
     configure_logging(settings)
     # The client logs each of its retries, ten a second. What matters reaches us as an exception.

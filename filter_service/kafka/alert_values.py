@@ -71,7 +71,7 @@ class AlertValues:
 def _documents(
     connection: Connection, seqs: set[int]
 ) -> tuple[dict[int, bytes], dict[int | None, bytes]]:
-    """The JSON members of those that are not withdrawn, and the ids of all."""
+    """The JSON members of those that are neither withdrawn nor imported, and the ids of all."""
     members = {}
     ids: dict[int | None, bytes] = {None: b"null"}
     for seq, name, title, url, source, published, created, kept in relay.headlines(

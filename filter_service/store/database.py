@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
-from filter_service.errors import InputError, StoreError, UnavailableError
+from filter_service.errors import InputError, MissingExtraError, StoreError, UnavailableError
 from filter_service.store.frozen import END_FROZEN_WRITERS
 
 LOCK_SECONDS = 60
@@ -175,4 +175,4 @@ def _postgresql(url: URL) -> Engine:
             hide_parameters=True,
         )
     except ImportError:
-        raise StoreError('PostgreSQL needs an extra: pip install ".[postgres]"') from None
+        raise MissingExtraError("PostgreSQL", "postgres") from None

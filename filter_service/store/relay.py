@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, Connection, Table, select
 
+from filter_service.store.imported import is_news
 from filter_service.store.schema import (
     Name,
     alerts,
@@ -53,7 +54,7 @@ def alerts_between(connection: Connection, after: int, last: int) -> list[tuple[
 
 def headlines(connection: Connection, seqs: Iterable[int]) -> list[tuple[Any, ...]]:
     columns = (d.seq, d.id, d.title, d.url, d.source, d.published, d.created)
-    query = select(*columns, has_content).where(among(connection, d.seq, seqs))
+    query = select(*columns, has_content & is_news).where(among(connection, d.seq, seqs))
     return tuples(connection, query)
 
 
