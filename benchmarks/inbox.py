@@ -1,6 +1,10 @@
-"""The time to open the inbox as one user's alerts and profiles grow."""
+"""The time to open the inbox as one user's alerts and profiles grow.
+
+It runs on a temporary SQLite file, or on the empty database that an argument names.
+"""
 
 import random
+import sys
 import tempfile
 from itertools import count
 from pathlib import Path
@@ -10,7 +14,12 @@ from benchmarks.timing import Table, timed
 from filter_service import Document, FilterService, Profile
 from tests.web.running import running
 
-PAGES = {"Inbox": "/", "Unread": "/?show=unread", "Best": "/?order=best", "One": "/?profile=p0"}
+PAGES = {
+    "Inbox": "/",
+    "Unread": "/?show=unread",
+    "Best": "/?order=best",
+    "One profile": "/?profile=p0",
+}
 
 _chance, _ids = random.Random(1), count()
 
@@ -26,11 +35,11 @@ def milliseconds(client, path):
     return 1000 * median(timed(lambda: client.get(path).raise_for_status())[0] for _ in range(15))
 
 
-def main():
+def main(database=None):
     table = Table("Stored", *(f"{page}, ms" for page in PAGES), "Inbox against the first row")
     with (
         tempfile.TemporaryDirectory() as folder,
-        FilterService.open(Path(folder, "inbox.db")) as service,
+        FilterService.open(database or Path(folder, "inbox.db")) as service,
         running(service) as server,
     ):
         client, firsts = server.client(), []
@@ -41,9 +50,10 @@ def main():
             table.row(label, *times, times[0] / firsts[0])
 
         # A narrow story matches 4 of these profiles, and a broad one all 100.
-        words = ["narrow broad"] * 4 + ["broad"] * 96
+        rules = ["narrow OR broad"] * 4 + ["broad"] * 96
         service.subscribe(
-            Profile(id=f"p{n}", query=query, threshold=0.00001) for n, query in enumerate(words)
+            Profile(id=f"p{n}", query=f"w{n} w{n + 1}", rule=rule, threshold="all")
+            for n, rule in enumerate(rules)
         )
         assert service.ingest(stories(250, "narrow")) == 1000
         measure("1,000 alerts")
@@ -58,4 +68,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

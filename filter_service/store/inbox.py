@@ -1,6 +1,6 @@
 """An owner's alerts as stories. A story stands where its first alert does, so it appears once.
 
-Nothing here reads more than a page's worth of the log, however long that is.
+A page takes a seek for each of its stories, however long the log is.
 """
 
 from collections.abc import Iterable, Iterator
@@ -22,6 +22,7 @@ from filter_service.store.sql import among, tuples
 
 COUNTED = 100
 """Unread stories are counted up to this many."""
+_RANGES = 50
 
 a, d = alerts.c, documents.c
 _ZERO = sa.literal_column("0", sa.Integer)  # a partial index is of no use to a bound parameter
@@ -123,14 +124,21 @@ def matches(connection: sa.Connection, scope: Scope, stories: Iterable[int]) -> 
     """Every alert of these stories, oldest first."""
     stories = list(stories)
     copies = sa.select(d.seq).where(among(connection, d.story, stories), _copy)
-    versions = [*stories, *connection.scalars(copies)]
-    query = (
-        sa.select(d.story, d.seq, a.profile, sa.func.coalesce(a.confidence, a.score))
-        .outerjoin_from(documents, alerts, sa.and_(a.owner == scope.owner, _own(d, a)))
-        .where(among(connection, d.seq, versions), has_content)
+    query = sa.select(d.seq, d.story, d.first_alert, d.first_alert + d.alerts - 1).where(
+        among(connection, d.seq, [*stories, *connection.scalars(copies)]), has_content
     )
-    rows = tuples(connection, query.order_by(d.seq))
-    return [Match(*row) for row in rows if row[2] and scope.profile in (None, row[2])]
+    versions = tuples(connection, query.order_by(d.seq))
+    story_of = {seq: story for seq, story, *_ in versions}
+    mine = a.owner == scope.owner
+    query = sa.select(a.id, a.document, a.profile, sa.func.coalesce(a.confidence, a.score))
+    if scope.profile is not None:
+        query = query.where(a.profile == scope.profile)
+    rows = []
+    # The ranges are spelled out: given a join and old statistics, PostgreSQL reads the whole log.
+    for start in range(0, len(versions), _RANGES):
+        ranges = (mine & a.id.between(*ids) for _, _, *ids in versions[start : start + _RANGES])
+        rows += tuples(connection, query.where(sa.or_(*ranges)))
+    return [Match(story_of[seq], seq, profile, rank) for _, seq, profile, rank in sorted(rows)]
 
 
 def mark_story_read(connection: sa.Connection, scope: Scope, story: int) -> None:

@@ -4,6 +4,7 @@ import pytest
 from sqlalchemy import select
 
 from filter_service import Document, Profile
+from filter_service.store.notices import raise_notice
 from filter_service.store.reading import read_marks, read_stories
 from filter_service.web.inbox import listing
 from tests.inbox.reader import Reader, story
@@ -177,3 +178,12 @@ def test_one_users_reading_is_not_anothers(service, server, reader):
     assert ann.open("/").press(".up").unread() == {}
     assert reader.open("/").unread() == {"Everything": "1", "oil": "1"}
     assert not reader.page.css("[aria-pressed=true]")
+
+
+def test_a_standing_fault_is_announced(service, reader):
+    service.subscribe(OIL)
+    assert not reader.open("/").page.css(".notice")
+    with service.database.write() as connection:
+        raise_notice(connection, "admin", "key", "A webhook is failing", "It answers 500.")
+    assert reader.open("/").text(".notice").startswith("A webhook is failing")
+    assert reader.follow(".notice a").url.path == "/destinations"
