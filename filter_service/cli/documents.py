@@ -3,16 +3,17 @@
 import signal
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from filter_service.cli.alerts import ALERT_COLUMNS
 from filter_service.cli.options import Db, Encoding, open_service, pairs, reach_service
-from filter_service.cli.output import Listing, Refusals, counted, progress, say
+from filter_service.cli.output import Refusals, counted, progress, say
+from filter_service.cli.printer import Printer
 from filter_service.cli.profiles import subscribe_files
 from filter_service.errors import InputError, NotFoundError
 
@@ -138,39 +139,31 @@ def read_batches(
 def _publish(
     service: "FilterService", paths: list[str], refuse: Refusals, encoding: str, *, history: bool
 ) -> None:
+    from filter_service.sources.files import can_wait
 
-    listing = Listing(ALERT_COLUMNS)
-    documents = alerts = 0
+    printer = Printer()
     is_local = hasattr(service, "count_profiles")
-    batches = read_batches(paths, service.settings, refuse, encoding)
-    with _unwinding_on_sigterm(), closing(batches):
-        for batch in batches:
-            with _printing_on_failure(service, batch, listing) if is_local else nullcontext():
-                new = service.publish(batch, history=history)
-            alerts += listing.write(new)
-            documents += len(batch)
-    summary = [f"{counted(documents, 'document')} read", counted(alerts, "new alert")]
+    read = read_batches(paths, service.settings, refuse, encoding)
+    with _unwinding_on_sigterm(), closing(read):
+        batches = map(printer.expect, read)
+        if is_local:
+            with printer.following(service):
+                # Within one call, a batch is scored while the one before it commits.
+                for documents in batches if can_wait(paths) else [chain.from_iterable(batches)]:
+                    service.ingest(documents, history=history)
+        else:
+            for batch in batches:
+                printer.write(service.publish(batch, history=history))
+    summary = [
+        f"{counted(printer.documents, 'document')} read",
+        counted(printer.alerts, "new alert"),
+    ]
     if refuse.count:
         summary.append(f"{refuse.count:,} refused")
     say(", ".join(summary) + ".")
-    # A server's stream is for all its users.
-    if is_local and documents and not (alerts or history or service.count_profiles(owner=None)):
+    unmatched = printer.documents and not (printer.alerts or history)
+    if is_local and unmatched and not service.count_profiles(owner=None):
         say('You have no profiles yet. Add one with: filter-service subscribe "your topic"')
-
-
-@contextmanager
-def _printing_on_failure(
-    service: "FilterService", batch: list["Document"], listing: Listing
-) -> Iterator[None]:
-    """A batch can take several commits, and a second run would not print the earlier ones'."""
-    before = service.last_alert_id()
-    try:
-        yield
-    except BaseException:
-        ids = {document.id for document in batch}
-        stored = service.alerts(owner=None, after=before, imported=False)
-        listing.write(alert for alert in stored if alert.document_id in ids)
-        raise
 
 
 def _or_standard_input(files: list[str] | None) -> list[str]:

@@ -8,7 +8,7 @@ import orjson
 import xxhash
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from filter_service.errors import InputError
+from filter_service.errors import InputError, StoreError
 from filter_service.model.dates import DateOrder, read_date
 from filter_service.model.values import as_text, clean, plain
 
@@ -60,7 +60,10 @@ class Document(BaseModel):
     @classmethod
     def from_json(cls, stored: bytes | str) -> Self:
         """The inverse of `to_json`. It checks nothing, so no later limit locks a document in."""
-        kept = orjson.loads(stored)
+        try:
+            kept = orjson.loads(stored)
+        except orjson.JSONDecodeError:
+            raise StoreError("a document in the database is damaged; restore a backup") from None
         named = {name: kept.pop(name) for name in _BLANK.keys() & kept.keys()}
         for name in ("authors", "tags"):
             if name in named:

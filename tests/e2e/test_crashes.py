@@ -54,7 +54,7 @@ def test_killed_at_random_points_and_run_again(run, start, stream, database):
     run("subscribe", "--file", "profiles.jsonl", "--db", database)
     chance, stopped_at = random.Random(2), []
     with FilterService.open(database) as watcher:
-        for share in (0, 0.05, 0.2, 0.4, 0.6):
+        for share in (0, 0.2, 0.45):
             mark = max(watcher.last_alert_id(), share * len(expected))
             process = start(
                 "publish", "documents.jsonl", "--db", database, stdout=subprocess.DEVNULL

@@ -59,14 +59,14 @@ def test_two_runs_around_a_full_disk_print_each_alert_once(run, start, db):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_just_after_a_commit_still_prints_its_alerts(run, db, monkeypatch, stop):
-    publish = FilterService.publish
+    on_alerts = FilterService.on_alerts
 
-    def interrupted(*arguments, **options):
-        publish(*arguments, **options)
-        signal.raise_signal(stop)
+    def interrupt_first(service, listener):
+        on_alerts(service, lambda _: signal.raise_signal(stop))
+        on_alerts(service, listener)
 
     with monkeypatch.context() as patched:
-        patched.setattr(FilterService, "publish", interrupted)
+        patched.setattr(FilterService, "on_alerts", interrupt_first)
         first = run("publish", "news.jsonl", status=128 + stop).column("id")
     assert first
     assert first + run("publish", "news.jsonl").column("id") == list(range(2, 1501))
@@ -124,6 +124,11 @@ def test_an_unusable_database_is_named_and_left_alone(run, db, spoil, message):
     for command in "alerts", "publish news.jsonl", "serve --port 0", "backup copy.db", "export":
         assert message in run(*command.split(), status=1).err
     assert db.read_bytes() == before
+
+
+def test_damage_inside_a_document_is_named(run, db):
+    db.write_bytes(db.read_bytes().replace(b'"filler":', b"\0" * 9))
+    assert "restore a backup" in run("export", status=1).err
 
 
 @pytest.mark.parametrize("jump", [-400 * DAY, 400 * DAY])
