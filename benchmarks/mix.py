@@ -23,16 +23,18 @@ def main() -> None:
     for size, collection in product(chosen.profiles, chosen.collections):
         load = workload(collection, size, chosen.seed)
         lowered = (record | {"threshold": LOW} for record in load.records("profiles"))
+        automatic = (record | {"threshold": "auto"} for record in load.records("profiles"))
         for name, build in (
             ("Plain", prepare),
             (f"Plain, threshold {LOW}", partial(prepare, records=lowered)),
+            ("Automatic, no votes", partial(prepare, records=automatic)),
             ("Mix", prepare_mix),
         ):
             with TemporaryDirectory() as folder:
                 build(Path(folder, "alerts.db"), load)
                 found = trial(Path(folder, "alerts.db"), load, changes=name == "Mix")
             table.row(
-                *(collection, size, name, found.rate, found.alerts, found.longest_batch),
+                *(collection, size, name, found.rate, found.alerts, found.longest_pause),
                 *(found.longest_read if name == "Mix" else "", found.ready, found.megabytes),
             )
 

@@ -27,7 +27,7 @@ def main() -> None:
                 rate, matches = Script(load).rate()
             table.row(
                 *(collection, size, one.rate, rate, one.rate / rate, two.rate / one.rate),
-                *(one.alerts, matches, one.longest_batch, subscribing, one.ready),
+                *(one.alerts, matches, one.longest_pause, subscribing, one.ready),
                 max(one.megabytes, two.megabytes),
             )
 

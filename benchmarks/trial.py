@@ -30,7 +30,7 @@ class Result:
     rate: float
     alerts: float
     """For each document."""
-    longest_batch: float
+    longest_pause: float
     longest_read: float
     megabytes: int
 
