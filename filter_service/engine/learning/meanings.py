@@ -23,7 +23,7 @@ class Meanings:
         constants: Constants,
         shortness: Doubles,
     ) -> None:
-        dimensions = np.shape(queries.dense)[1]
+        dimensions = 0 if queries.dense is None else queries.dense.shape[1]
         self._shortness = shortness
         self._floor = constants.dense_floor * background.caution(background.mean_terms, 0)
         self._ballots, self._constants, self._dimensions = ballots, constants, dimensions
