@@ -1,7 +1,10 @@
 """The `filter-service` command. Its modules import heavy things only when a command runs."""
 
+import ctypes
 import io
+import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -34,6 +37,7 @@ def main() -> None:
     """Exit with 0, with 1 when anything was refused or failed, or with 2 for wrong usage."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal that lacks a title's script
+    _share_heaps()
     try:
         _command()(prog_name="filter-service")
     except KeyboardInterrupt:
@@ -41,6 +45,14 @@ def main() -> None:
     except (FilterServiceError, OSError) as error:
         say(f"error: {_cause(error)}")
         sys.exit(1)
+
+
+def _share_heaps() -> None:
+    """glibc gives each thread a heap that keeps what it frees, so a server would grow for hours."""
+    if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ:
+        m_arena_max = -8
+        with suppress(AttributeError):  # another C library
+            ctypes.CDLL(None).mallopt(m_arena_max, 2)
 
 
 def _command() -> Any:
