@@ -60,9 +60,11 @@ def poll(
     with open_service(db) as service, Refusals() as refuse:
         feeds, last = Feeds(service), service.last_alert_id()
         before = {feed.id: feed.entries for feed in feeds.all()}
-        with progress("Polling", len(chosen or before)) as advance:
-            polled = feeds.poll(chosen or (), done=advance)
-        show(service.alerts(after=last), ALERT_COLUMNS)
+        try:
+            with progress("Polling", len(chosen or before)) as advance:
+                polled = feeds.poll(chosen or (), done=advance)
+        finally:  # the next poll would not print what this one stored
+            show(service.alerts(after=last, imported=False), ALERT_COLUMNS)
         for feed in polled:
             if feed.failures:
                 refuse(feed.url, feed.last_error)

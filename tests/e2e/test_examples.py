@@ -130,6 +130,12 @@ def test_the_first_alert(terminal, run, site, mailbox, monkeypatch):
     assert "sets a record" in httpx.get(link, follow_redirects=True, trust_env=False).text
 
 
+def test_the_readme(terminal, run):
+    _install, commands = blocks("README.md", "sh")[1].split("\n", 1)
+    assert "/sign-in/" in terminal.run(commands)
+    assert run("alerts").column("document_id") == run("votes").column("document_id") == ["d1"]
+
+
 def test_the_command_line(terminal, run):
     everyday, transfer = blocks("docs/command-line.md", "sh")
     assert '"document_id":"n55"' in terminal.run(everyday)

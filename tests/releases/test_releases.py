@@ -1,0 +1,98 @@
+"""The database of each earlier release opens whole, and work goes on in it."""
+
+import gzip
+import json
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+from standardwebhooks import Webhook
+
+from filter_service import Document, FilterService, Settings
+from filter_service.cli.demo import load_sample
+from filter_service.feeds import Feeds
+from filter_service.service.accounts import Accounts
+from filter_service.store import feeds
+from filter_service.store.copy import copy_database
+from filter_service.store.database import Database
+from filter_service.store.schema import documents, profiles
+from tests.delivery.office import SETTINGS, Office
+from tests.doubles.receiver import Receiver
+from tests.feeds.site import Site, item
+from tests.releases.write import FOLDER, analysed, shown
+
+
+@pytest.fixture(params=[path.name.removesuffix(".db.gz") for path in FOLDER.glob("*.db.gz")])
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def facts(release):
+    return json.loads(gzip.decompress((FOLDER / f"{release}.json.gz").read_bytes()))
+
+
+@pytest.fixture
+def old(release, tmp_path, database):
+    saved = tmp_path / "saved.db"
+    saved.write_bytes(gzip.decompress((FOLDER / f"{release}.db.gz").read_bytes()))
+    with FilterService.open(saved) as migrated, closing(Database(database)) as target:
+        copy_database(migrated.database, target)
+    with FilterService.open(database, Settings(**SETTINGS)) as service:
+        yield service
+
+
+def test_it_shows_all_that_it_showed(old, facts):
+    now = shown(old)
+    for what, items in facts["shown"].items():
+        # A later release may add fields and tables.
+        kept = [
+            {name: new[name] for name in item} for item, new in zip(items, now[what], strict=True)
+        ]
+        assert kept == items, what
+    assert Accounts(old).identify(facts["token"], "token").name == "reader"
+
+
+def test_text_is_still_analysed_as_it_was_stored(old):
+    """Otherwise old profiles would miss new documents. Such a change needs a migration."""
+    d, p = documents.c, profiles.c
+    queries = (
+        sa.select(d.id, d.key, d.content, d.terms, d.sketch).where(d.seq == d.origin),
+        sa.select(p.name, p.query, p.rule, p.examples).where(p.name != "fixed"),
+    )
+    with FilterService.open(":memory:") as new:
+        analysed(new)
+        new.withdraw("n14")
+        with new.database.read() as today, old.database.read() as then:
+            for query in queries:
+                assert set(today.execute(query)) <= set(then.execute(query))
+
+
+def test_publishing_goes_on(old):
+    _, first_day, second_day = load_sample()
+    last = old.last_alert_id()
+    assert old.publish(first_day) == []
+    retold = old.document("n16").model_copy(update={"id": "again"})
+    alerts = old.publish([*second_day, retold, Document(id="r", title="Apple in 東京", n=2)])
+    assert alerts[0].id == last + 1
+    found = {(alert.profile_id, alert.document_id): alert for alert in alerts}
+    assert {("deals", "n65"), ("tidal-power", "n55"), ("rule", "r")} <= set(found)
+    assert found["tidal-power", "again"].duplicate_of == "n16"
+    bird, machine = (old.explain("cranes", name).score for name in ("n43", "n41"))
+    assert bird > machine
+
+
+def test_feeds_and_owed_deliveries_go_on(old, facts):
+    office = Office(old, None)
+    hook, _ = facts["shown"]["destinations of admin"]
+    with Site() as site, Receiver() as receiver:
+        office.change(hook["id"], address=receiver.url)
+        with old.database.write() as connection:
+            feeds.change(connection, 1, url=site.feed)
+        site.items = [item(2), item(1), item(0)]
+        Feeds(old).poll()
+        office.send()
+    events = [Webhook(hook["secret"]).verify(r.body, r.headers) for r in receiver.requests]
+    assert sorted(event["data"]["title"] for event in events) == sorted(
+        item(n)["title"] for n in (1, 2)
+    )

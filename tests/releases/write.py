@@ -1,0 +1,113 @@
+"""`python -m tests.releases.write` saves a database of this release, and what it should show.
+
+Run it once for each release. Later ones keep the files as they are.
+"""
+
+import gzip
+import json
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import sqlalchemy as sa
+from pydantic_core import to_jsonable_python
+
+from filter_service import Document, FilterService, Profile, Settings
+from filter_service.cli.demo import load_sample
+from filter_service.feeds import Feeds
+from filter_service.service import transfer
+from filter_service.service.accounts import Accounts
+from filter_service.store import notices, offsets, reading, relay, retention, waiting_votes
+from filter_service.store.copy import all_tables, back_up
+from tests.delivery.office import SETTINGS, Office
+from tests.doubles.mailbox import Mailbox
+from tests.doubles.receiver import Receiver
+from tests.feeds.site import Site, item
+
+FOLDER = Path(__file__).parent
+USERS = "admin", "reader"
+RULE = '("tidal array" OR =Apple OR ~merge OR optimi* OR C++ OR 東京) -site:a.example fields.n<9'
+
+
+def analysed(service):
+    """Stores text of each kind that analysis treats in its own way."""
+    profiles, first_day, _ = load_sample()
+    service.subscribe(profiles)
+    service.subscribe(Profile(id="rule", rule=RULE, metadata={"client": "é"}))
+    service.subscribe(Profile(id="fixed", query="ferry fares", threshold=0.2, examples=["A quay."]))
+    service.subscribe(Profile(id="oil", rule="oil NEAR/5 (tanker OR well OR price OR port)"))
+    service.subscribe(Profile(id="häuser", query="Häuser", language="de"), owner="reader")
+    others = [
+        Document(id="de", text="Die Häuser am Hafen wurden verkauft.", language="de"),
+        Document(id="ja", html="<p>東京の天気 &amp; AT&T's U.S. C++ e-mail</p>", n=1),
+    ]
+    service.publish([*first_day, *others])
+
+
+def live(service, site, receiver, mailbox):
+    """Gives the reader's token."""
+    accounts, office = Accounts(service), Office(service, mailbox)
+    accounts.add_user("reader")
+    analysed(service)
+    service.feedback("cranes", "n03", True)
+    service.feedback("cranes", "n06", False)
+    service.publish(Document(id="n03", text="Corrected: the cranes have bred."))
+    service.withdraw("n14")
+    exported = (("", record) for record in list(transfer.export(service)))
+    transfer.import_(service, exported, print, owner="reader")
+    service.unsubscribe("fixed")
+
+    office.to("webhook", receiver.url, profiles=["oil"])
+    office.to_reader()
+    Feeds(service).add(site.feed)
+    site.items = [item(1), item(0)]
+    Feeds(service).poll()
+    receiver.status = 500  # so that one delivery is still owed
+    office.send()
+
+    with service.database.write() as connection:
+        versions = retention.expirable(connection, 0, 99, 1e12, 999)
+        retention.expire_alerts(connection, [next(one for one in versions if one.alerts)])
+        notices.raise_notice(connection, "reader", "feed 9", "A feed is gone", "HTTP 410")
+        reading.advance_mark(connection, 1, 2)
+        connection.execute(reading.read_stories.insert().values(owner=1, story=16, profile=2))
+        offsets.begin(connection, offsets.Position("filter-service", "filter.documents", 0, 42))
+        relay.mark_sent(connection, "filter.alerts", 3)
+        vote = b'{"profile_id": "oil", "document_id": "later", "relevant": true}'
+        record = {"topic": "filter.feedback", "partition": 0, "offset": 7, "timestamp": 0}
+        waiting_votes.add(connection, 1, "later", 0, **record, key=None, value=vote)
+    return accounts.create_token("reader").secret
+
+
+def shown(service):
+    """What users can read of a database, and each table's number of rows."""
+    view = {"users": Accounts(service).users(), "feeds": Feeds(service).all()}
+    for owner in USERS:
+        office = Office(service, None, owner)
+        view[f"profiles of {owner}"] = list(service.profiles(owner=owner))
+        view[f"alerts of {owner}"] = alerts = list(service.alerts(owner=owner))
+        view[f"votes of {owner}"] = list(service.votes(owner=owner))
+        view[f"documents of {owner}"] = [service.document(a.document_id) for a in alerts[-3:]]
+        view[f"destinations of {owner}"] = office.all()
+        view[f"deliveries of {owner}"] = [d for one in office.all() for d in office.log(one.id)]
+        view[f"notices of {owner}"] = office.notices()
+    with service.database.read() as connection:
+        count = sa.select(sa.func.count())
+        rows = {table.name: connection.scalar(count.select_from(table)) for table in all_tables()}
+    return to_jsonable_python(view | {"rows": [rows]})
+
+
+def main():
+    name = version("filter-service")
+    with TemporaryDirectory() as folder, Site() as site, Receiver() as hooks, Mailbox() as mailbox:
+        settings = Settings(**SETTINGS, **mailbox.settings)
+        with FilterService.open(Path(folder, "live.db"), settings) as service:
+            facts = {"token": live(service, site, hooks, mailbox), "shown": shown(service)}
+            back_up(service.database, Path(folder, "saved.db"))
+        (FOLDER / f"{name}.db.gz").write_bytes(gzip.compress(Path(folder, "saved.db").read_bytes()))
+    (FOLDER / f"{name}.json.gz").write_bytes(gzip.compress(json.dumps(facts).encode()))
+    print(facts["shown"]["rows"])
+
+
+if __name__ == "__main__":
+    main()
