@@ -53,7 +53,7 @@ def sides():
     table, rows = Table("Topics", "One profile", "Two profiles", "Ratio"), []
     for (a, b), one in zip(pairs, joint, strict=True):
         wanted = set(outcome.relevant[one.id])
-        alerts = [outcome.alerts[one.id], outcome.alerts[a.id] + outcome.alerts[b.id]]
+        alerts = [outcome.alerts[one.id], outcome.alerts[a.id] | outcome.alerts[b.id]]
         rows.append([tally(set(sent), wanted).utility for sent in alerts])
         table.row(one.id, *rows[-1], rows[-1][0] / rows[-1][1])
     together, apart = map(fmean, zip(*rows, strict=True))

@@ -35,7 +35,8 @@ class Outcome:
 
     documents: int
     relevant: dict[str, list[int]]
-    alerts: dict[str, list[int]]
+    alerts: dict[str, dict[int, float | None]]
+    """With each alert's confidence."""
 
     def tallies(self, start: int = 0, end: int | None = None) -> dict[str, Tally]:
         """For the topics with a relevant document in this stretch."""

@@ -55,7 +55,7 @@ def replay(
     reader = SimulatedReader(
         "none" if trial.method == "keywords" else trial.reader, trial.noise, trial.seed
     )
-    alerts: dict[str, list[int]] = {topic: [] for topic in relevant}
+    alerts: dict[str, dict[int, float | None]] = {topic: {} for topic in relevant}
 
     with FilterService.open(":memory:", settings) as service:
         if trial.history:
@@ -66,7 +66,7 @@ def replay(
             batch = stream[start : start + BATCH]
             for alert in service.publish(batch):
                 topic, document = alert.profile_id, alert.document_id
-                alerts[topic].append(places[document])
+                alerts[topic][places[document]] = alert.confidence
                 reader.read(topic, document, document in collection.relevant[topic])
             for vote in reader.votes(start + len(batch)):
                 service.feedback(*vote)

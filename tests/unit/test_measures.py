@@ -20,7 +20,7 @@ def test_utility_and_f05(tally, utility, f05):
 
 
 def test_a_stretch_counts_only_the_topics_that_had_something_in_it():
-    outcome = Outcome(10, {"a": [1, 7], "b": [2]}, {"a": [7, 8], "b": [9]})
+    outcome = Outcome(10, {"a": [1, 7], "b": [2]}, {"a": {7: None, 8: None}, "b": {9: None}})
     assert outcome.tallies(5) == {"a": Tally(1, 1, 1)}
     assert outcome.mean("recall") == 0.25
 

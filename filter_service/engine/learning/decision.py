@@ -15,6 +15,8 @@ BREAK_EVEN = math.log(1 / 2)
 SENSITIVITY_STEP = 0.5
 """Each step of sensitivity lowers the cut by this much of a logit."""
 
+_AT_CUT, _SLOPE = -1.05, 0.6
+"""A line through the observed logits of alerts by margin: a lone logit is too sure of itself."""
 _SWEEPS, _TOLERANCE = 30, 0.05
 
 
@@ -25,7 +27,7 @@ def expit(logits: Doubles) -> Doubles:
 
 def confidence(margins: Doubles, sensitivities: Doubles | float = 0) -> Doubles:
     """The estimated chance of an up vote, for the margins of automatic profiles."""
-    return expit(margins - SENSITIVITY_STEP * sensitivities + BREAK_EVEN)
+    return expit(_AT_CUT + _SLOPE * (margins - SENSITIVITY_STEP * sensitivities))
 
 
 @dataclass(frozen=True)
