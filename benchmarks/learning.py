@@ -64,7 +64,8 @@ def voting(load):
         FilterService.open(Path(folder, "votes.db")) as service,
     ):
         service.publish(history, history=True)
-        service.subscribe(Profile(**record) for record in load.records("profiles"))
+        profiles = (Profile(**record) for record in load.records("profiles"))
+        service.subscribe(profiles, on_refused=lambda *_: None)  # a few have only stop words
         for earlier in (20, 5000):
             name = f"voted-{earlier}"
             service.subscribe(Profile(id=name, query="company earnings"))

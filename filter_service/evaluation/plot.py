@@ -38,7 +38,7 @@ def plot_curves(outcomes: Mapping[str, Mapping[str, Outcome]], path: Path) -> No
             panel.plot(bounds[1:], curve, marker="o", markersize=4, label=label)
         panel.axhline(1 / 3, color="grey", linestyle=":", label="sending nothing")
         panel.set_title(collection, parse_math=False)
-        panel.set(xlabel="documents", ylabel="utility of the last fifth")
+        panel.set(xlabel="documents", ylabel="utility in each fifth")
     handles, labels = figure.axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=2 * columns, frameon=False)
     figure.savefig(path, dpi=120)
