@@ -28,18 +28,18 @@ def prepare(path: Path, load: Workload, records: Iterator[dict] | None = None) -
         return timed(lambda: service.subscribe(wanted, on_refused=lambda *_: None))[0]
 
 
-def mixed_profiles(load: Workload) -> Iterator[dict]:
+def mixed_profiles(load: Workload, sensitivity: float) -> Iterator[dict]:
     """Automatic thresholds, and for every third profile a rule made from its first words."""
     for number, record in enumerate(load.records("profiles")):
-        del record["threshold"]
+        record |= {"threshold": "auto", "sensitivity": sensitivity}
         if number % 3 == 0:
             record["rule"] = RULES[number // 3 % len(RULES)].format(*record["query"].split())
         yield record
 
 
-def prepare_mix(path: Path, load: Workload) -> None:
+def prepare_mix(path: Path, load: Workload, sensitivity: float = 0) -> None:
     """A tenth of the profiles vote on the history's closest documents, the closer more often up."""
-    prepare(path, load, mixed_profiles(load))
+    prepare(path, load, mixed_profiles(load, sensitivity))
     rng = random.Random(0)
     voters = {p["id"]: p["query"] for p in load.records("profiles") if rng.random() < 0.1}
     vectorizer = TfidfVectorizer(sublinear_tf=True)

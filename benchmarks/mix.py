@@ -10,9 +10,6 @@ from benchmarks.timing import Table, options
 from benchmarks.trial import trial
 from benchmarks.workloads import workload
 
-LOW = 0.145
-"""A fixed threshold that raises about as many alerts as the mix does."""
-
 
 def main() -> None:
     chosen = options(__doc__, ["reuters"], [100_000])
@@ -22,20 +19,19 @@ def main() -> None:
     )
     for size, collection in product(chosen.profiles, chosen.collections):
         load = workload(collection, size, chosen.seed)
-        lowered = (record | {"threshold": LOW} for record in load.records("profiles"))
         automatic = (record | {"threshold": "auto"} for record in load.records("profiles"))
         for name, build in (
             ("Plain", prepare),
-            (f"Plain, threshold {LOW}", partial(prepare, records=lowered)),
             ("Automatic, no votes", partial(prepare, records=automatic)),
             ("Mix", prepare_mix),
+            ("Mix, sensitivity -3", partial(prepare_mix, sensitivity=-3)),
         ):
             with TemporaryDirectory() as folder:
                 build(Path(folder, "alerts.db"), load)
-                found = trial(Path(folder, "alerts.db"), load, changes=name == "Mix")
+                found = trial(Path(folder, "alerts.db"), load, changes="Mix" in name)
             table.row(
                 *(collection, size, name, found.rate, found.alerts, found.longest_pause),
-                *(found.longest_read if name == "Mix" else "", found.ready, found.megabytes),
+                *(found.longest_read if "Mix" in name else "", found.ready, found.megabytes),
             )
 
 

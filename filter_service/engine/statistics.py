@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from filter_service.engine.jit import kernel
 from filter_service.engine.vectors import Doubles, Flags, Floats, Ints, Vectors
+from filter_service.errors import StoreError
 
 SLOTS = 1 << 22
 """Terms share counters by the low bits of their hash, which can only overstate a frequency."""
@@ -71,7 +72,10 @@ class Statistics:
 
     @staticmethod
     def unpack(stored: bytes) -> "Statistics":
-        numbers = np.frombuffer(zlib.decompress(stored), "<i8")
+        try:
+            numbers = np.frombuffer(zlib.decompress(stored), "<i8")
+        except zlib.error:
+            raise StoreError("the stored statistics are damaged; restore a backup") from None
         gaps, counts = np.split(numbers[3:], 2)
         counters = np.zeros(SLOTS, np.uint32)
         counters[np.cumsum(gaps)] = counts

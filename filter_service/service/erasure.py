@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from filter_service.service import FilterService
-from filter_service.service.subscriptions import _as_text
+from filter_service.service.subscriptions import has_metadata
 from filter_service.store.accounts import unsubscribed_profiles
 
 
@@ -13,8 +13,6 @@ def erase_profiles(service: FilterService, owner: str, metadata: Mapping[str, ob
     # An unsubscribed profile is no longer listed, but its alerts and their metadata are.
     with service.database.read() as connection:
         for name, held in unsubscribed_profiles(connection, owner):
-            if all(
-                key in held and _as_text(held[key]) == _as_text(metadata[key]) for key in metadata
-            ):
+            if has_metadata(held, metadata):
                 ids.append(name)
     return service.unsubscribe(ids, owner=owner, erase=True)

@@ -132,14 +132,17 @@ def listing(
         with database.read() as connection:
             page = profiles.page(connection, owner, after, PAGE, mentions)
         for profile in page:
-            held = profile.metadata
-            if all(key in held and _as_text(held[key]) == text for key, text in wanted.items()):
+            if has_metadata(profile.metadata, wanted):
                 described = f"{profile.id} {profile.query or ''} {profile.rule or ''}".casefold()
                 if all(word in described for word in words):
                     yield profile
         if len(page) < PAGE:
             return
         after = page[-1].id
+
+
+def has_metadata(held: Mapping[str, object], wanted: Mapping[str, object]) -> bool:
+    return all(key in held and _as_text(held[key]) == _as_text(wanted[key]) for key in wanted)
 
 
 def _as_text(value: object) -> str:
