@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from filter_service.cli.options import Db, open_service
-from filter_service.cli.output import say
+from filter_service.cli.output import on_terminal, say
 
 if TYPE_CHECKING:
     from filter_service.service import FilterService
@@ -53,8 +53,9 @@ def run_server(
         first, token = web.state.accounts.start()
         if on_ready:
             on_ready(web.state.accounts.create_link(ADMIN, settings.base_url))
-        elif first:
-            # On standard output, which keeps secrets out of the log on standard error.
+        elif first and (token or on_terminal()):
+            # Not in the log on standard error. A container logs standard output too, so where
+            # the operator gave a token, and has another way in, only a terminal gets the link.
             link = web.state.accounts.create_link(ADMIN, settings.base_url)
             typer.echo(f"Serving {settings.base_url}\nSign in with this link, once: {link}")
             if token:

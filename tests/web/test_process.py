@@ -95,3 +95,9 @@ def test_commands_manage_accounts_beside_a_running_server():
 
         second = run("serve", "--port", port)
         assert (second.returncode, "already in use" in second.stderr) == (1, True)
+
+
+def test_with_a_given_token_no_secret_is_written_to_a_file():
+    with serving(FILTER_SERVICE_ADMIN_TOKEN="a-token-that-is-long-enough"):
+        assert "users link" in Path("out").read_text()
+        assert "fs_" not in Path("out").read_text() + Path("log").read_text()
