@@ -9,6 +9,7 @@ from benchmarks.fitting.episodes import READERS
 from benchmarks.fitting.search import measure, search
 from benchmarks.fitting.streams import COLLECTIONS, LANGUAGES
 from benchmarks.timing import Table
+from benchmarks.workloads import SHARED
 from filter_service.engine.learning.constants import BY_MODEL, WORDS
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -22,6 +23,9 @@ parser.add_argument(
     help="fit without each collection in turn, and measure on it",
 )
 options = parser.parse_args()
+
+if not (SHARED / "data").is_dir():
+    parser.exit(message=f"Skipped: no collections in {SHARED / 'data'}\n")
 
 model = options.model
 start = asdict(BY_MODEL.get(model, WORDS))

@@ -22,9 +22,8 @@ def exploration(
     brief = 1 / (1 + documents / constants.long_epoch_at)
     # Only someone who votes down can call off an experiment at once.
     corrects = ballots.total(ballots.labels == DOWN) > 0
-    keen = (
-        constants.explore + constants.explore_short * shortness
-    ) * brief + constants.explore_voted * corrects
+    keen = (constants.explore + constants.explore_short * shortness) * brief
+    keen += constants.explore_voted * corrects
     risky = expit(ballots.spread(constants.explore_edge) - logits)
     right = ballots.total(risky * wanted)
     wrong = ballots.total(risky * (ballots.labels != UP) * (1 - wanted))
