@@ -4,56 +4,12 @@ import random
 
 from filter_service import Document
 
-SUBJECTS = [
-    [
-        "engine",
-        "wheels",
-        "driver",
-        "highway",
-        "brakes",
-        "fuel",
-        "traffic",
-        "garage",
-        "tyres",
-        "gearbox",
-    ],
-    [
-        "harvest",
-        "wheat",
-        "farmers",
-        "barley",
-        "tractors",
-        "drought",
-        "grain",
-        "soil",
-        "acres",
-        "irrigation",
-    ],
-    [
-        "surgeon",
-        "hospital",
-        "patients",
-        "nurses",
-        "therapy",
-        "diagnosis",
-        "clinic",
-        "vaccine",
-        "infection",
-        "ward",
-    ],
-    [
-        "guitar",
-        "drums",
-        "concert",
-        "album",
-        "singer",
-        "melody",
-        "orchestra",
-        "piano",
-        "chorus",
-        "rhythm",
-    ],
-]
+_WORDS = """\
+engine wheels driver highway brakes fuel traffic garage tyres gearbox
+harvest wheat farmers barley tractors drought grain soil acres irrigation
+surgeon hospital patients nurses therapy diagnosis clinic vaccine infection ward
+guitar drums concert album singer melody orchestra piano chorus rhythm"""
+SUBJECTS = [line.split() for line in _WORDS.splitlines()]
 FILLER = [f"{first}{second}" for first in ("ka", "lo", "mi", "nu") for second in "bdfgkmptvz"]
 
 

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Table, delete, func, insert, inspect, select,
 from sqlalchemy.dialects.postgresql import REGCLASS
 
 from filter_service import store
-from filter_service.errors import InputError, StoreError
+from filter_service.errors import InputError, StoreError, UnavailableError
 from filter_service.store import schema
 from filter_service.store.database import Database
 from filter_service.store.migrations import VERSION_TABLE, migrate
@@ -58,7 +58,10 @@ def back_up(source: Database, path: Path) -> None:
         with closing(Database(partial)) as target:
             if source.is_sqlite:
                 with source.read() as reader, closing(sqlite3.connect(partial)) as pages:
-                    reader.connection.backup(pages)
+                    try:
+                        reader.connection.backup(pages)
+                    except sqlite3.OperationalError as error:  # or it would name the source
+                        raise UnavailableError(f"cannot write {path}: {error}") from error
             else:
                 copy_database(source, target)
         partial.replace(path)

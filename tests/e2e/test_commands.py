@@ -165,14 +165,14 @@ def test_export_and_import(run, published, workspace):
 
 def test_export_and_import_for_an_added_user(run, published, workspace):
     (workspace / "mine.jsonl").write_text(exported := run("export").out)
-    assert "no user" in run("import", "mine.jsonl", "--user", "ada", status=1).err
-    run("users", "add", "Ada")
-    assert len(run("export", "--user", "ada").rows) == 2
-    assert "3 profiles" in run("import", "mine.jsonl", "--user", "Ada").err
-    assert run("export", "--user", "ADA").out == exported
+    assert "no user" in run("import", "mine.jsonl", "--user", "desk", status=1).err
+    run("users", "add", "Desk")
+    assert len(run("export", "--user", "desk").rows) == 2
+    assert "3 profiles" in run("import", "mine.jsonl", "--user", "Desk").err
+    assert run("export", "--user", "DESK").out == exported
     assert len(run("alerts").rows) == len(published.rows)
-    run("users", "remove", "ada", "--yes")
-    assert "no user" in run("import", "mine.jsonl", "--user", "ada", status=1).err
+    run("users", "remove", "desk", "--yes")
+    assert "no user" in run("import", "mine.jsonl", "--user", "desk", status=1).err
 
 
 def test_commands_work_through_a_server(run, workspace, monkeypatch):

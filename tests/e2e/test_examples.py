@@ -139,12 +139,12 @@ def test_the_readme(terminal, run):
 def test_the_command_line(terminal, run):
     everyday, transfer = blocks("docs/command-line.md", "sh")
     assert '"document_id":"n55"' in terminal.run(everyday)
-    run("users", "add", "ada")
-    run("users", "add", "ada", "--db", "other.db")
+    run("users", "add", "desk")
+    run("users", "add", "desk", "--db", "other.db")
     Path("mine.jsonl").write_text(run("export").out)
-    run("import", "mine.jsonl", "--user", "ada")
+    run("import", "mine.jsonl", "--user", "desk")
     terminal.run(transfer)
-    carried = run("export", "--user", "ada", "--db", "other.db").out
+    carried = run("export", "--user", "desk", "--db", "other.db").out
     assert set(carried.splitlines()) == set(Path("mine.jsonl").read_text().splitlines())
 
 

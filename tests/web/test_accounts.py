@@ -14,20 +14,20 @@ DOCUMENT = {"id": "d1", "text": "oil"}
 
 
 def test_the_administrator_adds_a_user_and_gives_them_a_token(server, admin):
-    link = admin.post("/v1/users", json={"name": "Ada@Example.org"}).json()["link"]
-    assert admin.post("/v1/users", json={"name": "ada@example.org"}).status_code == 422
+    link = admin.post("/v1/users", json={"name": "Desk@Example.org"}).json()["link"]
+    assert admin.post("/v1/users", json={"name": "desk@example.org"}).status_code == 422
     assert admin.post("/v1/users", json={"name": "a/b"}).status_code == 422
     browser = server.client(None)
     browser.get(link)
-    assert browser.get("/v1/me").json()["name"] == "ada@example.org"
+    assert browser.get("/v1/me").json()["name"] == "desk@example.org"
 
-    token = admin.post("/v1/tokens", json={"user": "ada@example.org", "name": "script"}).json()
-    ada = server.client_with(token["secret"])
-    assert ada.get("/v1/tokens").json()["tokens"] == [token | {"secret": None}]
-    assert ada.post("/v1/tokens", json={"user": "admin"}).status_code == 403
-    assert ada.get("/v1/tokens?user=admin").status_code == 403
-    assert ada.delete(f"/v1/tokens/{token['id']}").status_code == 204
-    assert ada.get("/v1/me").status_code == 401
+    token = admin.post("/v1/tokens", json={"user": "desk@example.org", "name": "script"}).json()
+    desk = server.client_with(token["secret"])
+    assert desk.get("/v1/tokens").json()["tokens"] == [token | {"secret": None}]
+    assert desk.post("/v1/tokens", json={"user": "admin"}).status_code == 403
+    assert desk.get("/v1/tokens?user=admin").status_code == 403
+    assert desk.delete(f"/v1/tokens/{token['id']}").status_code == 204
+    assert desk.get("/v1/me").status_code == 401
 
 
 def test_no_secret_is_stored(server, service):
@@ -39,7 +39,7 @@ def test_no_secret_is_stored(server, service):
 
 
 def test_who_may_write_to_the_shared_stream(server, admin):
-    reader, publisher = server.client("ada"), server.client("wire", role="publisher")
+    reader, publisher = server.client("desk"), server.client("wire", role="publisher")
     limited = server.client("wire", scope="publish")
     assert reader.post("/v1/documents", json=DOCUMENT).status_code == 403
     assert limited.post("/v1/documents", json=DOCUMENT).status_code == 200
@@ -59,18 +59,18 @@ def test_a_publisher_learns_nothing_of_the_alerts_that_it_raises(server, service
 
 
 def test_removing_a_user_erases_what_they_had(server, service, admin):
-    ada, browser, link = server.client("ada"), server.browser("ada"), server.link("ada")
-    ada.put("/v1/profiles/oil", json={"rule": "oil"})
-    ada.put("/v1/profiles/gone", json={"rule": "oil"})
+    desk, browser, link = server.client("desk"), server.browser("desk"), server.link("desk")
+    desk.put("/v1/profiles/oil", json={"rule": "oil"})
+    desk.put("/v1/profiles/gone", json={"rule": "oil"})
     service.publish(Document(**DOCUMENT))
-    ada.delete("/v1/profiles/gone")
-    assert ada.post("/v1/destinations", json={"kind": "atom"}).status_code == 201
-    assert admin.delete("/v1/users/ada").status_code == 204
-    assert (ada.get("/v1/me").status_code, browser.get("/v1/me").status_code) == (401, 401)
+    desk.delete("/v1/profiles/gone")
+    assert desk.post("/v1/destinations", json={"kind": "atom"}).status_code == 201
+    assert admin.delete("/v1/users/desk").status_code == 204
+    assert (desk.get("/v1/me").status_code, browser.get("/v1/me").status_code) == (401, 401)
     assert server.client(None).get(link).status_code == 401
-    assert list(service.alerts(owner=None)) == list(service.profiles(owner="ada")) == []
-    assert Destinations(service, "ada").all() == []
-    assert "removed" in admin.post("/v1/users", json={"name": "ada"}).json()["detail"]
+    assert list(service.alerts(owner=None)) == list(service.profiles(owner="desk")) == []
+    assert Destinations(service, "desk").all() == []
+    assert "removed" in admin.post("/v1/users", json={"name": "desk"}).json()["detail"]
     assert admin.delete("/v1/users/admin").status_code == 422
     assert admin.patch("/v1/users/admin", json={"role": "reader"}).status_code == 422
 
@@ -173,9 +173,9 @@ def test_the_pages_manage_tokens_and_users(server):
     browser.post(f"/account/tokens/{token['credential']}/revoke")
     assert made.get("/v1/me").status_code == 401
 
-    assert "/sign-in/fs_" in browser.post("/users", data={"name": "ada"}).text
-    assert "exists already" in browser.post("/users", data={"name": "ada"}).text
-    browser.post("/users/ada/role", data={"role": "publisher"})
+    assert "/sign-in/fs_" in browser.post("/users", data={"name": "desk"}).text
+    assert "exists already" in browser.post("/users", data={"name": "desk"}).text
+    browser.post("/users/desk/role", data={"role": "publisher"})
     assert [user.role for user in server.accounts.users()] == ["publisher", "admin"]
-    browser.post("/users/ada/remove")
+    browser.post("/users/desk/remove")
     assert [user.name for user in server.accounts.users()] == ["admin"]

@@ -50,12 +50,12 @@ def test_the_header_resumes_and_wins_over_the_query(service, admin):
 
 def test_a_stream_has_only_its_user_and_profile(server, service):
     service.subscribe(OIL)
-    service.subscribe([OIL, Profile(id="other", rule="oil")], owner="ada")
-    with listening(server.client("ada"), profile_id="oil") as stream:
+    service.subscribe([OIL, Profile(id="other", rule="oil")], owner="desk")
+    with listening(server.client("desk"), profile_id="oil") as stream:
         publish(service, 1)
         publish(service, 2)
         got = [(a["owner"], a["profile_id"], a["document_id"]) for a in islice(stream, 2)]
-    assert got == [("ada", "oil", "d1"), ("ada", "oil", "d2")]
+    assert got == [("desk", "oil", "d1"), ("desk", "oil", "d2")]
 
 
 def test_an_alert_from_another_process_arrives(admin, elsewhere):
@@ -129,6 +129,6 @@ def test_so_does_revoking_it_in_another_process(server, elsewhere):
 
 def test_streams_are_limited_for_each_user(server, service, admin):
     service.settings.max_streams = 1
-    with listening(admin), listening(server.client("ada")):
+    with listening(admin), listening(server.client("desk")):
         refused = admin.get("/v1/alerts/stream")
     assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")

@@ -86,11 +86,11 @@ def test_commands_manage_accounts_beside_a_running_server():
             return client.get("/v1/me", headers={"Authorization": f"Bearer {token}"}).json()
 
         assert me("a long token from the settings")["role"] == "admin"
-        link = run("users", "add", "ada", "--role", "publisher", "--port", port).stdout.strip()
+        link = run("users", "add", "desk", "--role", "publisher", "--port", port).stdout.strip()
         assert client.get(link).status_code == 303
-        token = run("tokens", "create", "ada", "--publish-only").stdout.strip()
+        token = run("tokens", "create", "desk", "--publish-only").stdout.strip()
         assert me(token)["scope"] == "publish"
-        run("tokens", "revoke", str(json.loads(run("tokens", "list", "ada").stdout)["id"]))
+        run("tokens", "revoke", str(json.loads(run("tokens", "list", "desk").stdout)["id"]))
         assert me(token)["status"] == 401
 
         second = run("serve", "--port", port)
