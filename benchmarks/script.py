@@ -28,7 +28,8 @@ class Script:
 
     def sample(self) -> list[str]:
         """The stream, thinned evenly beyond 100,000 profiles, where all of it takes too long."""
-        return self._workload.texts("stream")[:: max(1, self._workload.size // 100_000)]
+        texts = self._workload.texts("stream")
+        return texts[:: max(1, min(self._workload.size // 100_000, len(texts) // BATCH))]
 
     def rate(self) -> tuple[float, float]:
         """Documents a second from text, warm, and matches a document."""
