@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.databases import prepare
 from benchmarks.script import Script
 from benchmarks.timing import Table, cores, options
-from benchmarks.trial import trial
+from benchmarks.trial import typical
 from benchmarks.workloads import workload
 
 
@@ -22,7 +22,7 @@ def main() -> None:
             with TemporaryDirectory() as folder:
                 database = Path(folder, "plain.db")
                 subscribing = prepare(database, load)
-                one, two = trial(database, load), trial(database, load, threads=2)
+                one, two = typical(database, load), typical(database, load, threads=2)
             with cores(1):
                 rate, matches = Script(load).rate()
             table.row(

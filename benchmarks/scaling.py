@@ -9,7 +9,7 @@ from benchmarks.databases import prepare
 from benchmarks.matching import measure
 from benchmarks.script import Script
 from benchmarks.timing import Table, cores, options
-from benchmarks.trial import trial
+from benchmarks.trial import typical
 from benchmarks.workloads import Workload, workload
 
 LINES = {
@@ -24,7 +24,7 @@ PLOT = Path(__file__).parents[1] / "docs" / "rates.svg"
 def rates(load: Workload) -> list[float]:
     with TemporaryDirectory() as folder:
         prepare(Path(folder, "plain.db"), load)
-        durable = trial(Path(folder, "plain.db"), load).rate
+        durable = typical(Path(folder, "plain.db"), load).rate
     with cores(1):
         return [*measure(load)[:2], durable, Script(load).rate()[0]]
 

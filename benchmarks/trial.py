@@ -44,6 +44,12 @@ def trial(database: Path, load: Workload, *, threads=1, changes=False, rounds=0)
             return child.submit(_run, copy, load, changes, rounds, time.time()).result()
 
 
+def typical(database: Path, load: Workload, *, threads=1) -> Result:
+    """The median of three trials, where one takes under a second."""
+    results = [trial(database, load, threads=threads) for _ in range(3 if load.size < 1e6 else 1)]
+    return sorted(results, key=lambda result: result.rate)[len(results) // 2]
+
+
 def _run(database: Path, load: Workload, changes: bool, rounds: int, started: float) -> Result:
     with FilterService.open(database) as service:
         service.warm()
