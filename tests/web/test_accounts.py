@@ -176,6 +176,6 @@ def test_the_pages_manage_tokens_and_users(server):
     assert "/sign-in/fs_" in browser.post("/users", data={"name": "desk"}).text
     assert "exists already" in browser.post("/users", data={"name": "desk"}).text
     browser.post("/users/desk/role", data={"role": "publisher"})
-    assert [user.role for user in server.accounts.users()] == ["publisher", "admin"]
+    assert [user.role for user in server.accounts.users()] == ["admin", "publisher"]
     browser.post("/users/desk/remove")
     assert [user.name for user in server.accounts.users()] == ["admin"]
