@@ -16,7 +16,7 @@ from filter_service.store import profiles, schema
 from filter_service.store.counters import in_order
 from filter_service.store.sql import append
 
-VOTES = 20
+MAX_VOTES = 20
 RULES = ("{0} OR {1}", "{0} -{1}", '"{0} {1}" OR ~{1}')
 
 
@@ -44,7 +44,7 @@ def prepare_mix(path: Path, load: Workload, sensitivity: float = 0) -> None:
     voters = {p["id"]: p["query"] for p in load.records("profiles") if rng.random() < 0.1}
     vectorizer = TfidfVectorizer(sublinear_tf=True)
     history = vectorizer.fit_transform(load.texts("history")).T.tocsr()
-    closest = sp_matmul_topn(vectorizer.transform(voters.values()), history, VOTES, sort=True)
+    closest = sp_matmul_topn(vectorizer.transform(voters.values()), history, MAX_VOTES, sort=True)
     ids = [record["id"] for record in load.records("history")]
     # Straight into the store: through `feedback` each would be a commit of its own.
     with FilterService.open(path) as service, in_order(service.database) as (connection, counters):
@@ -53,9 +53,9 @@ def prepare_mix(path: Path, load: Workload, sensitivity: float = 0) -> None:
         votes = []
         for row, name in enumerate(voters):
             found = closest.indices[closest.indptr[row] : closest.indptr[row + 1]].tolist()
-            ranked = list(dict.fromkeys(found + rng.sample(range(len(ids)), VOTES)))[:VOTES]
+            ranked = list(dict.fromkeys(found + rng.sample(range(len(ids)), MAX_VOTES)))[:MAX_VOTES]
             for rank, at in enumerate(ranked if name in numbers else ()):
-                seq, up = seqs[ids[at]], rng.random() > rank / VOTES
+                seq, up = seqs[ids[at]], rng.random() > rank / MAX_VOTES
                 votes.append((numbers[name], seq, seq, up, time.time()))
         append(connection, schema.votes, votes)
         profiles.touch(connection, counters, numbers.values())

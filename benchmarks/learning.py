@@ -10,10 +10,10 @@ import numpy as np
 from benchmarks.timing import Table, cores, options, timed
 from benchmarks.workloads import workload
 from filter_service import Document, FilterService, Profile, Settings
+from filter_service.engine.analysis import Analyzer, extract
 from filter_service.engine.epoch import Epoch, choose_sample
-from filter_service.engine.learning import AUTO, DOWN, UP, Evidence, Interests, Learner
+from filter_service.engine.learning import AUTO, DOWN, UP, Evidence, Learner, ProfileBatch
 from filter_service.engine.statistics import Statistics
-from filter_service.engine.text import Analyzer
 from filter_service.engine.vectors import Vectors
 from filter_service.engine.weighting import Weighting
 
@@ -23,7 +23,7 @@ ROUNDS = 30
 
 def deriving(load):
     analyzer, random = Analyzer(load.language), np.random.default_rng(1)
-    counts = analyzer.documents([Document(**record) for record in load.records("history")])
+    counts = analyzer.documents(extract(Document(**record) for record in load.records("history")))
     texts = [record["query"] for record in islice(load.records("profiles"), BATCH)]
     statistics, sampled = Statistics(), choose_sample(len(counts))
     statistics.add(counts)
@@ -43,7 +43,7 @@ def deriving(load):
             labels = random.choice([UP, DOWN], votes)
             evidence[place] = Evidence(Vectors.of([]), judged + 1, counts.take(judged), labels)
         zeros = np.zeros(len(cut))
-        batch = Interests(
+        batch = ProfileBatch(
             np.arange(len(cut)), queries, zeros + threshold, zeros, zeros > 0, evidence
         )
         seconds, learned = min(

@@ -14,12 +14,12 @@ from threadpoolctl import threadpool_limits
 from benchmarks.timing import Table, cores, timed
 from benchmarks.workloads import workload
 from filter_service import Document, FilterService, Profile, Settings
+from filter_service.engine.analysis import Analyzer, extract
 from filter_service.engine.index import Index
-from filter_service.engine.models import EMBEDDED
-from filter_service.engine.models.algebra import unit_rows
-from filter_service.engine.models.block import block_of
+from filter_service.engine.retrieval import EMBEDDED
+from filter_service.engine.retrieval.algebra import unit_rows
+from filter_service.engine.retrieval.block import block_of
 from filter_service.engine.rows import Learned, Rows
-from filter_service.engine.text import Analyzer
 from filter_service.engine.vectors import Vectors
 from filter_service.errors import InputError
 
@@ -74,7 +74,9 @@ def dense_matching(load, _folder):
     analyzer, draw = Analyzer(load.language), np.random.default_rng(0)
     queries = [record["query"] for record in load.records("profiles")]
     words = analyzer.queries(queries, [None] * len(queries))
-    documents = analyzer.documents([Document(**record) for record in load.records("stream")][:1000])
+    documents = analyzer.documents(
+        extract([Document(**record) for record in load.records("stream")][:1000])
+    )
     documents = documents.with_dense(unit_rows(draw.normal(size=(len(documents), 384))))
     meanings, numbers = unit_rows(draw.normal(size=(len(words), 384))), np.arange(len(words)) + 1
     products = np.zeros((len(documents), len(words)), np.float32)

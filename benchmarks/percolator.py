@@ -25,11 +25,11 @@ from benchmarks.percolators.opensearch import opensearch
 from benchmarks.timing import Table, cores, options, timed
 from benchmarks.workloads import workload
 from filter_service import Document, FilterService, Profile, Settings
+from filter_service.engine.analysis import Analyzer, extract
+from filter_service.engine.analysis.words import folded, scan, without_sign
 from filter_service.engine.rows import Matches
-from filter_service.engine.rules import RuleBook, compile_rule
+from filter_service.engine.rules import RuleIndex, compile_rule
 from filter_service.engine.statistics import Statistics
-from filter_service.engine.text import Analyzer
-from filter_service.engine.text.words import folded, scan, without_sign
 
 COMMON = {"broad": 0.2, "narrow": 0.02}  # a word in a larger share of documents is never picked
 WARMING = 20  # seconds of a peer's processor time
@@ -89,15 +89,15 @@ def matched(load, rules):
     """Documents a second and matches, from text, when nothing is stored: the peers' job."""
     history, stream = ([Document(**r) for r in load.records(p)] for p in ("history", "stream"))
     analyzer, statistics = Analyzer(load.language), Statistics()
-    statistics.add(analyzer.documents(history))
-    book, numbers = RuleBook(analyzer), np.arange(len(rules))
+    statistics.add(analyzer.documents(extract(history)))
+    book, numbers = RuleIndex(analyzer), np.arange(len(rules))
     programs = [compile_rule(written(*rule), load.language) for rule in rules]
     book.put(numbers, programs, numbers >= 0, statistics)
     none = Matches(numbers[:0], numbers[:0], np.zeros(0))
 
     def count(documents):
         batches = (documents[first : first + 500] for first in range(0, len(documents), 500))
-        return sum(len(book.apply(batch, none).profiles) for batch in batches)
+        return sum(len(book.apply(extract(batch), none).profiles) for batch in batches)
 
     with cores(1):
         count(history)

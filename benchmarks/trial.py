@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.timing import clock, cores
 from benchmarks.workloads import Workload
 from filter_service import Alert, Document, FilterService, Profile
+from filter_service.engine.analysis import extract
 
 BATCH = 1000
 CHANGE_EVERY = 100
@@ -56,7 +57,7 @@ def _run(database: Path, load: Workload, changes: bool, rounds: int, started: fl
         ready = time.time() - started
         # As warm as the process that published the history.
         history = [Document(**record) for record in load.records("history")]
-        service.scoring.latest.model.analyzer.documents(history)
+        service.scoring.latest.model.analyzer.documents(extract(history))
         with FilterService.open(":memory:") as scratch:
             scratch.subscribe(Profile(id="warm", query=history[0].text, rule="-cold"))
             scratch.publish(history[:20])

@@ -10,10 +10,10 @@ import numba
 import numpy as np
 
 from benchmarks.fitting.streams import Stream
-from filter_service.engine.learning import DOWN, PASSED, PASSED_OVER, UP, VOTES
+from filter_service.engine.learning import DOWN, MAX_SKIPPED, MAX_VOTES, SKIPPED, UP
 from filter_service.engine.learning.automatic import decide
-from filter_service.engine.learning.ballots import Ballots
 from filter_service.engine.learning.constants import WORDS, Constants
+from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.learning.lexicon import Lexicon
 from filter_service.evaluation.readers import LATE
 from filter_service.evaluation.replay import BATCH
@@ -61,12 +61,12 @@ def play(
         dense = period.documents.dense
         chosen = constants if dense is not None or stream.plain else None
         while len(waiting := np.flatnonzero(positions < period.end)):
-            sizes = np.minimum(sent[waiting], VOTES + PASSED_OVER).cumsum() // _PART
+            sizes = np.minimum(sent[waiting], MAX_VOTES + MAX_SKIPPED).cumsum() // _PART
             for part in np.split(waiting, 1 + np.flatnonzero(np.diff(sizes))):
                 offsets, seen, votes = _ballots(
                     part, positions, sent, alerts, labels, stream.start, int(habit[4])
                 )
-                ballots = Ballots(offsets, seen + 1, votes, period.documents.take(seen))
+                ballots = Judgments(offsets, seen + 1, votes, period.documents.take(seen))
                 queries = period.queries.take(topics[part])
                 own = Constants(**{k: v[part] for k, v in chosen.items()}) if chosen else WORDS
                 rows, bonus, cuts = decide(
@@ -102,9 +102,9 @@ def _ballots(part, positions, sent, alerts, labels, start, pause):
         first, voted, passed = used, 0, 0
         for alert in range(sent[episode] - 1, -1, -1):
             label = labels[episode, alert]
-            if alerts[episode, alert] >= read or voted == VOTES:
+            if alerts[episode, alert] >= read or voted == MAX_VOTES:
                 continue
-            if label != PASSED or (voted > 0 and passed < PASSED_OVER):
+            if label != SKIPPED or (voted > 0 and passed < MAX_SKIPPED):
                 seen[used], votes[used] = alerts[episode, alert], label
                 used, voted, passed = used + 1, voted + (label != 0), passed + (label == 0)
         seen[first:used], votes[first:used] = seen[first:used][::-1], votes[first:used][::-1]
@@ -134,8 +134,8 @@ def _advance(stream, rows, dense, state, relevant, habit, growth, start, end, wi
         read = start + (document - start) // pause * pause
         known = unread = 0
         for alert in range(sent[episode]):
-            known += labels[episode, alert] != PASSED
-            unread += labels[episode, alert] != PASSED and alerts[episode, alert] >= read
+            known += labels[episode, alert] != SKIPPED
+            unread += labels[episode, alert] != SKIPPED and alerts[episode, alert] >= read
         due = 1 + int(growth * (known - unread)) - unread
         if due <= 0:
             stop = min(end, read + pause)
@@ -151,7 +151,7 @@ def _advance(stream, rows, dense, state, relevant, habit, growth, start, end, wi
                 chance = on_wanted if wanted else on_unwanted
                 votes = sent[episode] % every == 0 and (whim >> 10) % 1024 < chance * 1024
                 alerts[episode, sent[episode]] = document
-                labels[episode, sent[episode]] = (UP if wanted else DOWN) if votes else PASSED
+                labels[episode, sent[episode]] = (UP if wanted else DOWN) if votes else SKIPPED
                 sent[episode] += 1
                 due -= votes
                 if votes and due == 0:

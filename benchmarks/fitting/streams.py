@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from benchmarks.workloads import CACHE, SHARED
+from filter_service.engine.analysis import extract
 from filter_service.engine.epoch import Epoch, choose_sample
 from filter_service.engine.learning.background import Background
 from filter_service.engine.statistics import Statistics
@@ -34,7 +35,9 @@ def analysed(name: str, embedded: bool) -> tuple[Vectors, Vectors, np.ndarray]:
         queries = analyzer.queries([t.query for t in found.topics], [None] * len(found.topics))
         relevant = np.array([np.isin(ids, list(found.relevant[t.id])) for t in found.topics])
         CACHE.mkdir(exist_ok=True)
-        path.write_bytes(pickle.dumps((analyzer.documents(found.documents), queries, relevant)))
+        path.write_bytes(
+            pickle.dumps((analyzer.documents(extract(found.documents)), queries, relevant))
+        )
     return pickle.loads(path.read_bytes())
 
 

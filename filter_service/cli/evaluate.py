@@ -95,7 +95,7 @@ def evaluate(
 def _read(
     folders: list[Path], settings: "Settings", languages: dict[str, str]
 ) -> "list[Collection]":
-    from filter_service.engine.text import language_name
+    from filter_service.engine.analysis import language_name
     from filter_service.evaluation.collection import read_collection
 
     names = [folder.absolute().name for folder in folders]

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+from filter_service.engine.analysis import Analyzer, visible_text
 from filter_service.engine.rules import rule_spans
-from filter_service.engine.text import Analyzer, visible_text
 from filter_service.model import Document
 
 Excerpt = list[tuple[str, bool]]

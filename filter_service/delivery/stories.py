@@ -7,7 +7,7 @@ import orjson
 from sqlalchemy import Connection
 
 from filter_service.delivery.excerpts import Excerpt, Highlighter, one_line, publisher, safe_link
-from filter_service.engine.text import Analyzer, visible_text
+from filter_service.engine.analysis import Analyzer, visible_text
 from filter_service.model import Alert
 from filter_service.store import documents, news
 from filter_service.store.news import Source

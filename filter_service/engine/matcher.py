@@ -4,33 +4,32 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from filter_service.engine.analysis import Analyzer, Extracted
 from filter_service.engine.index import Index
-from filter_service.engine.learning import ALL, Interests, Learner
+from filter_service.engine.learning import ALL, Learner, ProfileBatch
 from filter_service.engine.parallel import ahead
 from filter_service.engine.rows import Matches
-from filter_service.engine.rules import RuleBook
+from filter_service.engine.rules import RuleIndex
 from filter_service.engine.statistics import Statistics
-from filter_service.engine.text import Analyzer
 from filter_service.engine.vectors import Doubles, Ints, Vectors
-from filter_service.model import Document
 
 
 class Matcher:
     """Holds profiles as one epoch's learner derives them."""
 
     def __init__(self, analyzer: Analyzer) -> None:
-        self._rules = RuleBook(analyzer)
+        self._rules = RuleIndex(analyzer)
 
     def begin_epoch(self, index: Index, learner: Learner, statistics: Statistics) -> None:
         """Start from an empty index. The rules stay."""
         self._index, self._learner, self._statistics = index, learner, statistics
 
-    def learn(self, batches: Iterable[Interests]) -> None:
+    def learn(self, batches: Iterable[ProfileBatch]) -> None:
         for learned in ahead(self._learner.learn, batches):
             self._index.put(learned)
         self._index.settle()
 
-    def put_rules(self, interests: Interests, rules: Sequence[bytes | None]) -> None:
+    def put_rules(self, interests: ProfileBatch, rules: Sequence[bytes | None]) -> None:
         self._rules.remove(interests.profiles)
         if any(rules):
             ruled = np.flatnonzero([rule is not None for rule in rules])
@@ -42,7 +41,7 @@ class Matcher:
         self._index.remove(profiles)
         self._rules.remove(profiles)
 
-    def match(self, documents: Sequence[Document], weights: Vectors) -> tuple[Matches, Doubles]:
+    def match(self, documents: Sequence[Extracted], weights: Vectors) -> tuple[Matches, Doubles]:
         """The pairs that pass both cut and rule, and their scores."""
         matches = self._rules.apply(documents, self._index.match(weights))
         return matches, self._index.scores(weights, matches)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from filter_service.engine.text import Analyzer
+from filter_service.engine.analysis import Analyzer
 from filter_service.errors import InputError
 from filter_service.evaluation.collection import Collection
 from filter_service.evaluation.measures import Outcome

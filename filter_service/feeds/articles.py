@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from importlib.util import find_spec
 
-from filter_service.engine.text import visible_text
+from filter_service.engine.analysis import visible_text
 from filter_service.errors import MissingExtraError
 from filter_service.model import Document
 from filter_service.model.values import clean

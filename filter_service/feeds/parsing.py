@@ -10,7 +10,7 @@ from xml.sax import SAXException
 
 import feedparser
 
-from filter_service.engine.text import visible_text
+from filter_service.engine.analysis import visible_text
 from filter_service.errors import InputError
 from filter_service.feeds.addresses import entry_link, without_password
 from filter_service.model import Document

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 
-from filter_service.engine.text import visible_text
+from filter_service.engine.analysis import visible_text
 from filter_service.feeds.addresses import same_page
 from filter_service.feeds.parsing import Entry
 from filter_service.model import Document

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from filter_service.embedder import load_embedder
-from filter_service.engine.models import EMBEDDED, Model
+from filter_service.engine.retrieval import EMBEDDED, Model
 from filter_service.engine.vectors import Floats
 from filter_service.settings.scoring import ScoringSettings
 

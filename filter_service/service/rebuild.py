@@ -15,8 +15,9 @@ from itertools import islice
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
+from filter_service.engine.analysis import extract
 from filter_service.engine.epoch import next_epoch_at
-from filter_service.engine.models import EMBEDDED
+from filter_service.engine.retrieval import EMBEDDED
 from filter_service.engine.statistics import Statistics
 from filter_service.engine.vectors import Vectors
 from filter_service.errors import InputError
@@ -166,7 +167,7 @@ class _Work:
         seqs = range(self._seq + 1, min(self._seq + BATCH, last) + 1)
         staged = staging.staged(connection, self.analysis, seqs)
         bodies = documents.bodies(connection, [seq for seq in seqs if seq not in staged])
-        counts = self._new.model.analyzer.documents(list(bodies.values()))
+        counts = self._new.model.analyzer.documents(extract(bodies.values()))
         fresh = dict(zip(bodies, counts.pack(), strict=True))
         terms = staged | fresh
         counted = iter(documents.first_versions(connection, seqs))

@@ -6,9 +6,9 @@ from itertools import chain, count
 import numpy as np
 from sqlalchemy import Connection
 
-from filter_service.engine.kept import Kept, select
-from filter_service.engine.learning import ALL, Interests
+from filter_service.engine.learning import ALL, ProfileBatch
 from filter_service.engine.matcher import Matcher
+from filter_service.engine.query_cache import QueryCache, select
 from filter_service.engine.vectors import Ints
 from filter_service.service.corpus import Lens
 from filter_service.store import evidence, owners, profiles
@@ -37,7 +37,7 @@ class Roster:
         self._fanout = 0.0
         """The matches to expect for a document. A changed profile may match every one."""
         self._lens: Lens | None = None
-        self._kept: dict[int, Kept] = {}
+        self._kept: dict[int, QueryCache] = {}
         self._keys = count(1)
         # By profile number, what an alert says of it:
         self.names = np.empty(0, object)
@@ -55,7 +55,7 @@ class Roster:
         numbers = profiles.changed(connection, counters, self.changes)
         self._sources[numbers] = _STORED
         self._fanout += len(numbers)
-        remembered: Iterator[Interests] = iter(())
+        remembered: Iterator[ProfileBatch] = iter(())
         if lens is not self._lens:
             self.matcher.begin_epoch(
                 self.scoring.model.index(), lens.learner, lens.epoch.statistics
@@ -72,11 +72,11 @@ class Roster:
     def observe(self, documents: int, pairs: int) -> None:
         self._fanout = max(pairs / max(documents, 1), self._fanout / 16)
 
-    def _remembered(self) -> Iterator[Interests]:
+    def _remembered(self) -> Iterator[ProfileBatch]:
         for key, kept in self._kept.items():
             yield kept.interests(np.flatnonzero(self._sources[kept.profiles] == key))
 
-    def _read(self, connection: Connection, numbers: Ints, young: bool) -> Iterator[Interests]:
+    def _read(self, connection: Connection, numbers: Ints, young: bool) -> Iterator[ProfileBatch]:
         for first in range(0, len(numbers), CHUNK):
             chunk = numbers[first : first + CHUNK]
             loaded = profiles.load(connection, chunk)
@@ -99,9 +99,9 @@ class Roster:
             for start in range(0, len(rows), VOTED_CHUNK):
                 yield evidence.interests(connection, rows[start : start + VOTED_CHUNK])
 
-    def _keep(self, interests: Interests) -> None:
+    def _keep(self, interests: ProfileBatch) -> None:
         key = next(self._keys)
-        self._kept[key], self._sources[interests.profiles] = Kept(interests), key
+        self._kept[key], self._sources[interests.profiles] = QueryCache(interests), key
         for key, kept in list(self._kept.items()):
             current = kept.profiles[self._sources[kept.profiles] == key]
             if 2 * len(current) < len(kept.profiles):

@@ -6,9 +6,10 @@ from itertools import compress
 
 import numpy as np
 
+from filter_service.engine.analysis import extract
+from filter_service.engine.dedup import sketch, story_text
 from filter_service.engine.rows import Matches
 from filter_service.engine.statistics import Statistics
-from filter_service.engine.stories import sketch, story_text
 from filter_service.engine.vectors import Doubles, Flags, Vectors
 from filter_service.service.arrivals import Arrival
 from filter_service.service.corpus import Lens
@@ -43,7 +44,7 @@ class Scored:
 def score(
     batch: list[Arrival], lens: Lens, statistics: Statistics, roster: Roster | None
 ) -> Scored:
-    incoming = [arrival.document for arrival in batch]
+    incoming = extract(arrival.document for arrival in batch)
     counts = lens.analyzer.documents(incoming)
     scored = Scored(batch, counts, sketch([story_text(one) for one in incoming]), None)
     if roster:

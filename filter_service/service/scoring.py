@@ -5,8 +5,8 @@ from pathlib import Path
 
 import orjson
 
-from filter_service.engine.models import Model
-from filter_service.engine.text import language_name
+from filter_service.engine.analysis import language_name
+from filter_service.engine.retrieval import Model
 from filter_service.errors import InputError
 from filter_service.service.models import check_model, load_model
 from filter_service.settings import ScoringSettings, Settings

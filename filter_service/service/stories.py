@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from filter_service.engine.stories import WINDOW, RecentSketches, same_story
+from filter_service.engine.analysis import extract
+from filter_service.engine.dedup import WINDOW, MinHashIndex, is_near_duplicate
 from filter_service.service.arrivals import Arrival
 from filter_service.store import documents
 
@@ -13,7 +14,7 @@ class Stories:
     """For one thread at a time. Drop it when a commit fails."""
 
     def __init__(self) -> None:
-        self._recent = RecentSketches()
+        self._recent = MinHashIndex()
         self._seq = 0
 
     def catch_up(self, connection: Connection, last: int) -> None:
@@ -40,7 +41,9 @@ class Stories:
                 arrival.story = story_of[arrival.origin]
             elif any(alike):
                 for seq in alike:
-                    if seq in earlier and same_story(earlier[seq], arrival.document):
+                    if seq in earlier and is_near_duplicate(
+                        *extract([earlier[seq], arrival.document])
+                    ):
                         arrival.story = story_of[seq]
                         break
             earlier[arrival.seq], story_of[arrival.seq] = arrival.document, arrival.story

@@ -5,8 +5,8 @@ from itertools import islice
 
 import orjson
 
+from filter_service.engine.analysis import extract, language_name
 from filter_service.engine.rules import compile_rule
-from filter_service.engine.text import language_name
 from filter_service.errors import InputError
 from filter_service.model import Document, Profile
 from filter_service.service.scoring import RememberedScoring, Scoring
@@ -77,7 +77,7 @@ def _analyse(
     examples = None
     if profile.examples:
         liked = [Document(text=text, language=language) for text in profile.examples]
-        counts = scoring.model.analyzer.documents(liked)
+        counts = scoring.model.analyzer.documents(extract(liked))
         examples, terms = counts.dump(), terms + len(counts.terms)
 
     threshold = None if isinstance(profile.threshold, str) else profile.threshold

@@ -11,12 +11,12 @@ from filter_service.engine.learning import (
     ALL,
     AUTO,
     DOWN,
-    PASSED,
-    PASSED_OVER,
+    MAX_SKIPPED,
+    MAX_VOTES,
+    SKIPPED,
     UP,
-    VOTES,
     Evidence,
-    Interests,
+    ProfileBatch,
 )
 from filter_service.engine.vectors import Ints, Vectors
 from filter_service.store import documents as document_rows
@@ -29,7 +29,7 @@ from filter_service.store.sql import among, tuples
 _NO_EXAMPLES = Vectors.of([])
 
 
-def interests(connection: Connection, profiles: Sequence[Any]) -> Interests:
+def interests(connection: Connection, profiles: Sequence[Any]) -> ProfileBatch:
     """`profiles` have the columns of the profiles table."""
     owners, judged, labels = _labels(connection, [row for row in profiles if row.voted])
     seqs, stored = document_rows.counts(connection, np.unique(judged).tolist())
@@ -51,7 +51,7 @@ def interests(connection: Connection, profiles: Sequence[Any]) -> Interests:
     }
     thresholds = np.array([AUTO if row.threshold is None else row.threshold for row in profiles])
     thresholds[thresholds == RULE_ALONE] = ALL
-    return Interests(
+    return ProfileBatch(
         profiles=numbers,
         queries=Vectors.unpack([row.query for row in profiles]),
         thresholds=thresholds,
@@ -80,7 +80,7 @@ def _labels(connection: Connection, voted: Sequence[Any]) -> Ints:
         connection, query.where(among(connection, v.profile, [r.number for r in voted]))
     )
     cast = cast[:, np.lexsort((cast[1], cast[3], cast[0]))].astype(np.int64)
-    remembered = _among_last(cast[0], VOTES)
+    remembered = _among_last(cast[0], MAX_VOTES)
     found = np.stack([cast[0], cast[1], np.where(cast[2], UP, DOWN)])[:, remembered]
 
     if automatic := [row for row in voted if row.threshold is None]:
@@ -91,8 +91,8 @@ def _labels(connection: Connection, voted: Sequence[Any]) -> Ints:
         sent = _columns(connection, _unvoted(connection, numbers.tolist())).astype(np.int64)
         sent = sent[:, sent[1] > since[np.searchsorted(numbers, sent[0])]]
         sent = sent[:, np.lexsort(sent[::-1])]
-        sent = sent[:, _among_last(sent[0], PASSED_OVER)]
-        found = np.hstack([found, np.vstack([sent, np.full(sent.shape[1], PASSED)])])
+        sent = sent[:, _among_last(sent[0], MAX_SKIPPED)]
+        found = np.hstack([found, np.vstack([sent, np.full(sent.shape[1], SKIPPED)])])
     return found[:, np.lexsort(found[1::-1])]
 
 
@@ -113,7 +113,7 @@ def _unvoted(connection: Connection, numbers: list[int]) -> Select[*tuple[Any, .
         select(a.id)
         .where(anywhere, a.profile == newest.c.profile, a.id < d.first_alert)
         .order_by(bucket.desc(), a.id.desc())
-        .offset(VOTES + PASSED_OVER)
+        .offset(MAX_VOTES + MAX_SKIPPED)
         .limit(1)
         .scalar_subquery()
     )

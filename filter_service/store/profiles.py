@@ -8,7 +8,7 @@ import numpy as np
 import orjson
 from sqlalchemy import Connection, Row, delete, exists, func, select, update
 
-from filter_service.engine.learning import ALL, Interests
+from filter_service.engine.learning import ALL, ProfileBatch
 from filter_service.engine.vectors import Flags, Ints, Vectors
 from filter_service.errors import NotFoundError
 from filter_service.model import Profile
@@ -47,7 +47,7 @@ _LOAD = select(*(c[name] for name in _Stored._fields)).where(c.active).order_by(
 class Loaded(NamedTuple):
     """A batch of profiles, by column."""
 
-    interests: Interests
+    interests: ProfileBatch
     """Without evidence."""
     names: Sequence[str]
     owners: Sequence[int]
@@ -151,7 +151,7 @@ def load(connection: Connection, numbers: Ints) -> Loaded:
     columns = _Stored._make(values[first::width] for first in range(width))
     thresholds = np.array(columns.threshold, np.float64)  # None becomes nan, which is AUTO
     thresholds[thresholds == RULE_ALONE] = ALL
-    interests = Interests(
+    interests = ProfileBatch(
         np.array(columns.number, np.int64),
         Vectors.unpack(columns.query),
         thresholds,

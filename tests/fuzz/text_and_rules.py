@@ -11,10 +11,10 @@ from collections import Counter
 import atheris
 import numpy as np
 
+from filter_service.engine.analysis import Analyzer, extract, visible_text
 from filter_service.engine.rows import Matches
-from filter_service.engine.rules import RuleBook, check_rule, compile_rule, rule_spans
+from filter_service.engine.rules import RuleIndex, check_rule, compile_rule, rule_spans
 from filter_service.engine.statistics import Statistics
-from filter_service.engine.text import Analyzer, visible_text
 from filter_service.errors import RuleError
 from filter_service.model.document import Document
 
@@ -33,16 +33,16 @@ def one_input(data):
     rule, _, text = written.partition("\0")
     document = Document.model_construct(html=text or rule, url=text, x=text)
     shown = visible_text(document)
-    terms, counts = ANALYZER.documents([document]).row(0)
+    terms, counts = ANALYZER.documents(extract([document])).row(0)
     assert dict(zip(terms, counts, strict=True)) == Counter(t for *_, t in ANALYZER.words(shown))
     try:
         program = compile_rule(rule, "english")
     except RuleError as error:
         assert 0 <= error.position <= len(rule)
         return
-    book = RuleBook(ANALYZER)
+    book = RuleIndex(ANALYZER)
     book.put(np.array([1]), [program], np.array([True]), STATISTICS)
-    found = len(book.apply([document], NOTHING).profiles)
+    found = len(book.apply(extract([document]), NOTHING).profiles)
     assert found == check_rule(rule, "english", document, ANALYZER).satisfied
     assert all(0 <= start < end <= len(shown) for start, end in rule_spans(rule, "english", shown))
 
@@ -50,7 +50,7 @@ def one_input(data):
 def instrument():
     """Only plain functions of these two packages: Numba cannot compile instrumented code."""
     for name, module in list(sys.modules.items()):
-        if name.startswith(("filter_service.engine.text", "filter_service.engine.rules")):
+        if name.startswith(("filter_service.engine.analysis", "filter_service.engine.rules")):
             for value in vars(module).values():
                 if getattr(value, "__module__", "") == name and not hasattr(value, "py_func"):
                     for member in vars(value).values() if isinstance(value, type) else [value]:

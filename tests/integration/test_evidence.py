@@ -54,15 +54,15 @@ def test_withdrawn_documents_teach_nothing(service):
 
 
 def test_only_the_votes_cast_last_count_with_the_alerts_among_them(service, monkeypatch):
-    monkeypatch.setattr(evidence, "VOTES", 3)
+    monkeypatch.setattr(evidence, "MAX_VOTES", 3)
     for document in (4, 7, 9, 1):
         service.feedback("p", document, True)
     assert labels(service) == {1: 1, 5: 0, 6: 0, 7: 1, 8: 0, 9: 1}
 
 
 def test_only_the_latest_alerts_passed_over_count(service, monkeypatch):
-    monkeypatch.setattr(evidence, "VOTES", 2)
-    monkeypatch.setattr(evidence, "PASSED_OVER", 3)
+    monkeypatch.setattr(evidence, "MAX_VOTES", 2)
+    monkeypatch.setattr(evidence, "MAX_SKIPPED", 3)
     service.feedback("p", 1, False)
     service.feedback("p", 10, True)
     assert labels(service) == {1: -1, 7: 0, 8: 0, 9: 0, 10: 1}

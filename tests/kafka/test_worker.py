@@ -9,7 +9,7 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 from filter_service import Document, Profile
-from filter_service.engine.text import Analyzer
+from filter_service.engine.analysis import Analyzer
 from filter_service.errors import InputError, NotFoundError
 from filter_service.store import imported
 from tests.kafka.rig import Rig

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from filter_service.engine.index import Index
-from filter_service.engine.models import block
-from filter_service.engine.models.block import block_of
+from filter_service.engine.retrieval import block
+from filter_service.engine.retrieval.block import block_of
 from filter_service.engine.rows import Learned, Rows
 from filter_service.engine.vectors import Vectors
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from filter_service.engine.models.algebra import products, unit_rows
-from filter_service.engine.models.latent import Latent
-from filter_service.engine.models.neighbours import SEGMENT, Neighbours
-from filter_service.engine.models.weightings import EmbeddedWeighting
+from filter_service.engine.retrieval.algebra import products, unit_rows
+from filter_service.engine.retrieval.latent import Latent
+from filter_service.engine.retrieval.neighbours import SEGMENT, Neighbours
+from filter_service.engine.retrieval.weightings import EmbeddedWeighting
 from filter_service.engine.vectors import Vectors
 from filter_service.settings.scoring import ScoringSettings
 

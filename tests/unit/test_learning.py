@@ -7,14 +7,23 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from filter_service.engine.epoch import Epoch
-from filter_service.engine.learning import ALL, AUTO, DOWN, PASSED, UP, Evidence, Interests, Learner
+from filter_service.engine.learning import (
+    ALL,
+    AUTO,
+    DOWN,
+    SKIPPED,
+    UP,
+    Evidence,
+    Learner,
+    ProfileBatch,
+)
 from filter_service.engine.learning.background import Background
-from filter_service.engine.learning.ballots import EXAMPLE, Ballots
 from filter_service.engine.learning.constants import WORDS
 from filter_service.engine.learning.decision import Feature, correct
 from filter_service.engine.learning.drift import standing
+from filter_service.engine.learning.implicit import read_passed
+from filter_service.engine.learning.judgments import EXAMPLE, Judgments
 from filter_service.engine.learning.lexicon import Lexicon
-from filter_service.engine.learning.passed import read_passed
 from filter_service.engine.statistics import Statistics
 from filter_service.engine.vectors import Vectors
 from filter_service.engine.weighting import Weighting
@@ -46,7 +55,7 @@ def epoch_of(stream):
 
 
 def ballots_of(vectors, labels):
-    return Ballots(np.array([0, len(labels)]), np.arange(len(labels)), np.array(labels), vectors)
+    return Judgments(np.array([0, len(labels)]), np.arange(len(labels)), np.array(labels), vectors)
 
 
 STREAM = documents(80)
@@ -58,7 +67,7 @@ profiles = st.tuples(
     st.sampled_from([AUTO, AUTO, 0.2, ALL]),
     st.booleans(),
     st.integers(0, 2),
-    st.dictionaries(st.integers(0, 79), st.sampled_from([UP, DOWN, PASSED]), max_size=40),
+    st.dictionaries(st.integers(0, 79), st.sampled_from([UP, DOWN, SKIPPED]), max_size=40),
 )
 
 
@@ -72,7 +81,7 @@ def interests(numbered):
             evidence[place] = Evidence(documents(shown, 7), judged, STREAM.take(judged), labels)
     asked = Vectors.of(dict.fromkeys(query, 1) for query in queries)
     zeros = np.zeros(len(numbers))
-    return Interests(
+    return ProfileBatch(
         np.array(numbers), asked, np.array(thresholds), zeros, np.array(widened), evidence
     )
 
@@ -161,11 +170,11 @@ def test_an_alert_passed_over_is_read_by_the_readers_habit(votes, low, high):
     logits = draw.uniform(-1.5, 3, 150)
     wanted = draw.random(150) < 1 / (1 + np.exp(-logits))
     labels = np.array(
-        [(UP if w else DOWN) if votes(n, w) else PASSED for n, w in enumerate(wanted)]
+        [(UP if w else DOWN) if votes(n, w) else SKIPPED for n, w in enumerate(wanted)]
     )
     weights, _ = read_passed(ballots_of(documents(150), labels), logits, WORDS)
-    assert not weights[labels != PASSED].any()
-    assert low < weights[labels == PASSED].mean() < high
+    assert not weights[labels != SKIPPED].any()
+    assert low < weights[labels == SKIPPED].mean() < high
 
 
 def standings(labels, sides):

@@ -4,8 +4,17 @@ import numpy as np
 import pytest
 
 from filter_service.engine.epoch import Epoch
-from filter_service.engine.learning import ALL, AUTO, DOWN, PASSED, UP, Evidence, Interests, Learner
-from filter_service.engine.learning.ballots import Ballots
+from filter_service.engine.learning import (
+    ALL,
+    AUTO,
+    DOWN,
+    SKIPPED,
+    UP,
+    Evidence,
+    Learner,
+    ProfileBatch,
+)
+from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.learning.lexicon import Lexicon
 from filter_service.engine.learning.rocchio import formula
 from filter_service.engine.statistics import Statistics
@@ -33,7 +42,7 @@ def learn(query, stream, labels, weighting=None, threshold=0.5, examples=()):
     evidence = Evidence(
         vectors(*examples), voted, stream.take(voted), np.array(list(labels.values()), np.int64)
     )
-    interests = Interests(
+    interests = ProfileBatch(
         np.array([1]),
         vectors(query),
         np.array([threshold]),
@@ -63,7 +72,7 @@ def test_best_car_insurance(labels, cosines):
 def test_jaguar():
     """The formula alone, on vectors that are taken as they are."""
     judged = vectors((1, 0, 1, 1), (1, 0, 1, 0), (1, 1, 0, 1))
-    ballots = Ballots(np.array([0, 3]), np.arange(3), np.array([UP, UP, DOWN]), judged)
+    ballots = Judgments(np.array([0, 3]), np.arange(3), np.array([UP, UP, DOWN]), judged)
     lexicon = Lexicon(vectors((1, 0, 0, 0)), ballots)
     moved = formula(lexicon, ScoringSettings(), scales=np.ones(3))
     assert moved[np.argsort(lexicon.terms)].clip(0) == pytest.approx([1.6, 0, 0.75, 0.225])
@@ -76,7 +85,7 @@ def test_an_example_counts_as_a_liked_document():
 
 
 def test_a_numeric_threshold_is_the_cut_and_ignores_alerts_passed_over():
-    learned = learn(BEST_CAR_INSURANCE, CARS, {0: PASSED, 2: UP}, threshold=0.3)
+    learned = learn(BEST_CAR_INSURANCE, CARS, {0: SKIPPED, 2: UP}, threshold=0.3)
     assert learned.rows.cuts.tolist() == [0.3]
     assert learned.rows.weights.pack() == learn(BEST_CAR_INSURANCE, CARS, {2: UP}).rocchio.pack()
 

@@ -1,31 +1,31 @@
 """From queries and votes to the rows that the index matches."""
 
-from filter_service.engine.learning.decision import confidence
-from filter_service.engine.learning.interests import (
+from filter_service.engine.learning.batch import (
     ALL,
     AUTO,
     DOWN,
-    PASSED,
-    PASSED_OVER,
+    MAX_SKIPPED,
+    MAX_VOTES,
+    SKIPPED,
     UP,
-    VOTES,
     Evidence,
-    Interests,
+    ProfileBatch,
 )
+from filter_service.engine.learning.decision import confidence
 from filter_service.engine.learning.learner import Learner
-from filter_service.engine.learning.words import term_effects
+from filter_service.engine.learning.lexical import term_effects
 
 __all__ = [
     "ALL",
     "AUTO",
     "DOWN",
-    "PASSED",
-    "PASSED_OVER",
+    "MAX_SKIPPED",
+    "MAX_VOTES",
+    "SKIPPED",
     "UP",
-    "VOTES",
     "Evidence",
-    "Interests",
     "Learner",
+    "ProfileBatch",
     "confidence",
     "term_effects",
 ]

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from filter_service.engine.learning.background import Background
+from filter_service.engine.learning.batch import SKIPPED, UP
 from filter_service.engine.learning.constants import Constants
 from filter_service.engine.learning.decision import BREAK_EVEN, Feature, correct, logits
+from filter_service.engine.learning.dense import DenseFeatures
 from filter_service.engine.learning.drift import standing
-from filter_service.engine.learning.exploring import exploration
-from filter_service.engine.learning.interests import PASSED, UP
+from filter_service.engine.learning.exploration import exploration
+from filter_service.engine.learning.implicit import read_passed
+from filter_service.engine.learning.lexical import LexicalFeatures
 from filter_service.engine.learning.lexicon import Lexicon
-from filter_service.engine.learning.meanings import Meanings
-from filter_service.engine.learning.passed import read_passed
-from filter_service.engine.learning.words import Words
 from filter_service.engine.vectors import Doubles, Floats, Vectors
 
 
@@ -22,10 +22,10 @@ def decide(
 ) -> tuple[Vectors, Floats, Doubles]:
     """Each profile's weights, bonuses and cut. `typed` has the queries before any widening."""
     queries, ballots = lexicon.queries, lexicon.ballots
-    words = Words(background, typed, lexicon, constants)
+    words = LexicalFeatures(background, typed, lexicon, constants)
     meanings = None
     if queries.dense is not None:
-        meanings = Meanings(background, queries, ballots, constants, words.shortness)
+        meanings = DenseFeatures(background, queries, ballots, constants, words.shortness)
     base = Feature(np.ones(len(ballots.labels)), constants.base, constants.base_variance, shift=1)
 
     def read(weights: Doubles) -> list[Feature]:
@@ -35,7 +35,7 @@ def decide(
     weights = ballots.labels * standing(lexicon)  # how much of a vote each ballot is, signed
     wanted = weights * (ballots.labels == UP)
     features = read(weights)
-    if (ballots.labels == PASSED).any():
+    if (ballots.labels == SKIPPED).any():
         implied, likely = read_passed(ballots, logits(ballots, features), constants)
         weights, wanted = weights + implied, wanted + likely
         if (implied > 0).any():

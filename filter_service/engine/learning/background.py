@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from filter_service.engine.epoch import Epoch
 from filter_service.engine.jit import kernel
-from filter_service.engine.learning.ballots import Ballots
+from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
 from filter_service.engine.weighting import Weighting
 
@@ -59,7 +59,7 @@ class Background:
         mean = dense.mean(axis=0)
         return mean, (dense - mean).T @ (dense - mean) / len(dense)
 
-    def judged(self, ballots: Ballots) -> tuple[Ints, Ints]:
+    def judged(self, ballots: Judgments) -> tuple[Ints, Ints]:
         """The slots in the sample of each profile's ballots: offsets, and slots."""
         sampled = np.append(self._epoch.sampled, np.iinfo(np.int64).max)
         slots = np.searchsorted(sampled, ballots.documents)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from filter_service.engine.jit import kernel
-from filter_service.engine.learning.ballots import Ballots
+from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.learning.lexicon import Columns
 from filter_service.engine.vectors import Doubles, Floats, Ints
 
@@ -53,12 +53,12 @@ class Feature:
     """Its weights, in whichever space it lives."""
 
 
-def logits(ballots: Ballots, features: list[Feature]) -> Doubles:
+def logits(ballots: Judgments, features: list[Feature]) -> Doubles:
     return np.asarray(sum(each.values * ballots.spread(each.coefficient) for each in features))
 
 
 def correct(
-    ballots: Ballots,
+    ballots: Judgments,
     features: list[Feature],
     weights: Doubles,
     terms: tuple[Columns, Floats],

@@ -1,10 +1,10 @@
-"""Interests change: an up vote fades once later votes turn down documents like it."""
+"""ProfileBatch change: an up vote fades once later votes turn down documents like it."""
 
 import numpy as np
 
 from filter_service.engine.jit import kernel
-from filter_service.engine.learning.ballots import EXAMPLE
-from filter_service.engine.learning.interests import DOWN, UP
+from filter_service.engine.learning.batch import DOWN, UP
+from filter_service.engine.learning.judgments import EXAMPLE
 from filter_service.engine.learning.lexicon import Columns, Lexicon
 from filter_service.engine.vectors import Doubles, Floats, Ints
 

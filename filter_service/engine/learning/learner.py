@@ -8,13 +8,13 @@ import numpy as np
 from filter_service.engine.epoch import Epoch
 from filter_service.engine.learning.automatic import decide
 from filter_service.engine.learning.background import Background
-from filter_service.engine.learning.ballots import Ballots
+from filter_service.engine.learning.batch import Evidence, ProfileBatch
 from filter_service.engine.learning.constants import BY_MODEL, WORDS
 from filter_service.engine.learning.decision import SENSITIVITY_STEP
-from filter_service.engine.learning.interests import Evidence, Interests
+from filter_service.engine.learning.expansion import pseudo_feedback, stand_in
+from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.learning.lexicon import Lexicon
 from filter_service.engine.learning.rocchio import rocchio
-from filter_service.engine.learning.widening import pseudo_feedback, stand_in
 from filter_service.engine.rows import Learned, Rows
 from filter_service.engine.vectors import Ints, Vectors
 from filter_service.engine.weighting import Weighting
@@ -25,7 +25,7 @@ MATCHING_TERMS = 2000
 RANKING_TERMS = 200
 """The same, where it only gives their scores."""
 _PART = 2000
-"""Ballots worked on at once, so that their arrays stay in the processor's cache."""
+"""Judgments worked on at once, so that their arrays stay in the processor's cache."""
 
 
 class Learner:
@@ -35,7 +35,7 @@ class Learner:
         self._statistics, self._weighting, self._settings = epoch.statistics, weighting, settings
         self._background = Background(epoch, weighting)
 
-    def learn(self, interests: Interests) -> Learned:
+    def learn(self, interests: ProfileBatch) -> Learned:
         counts = interests.queries
         typed = self._weighting.queries(counts, self._statistics.frequencies(counts))
         queries = _patched(
@@ -55,7 +55,9 @@ class Learner:
             learned = replace(learned, rows=_chosen(learned, with_row).rows)
         return learned
 
-    def _learn(self, interests: Interests, part: Ints, typed: Vectors, queries: Vectors) -> Learned:
+    def _learn(
+        self, interests: ProfileBatch, part: Ints, typed: Vectors, queries: Vectors
+    ) -> Learned:
         """A row for each of these profiles, which are all automatic or all not."""
         profiles, cuts = interests.profiles[part], interests.thresholds[part]
         automatic = bool(np.isnan(cuts).any())
@@ -67,7 +69,7 @@ class Learner:
         if not evidence and not automatic:
             vectors = self._weighting.blend(queries)
             return Learned(profiles, vectors, Rows(profiles, vectors, None, cuts))
-        ballots = Ballots.of(len(part), evidence, self._background.weigh)
+        ballots = Judgments.of(len(part), evidence, self._background.weigh)
         lexicon = Lexicon(queries, ballots)
         vectors = queries
         if evidence:
@@ -91,7 +93,7 @@ class Learner:
         return Learned(profiles, vectors, Rows(profiles, weights, bonus, cuts))
 
 
-def _parts(interests: Interests) -> Iterator[Ints]:
+def _parts(interests: ProfileBatch) -> Iterator[Ints]:
     """Positions of profiles of one kind: automatic or not, with evidence or without."""
     automatic = np.isnan(interests.thresholds)
     sizes = np.zeros(len(automatic), np.int64)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filter_service.engine.jit import kernel
-from filter_service.engine.learning.ballots import Ballots
+from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors, offsets_of
 
 Columns = NDArray[np.uint32]
@@ -13,7 +13,7 @@ Columns = NDArray[np.uint32]
 class Lexicon:
     """A column for each profile and term of its query or ballots. Profiles follow each other."""
 
-    def __init__(self, queries: Vectors, ballots: Ballots) -> None:
+    def __init__(self, queries: Vectors, ballots: Judgments) -> None:
         self.queries, self.ballots = queries, ballots
         vectors = ballots.vectors
         self.starts, self.terms, self.asked, self.columns = _number(

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from filter_service.engine.jit import kernel
-from filter_service.engine.learning.ballots import Ballots
-from filter_service.engine.learning.interests import DOWN, UP
+from filter_service.engine.learning.batch import DOWN, UP
+from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.learning.lexicon import Lexicon
 from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
 from filter_service.settings.scoring import ScoringSettings
@@ -33,7 +33,7 @@ def rocchio(lexicon: Lexicon, settings: ScoringSettings, limit: int) -> Vectors:
     return moved.with_dense((settings.alpha * queries.dense + judged).astype(np.float32))
 
 
-def _shares(ballots: Ballots, settings: ScoringSettings) -> Doubles:
+def _shares(ballots: Judgments, settings: ScoringSettings) -> Doubles:
     liked, disliked = (ballots.shares(ballots.labels == label) for label in (UP, DOWN))
     return settings.beta * liked - settings.gamma * disliked
 

@@ -3,12 +3,12 @@
 import struct
 from dataclasses import dataclass
 
+from filter_service.engine.analysis import language_name
 from filter_service.engine.rules import program
 from filter_service.engine.rules.contradiction import SINGLE_VALUED, Step, can_match
 from filter_service.engine.rules.parser import parse
 from filter_service.engine.rules.program import ACCEPT, REJECT
 from filter_service.engine.rules.tree import And, Near, Node, Not, Or, Phrase, Range, Test
-from filter_service.engine.text import language_name
 from filter_service.errors import RuleError
 
 

@@ -1,9 +1,9 @@
 """Finds rules that no document can satisfy, such as `"crude oil" -oil`."""
 
+from filter_service.engine.analysis.languages import language_of
+from filter_service.engine.analysis.words import folded
 from filter_service.engine.rules.program import ACCEPT, REJECT
 from filter_service.engine.rules.tree import Near, Phrase, Range, Slot, Test
-from filter_service.engine.text.languages import language_of
-from filter_service.engine.text.words import folded
 
 Step = tuple[Test, int, int]
 """A test, and the address to go to if it holds and if it fails."""

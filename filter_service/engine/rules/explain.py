@@ -6,21 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from filter_service.engine.analysis import Analyzer, extract, language_name
 from filter_service.engine.rows import Matches
 from filter_service.engine.rules import keys
-from filter_service.engine.rules.book import RuleBook
 from filter_service.engine.rules.compiler import assemble
+from filter_service.engine.rules.index import RuleIndex
 from filter_service.engine.rules.parser import clauses, parse
 from filter_service.engine.rules.tree import And, Near, Node, Not, Or, Phrase
 from filter_service.engine.statistics import Statistics
-from filter_service.engine.text import Analyzer, language_name
-from filter_service.model.document import Document
-
-
-@dataclass(frozen=True, slots=True)
-class Clause:
-    text: str
-    holds: bool
+from filter_service.model import Clause, Document
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +27,11 @@ class RuleOutcome:
 def check_rule(rule: str, language: str, document: Document, analyzer: Analyzer) -> RuleOutcome:
     name = language_name(language)
     parts = [(rule, parse(rule, name)), *clauses(rule, name)]
-    numbers, book = np.arange(len(parts)), RuleBook(analyzer)
+    numbers, book = np.arange(len(parts)), RuleIndex(analyzer)
     programs = [assemble(node).stored() for _, node in parts]
     book.put(numbers, programs, np.zeros(len(parts), np.bool_), Statistics(np.zeros(1, np.uint32)))
     asked = Matches(np.zeros_like(numbers), numbers, np.zeros(len(parts)))
-    held = set(book.apply([document], asked).profiles.tolist())
+    held = set(book.apply(extract([document]), asked).profiles.tolist())
     whole, *each = [Clause(text, number in held) for number, (text, _) in enumerate(parts)]
     return RuleOutcome(whole.holds, each)
 

@@ -12,8 +12,8 @@ from functools import lru_cache
 from itertools import chain, pairwise
 from urllib.parse import urlsplit
 
-from filter_service.engine.text.languages import language_of
-from filter_service.engine.text.words import (
+from filter_service.engine.analysis.languages import language_of
+from filter_service.engine.analysis.words import (
     characters,
     folded,
     scan,

@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from filter_service.engine.analysis.languages import canonical, is_known, language_of
+from filter_service.engine.analysis.terms import NAMES_IN_REQUESTS, is_all_capitals
+from filter_service.engine.analysis.words import folded, scan, stable_hash, unaccented
 from filter_service.engine.rules import keys
 from filter_service.engine.rules.program import rarity
 from filter_service.engine.rules.tree import Kind, Node, Not, Phrase, Range, Slot
-from filter_service.engine.text.languages import canonical, is_known, language_of
-from filter_service.engine.text.terms import NAMES_IN_REQUESTS, is_all_capitals
-from filter_service.engine.text.words import folded, scan, stable_hash, unaccented
 from filter_service.errors import RuleError
 
 QUOTES = '"“”„‟«»＂'

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from filter_service.engine.analysis import Analyzer, visible_text
 from filter_service.engine.learning import confidence
 from filter_service.engine.rules import check_rule
-from filter_service.engine.text import Analyzer, visible_text
 from filter_service.engine.vectors import Vectors
-from filter_service.model import Clause, Document, Explanation, Profile, Term
+from filter_service.model import Document, Explanation, Profile, Term
 from filter_service.service.insight.margins import best_margins
 from filter_service.service.insight.meaning import closest_words
 from filter_service.service.insight.view import View
@@ -48,7 +48,7 @@ def explain(view: View, owner: str, profile_id: str, document_id: str) -> Explan
         terms=_contributions(view, document, weights, learned.rocchio),
         missing=[word for term, word in asked.items() if term not in present],
         rule_satisfied=rule.satisfied if rule else None,
-        clauses=[Clause(clause.text, clause.holds) for clause in rule.clauses] if rule else [],
+        clauses=rule.clauses if rule else [],
         alerted=any(number == row.number for _, number in alerts.of_versions(connection, seqs)),
         vote=votes.of(connection, row.number, [version.origin]).get(version.origin),
     )

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from filter_service.engine.models.neighbours import SEGMENT, Neighbours
+from filter_service.engine.retrieval.neighbours import SEGMENT, Neighbours
 from filter_service.service.corpus import Lens
 from filter_service.store import documents
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from filter_service.engine.analysis import extract
 from filter_service.engine.learning import confidence
 from filter_service.engine.rows import Matches
-from filter_service.engine.rules import RuleBook
+from filter_service.engine.rules import RuleIndex
 from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors
 from filter_service.errors import InputError
 from filter_service.model import Hit, Preview, Profile
@@ -88,14 +89,14 @@ def look_back(view: View, profile: Any) -> LookBack:
 
 
 def _satisfied(view: View, rule: bytes, rows: Sequence[Any]) -> Flags:
-    book = RuleBook(view.lens.analyzer)
+    book = RuleIndex(view.lens.analyzer)
     book.put(np.array([1]), [rule], np.array([True]), view.lens.epoch.statistics)
     none = Matches(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
     satisfied = np.zeros(len(rows), np.bool_)
     for start in range(0, len(rows), _CHUNK):
         seqs = [row.seq for row in rows[start : start + _CHUNK]]
         bodies = documents.bodies(view.connection, seqs)
-        satisfied[start + book.apply([bodies[seq] for seq in seqs], none).documents] = True
+        satisfied[start + book.apply(extract(bodies[seq] for seq in seqs), none).documents] = True
     return satisfied
 
 

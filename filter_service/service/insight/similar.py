@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from filter_service.engine.models.algebra import products
-from filter_service.engine.models.clusters import groups, marking_terms
-from filter_service.engine.text import language_name, visible_text
+from filter_service.engine.analysis import language_name, visible_text
+from filter_service.engine.retrieval.algebra import products
+from filter_service.engine.retrieval.clusters import groups, marking_terms
 from filter_service.engine.vectors import Ints, Vectors
 from filter_service.errors import InputError
 from filter_service.model import Document, Hit, Profile

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from filter_service.engine.analysis import visible_text
 from filter_service.engine.learning import UP, Evidence, term_effects
-from filter_service.engine.text import visible_text
 from filter_service.engine.vectors import Floats, Ints, Vectors
 from filter_service.model import Hit, Profile, Term
 from filter_service.service.insight.explain import spellings

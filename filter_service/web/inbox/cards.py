@@ -10,7 +10,7 @@ import orjson
 from sqlalchemy import Connection
 
 from filter_service.delivery.excerpts import Excerpt, Highlighter, one_line, publisher, safe_link
-from filter_service.engine.text import visible_text
+from filter_service.engine.analysis import visible_text
 from filter_service.model import Document, Profile
 from filter_service.service import FilterService
 from filter_service.store import documents, inbox, overview

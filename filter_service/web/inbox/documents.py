@@ -4,7 +4,7 @@ import re
 
 from fastapi import APIRouter, Request, Response
 
-from filter_service.engine.text import visible_text
+from filter_service.engine.analysis import visible_text
 from filter_service.model import Document
 from filter_service.store import documents, inbox
 from filter_service.web.access import Service, User

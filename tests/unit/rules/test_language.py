@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from filter_service.engine.analysis import Analyzer, extract
 from filter_service.engine.rows import Matches
-from filter_service.engine.rules import Clause, RuleBook, check_rule, compile_rule, rule_spans
+from filter_service.engine.rules import RuleIndex, check_rule, compile_rule, rule_spans
 from filter_service.engine.statistics import Statistics
-from filter_service.engine.text import Analyzer
-from filter_service.model.document import Document
+from filter_service.model import Clause, Document
 
 ANALYZER = Analyzer("english")
 NOTHING = Matches(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
@@ -16,9 +16,9 @@ NOTHING = Matches(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 def matches(rule, content, language="english"):
     fields = {"text": content} if isinstance(content, str) else {"text": "x"} | content
     document = Document(**fields)
-    book = RuleBook(ANALYZER)
+    book = RuleIndex(ANALYZER)
     book.put(np.array([1]), [compile_rule(rule, language)], np.array([True]), Statistics())
-    found = len(book.apply([document], NOTHING).profiles) == 1
+    found = len(book.apply(extract([document]), NOTHING).profiles) == 1
     assert found == check_rule(rule, language, document, ANALYZER).satisfied
     return found
 

@@ -4,24 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from filter_service.engine.analysis import Analyzer, Extracted
 from filter_service.engine.rows import Matches
 from filter_service.engine.rules import machine
+from filter_service.engine.rules.fields import FieldExtractor
 from filter_service.engine.rules.postings import anchored, extended, postings_of
 from filter_service.engine.rules.program import HEADER, REJECT
-from filter_service.engine.rules.reading import Reading
 from filter_service.engine.statistics import Statistics
-from filter_service.engine.text import Analyzer
 from filter_service.engine.vectors import Flags, Ints, offsets_of
-from filter_service.model.document import Document
 
 _NONE = np.zeros(0, np.int64)
 
 
-class RuleBook:
+class RuleIndex:
     """For one thread at a time."""
 
     def __init__(self, analyzer: Analyzer) -> None:
-        self._reading = Reading(analyzer.language)
+        self._reading = FieldExtractor(analyzer.language)
         self._code = np.zeros(1, np.int64)  # programs end to end; no program starts at 0
         self._used = 1
         self._dead = 0
@@ -61,7 +60,7 @@ class RuleBook:
         if 2 * self._dead >= self._used - 1 > 0:
             self._sweep()
 
-    def apply(self, documents: Sequence[Document], matches: Matches) -> Matches:
+    def apply(self, documents: Sequence[Extracted], matches: Matches) -> Matches:
         """Drop the pairs whose rule fails, and add those of `alone` profiles, at a margin of 0."""
         if self._used == 1:
             return matches

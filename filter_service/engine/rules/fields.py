@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from filter_service.engine.analysis import Extracted
+from filter_service.engine.analysis.chunks import ChunkCache
+from filter_service.engine.analysis.languages import canonical
 from filter_service.engine.rules import keys
 from filter_service.engine.rules.machine import Batch
-from filter_service.engine.text import visible_text
-from filter_service.engine.text.chunks import ChunkCache
-from filter_service.engine.text.languages import canonical
 from filter_service.model.document import Document
 
 
-class Reading:
+class FieldExtractor:
     def __init__(self, language: str) -> None:
         self._language = language
         self._needs: set[str] = set()
@@ -33,13 +33,13 @@ class Reading:
             self._reader = keys.KeyReader(self._reader.needs | of_words)
             self._cache = ChunkCache()
 
-    def batch(self, documents: Sequence[Document]) -> Batch:
+    def batch(self, documents: Sequence[Extracted]) -> Batch:
         texts: list[str] = []
         salts: list[int] = []
         facts: list[tuple[int, float]] = []
         text_offsets, fact_offsets = [0], [0]
-        for document in documents:
-            texts += (document.title or "", visible_text(document))
+        for document, title, body in documents:
+            texts += (title, body)
             salts += (0, 0)
             for name, value in self._fields(document) if self._reads_fields else ():
                 if f"<{name}" in self._needs and (quantity := keys.quantity(value)):

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+from filter_service.engine.analysis import Analyzer, Extracted
 from filter_service.engine.epoch import Epoch
 from filter_service.engine.index import Index
-from filter_service.engine.models.block import block_of
-from filter_service.engine.models.weightings import EmbeddedWeighting, LatentWeighting
-from filter_service.engine.text import Analyzer, visible_text
+from filter_service.engine.retrieval.block import block_of
+from filter_service.engine.retrieval.weightings import EmbeddedWeighting, LatentWeighting
 from filter_service.engine.vectors import Floats, Vectors
 from filter_service.engine.weighting import Weighting
-from filter_service.model import Document
 from filter_service.settings.scoring import ScoringSettings
 
 Embed = Callable[[Sequence[str]], Floats]
@@ -51,8 +50,8 @@ class _EmbeddingAnalyzer(Analyzer):
         super().__init__(language)
         self._embed = embed
 
-    def documents(self, documents: Sequence[Document]) -> Vectors:
-        texts = [f"{each.title or ''}\n{visible_text(each)}".strip() for each in documents]
+    def documents(self, documents: Sequence[Extracted]) -> Vectors:
+        texts = [f"{each.title}\n{each.body}".strip() for each in documents]
         return super().documents(documents).with_dense(self._embed(texts))
 
     def queries(self, texts: Sequence[str], languages: Sequence[str | None]) -> Vectors:

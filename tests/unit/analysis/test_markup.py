@@ -1,6 +1,6 @@
 import pytest
 
-from filter_service.engine.text import visible_text
+from filter_service.engine.analysis import visible_text
 from filter_service.model.document import Document
 
 

@@ -8,8 +8,8 @@ import Stemmer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from filter_service.engine.text import Analyzer, chunks, language_name
-from filter_service.engine.text.analyzer import TITLE_WEIGHT
+from filter_service.engine.analysis import Analyzer, chunks, extract, language_name
+from filter_service.engine.analysis.analyzer import TITLE_WEIGHT
 from filter_service.errors import InputError
 from filter_service.model.document import Document
 
@@ -27,7 +27,7 @@ def query(text, language=None, analyzer=ENGLISH):
 
 
 def document(text, language=None, analyzer=ENGLISH):
-    return counts(analyzer.documents([Document(text=text, language=language)])).keys()
+    return counts(analyzer.documents(extract([Document(text=text, language=language)]))).keys()
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,9 @@ def test_terms_are_the_same_in_every_release():
 
 
 def test_title_and_body_are_counted_together():
-    vectors = ENGLISH.documents([Document(title="Oil", text="oils and oil"), Document(text="the")])
+    vectors = ENGLISH.documents(
+        extract([Document(title="Oil", text="oils and oil"), Document(text="the")])
+    )
     assert list(counts(vectors).values()) == [2 + TITLE_WEIGHT]
     assert counts(vectors, 1) == {}
 
@@ -104,7 +106,7 @@ PIECES = [*" \n\x00\xa0.,:!()<>\"'’&+#/-aCsO1é\u0301地震ー", "IT", "NET", 
 @settings(derandomize=True, max_examples=500, deadline=None)
 @given(st.lists(st.lists(st.sampled_from(PIECES)).map("".join) | st.text(), max_size=4))
 def test_counts_agree_with_reading_word_by_word(texts):
-    vectors = ENGLISH.documents([Document.model_construct(text=text) for text in texts])
+    vectors = ENGLISH.documents(extract(Document.model_construct(text=text) for text in texts))
     for row, text in enumerate(texts):
         assert counts(vectors, row) == Counter(term for _, _, term in ENGLISH.words(text))
 

@@ -28,7 +28,7 @@ def sketch(texts: Sequence[str]) -> list[bytes]:
     return [row.tobytes() for row in sketches.astype("<u4", copy=False)]
 
 
-class RecentSketches:
+class MinHashIndex:
     """Its answers depend on the last WINDOW documents alone, so a restart changes none."""
 
     def __init__(self) -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from filter_service.engine.learning.interests import UP, Evidence
+from filter_service.engine.learning.batch import UP, Evidence
 from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors, offsets_of
 
 EXAMPLE = -1
@@ -14,7 +14,7 @@ EXAMPLE = -1
 
 
 @dataclass(frozen=True)
-class Ballots:
+class Judgments:
     """For each profile in turn: its examples, then its stored documents from old to new."""
 
     offsets: Ints
@@ -27,7 +27,7 @@ class Ballots:
     @staticmethod
     def of(
         profiles: int, evidence: dict[int, Evidence], weigh: Callable[[Vectors], Vectors]
-    ) -> "Ballots":
+    ) -> "Judgments":
         """`evidence` is by position, ascending."""
         sizes = np.zeros(profiles, np.int64)
         documents, labels, counts = [sizes[:0]], [sizes[:0]], []
@@ -41,7 +41,7 @@ class Ballots:
             labels.append(given.labels)
             counts.append(given.counts)
         vectors = weigh(Vectors.concat(counts))
-        return Ballots(
+        return Judgments(
             offsets_of(sizes), np.concatenate(documents), np.concatenate(labels), vectors
         )
 

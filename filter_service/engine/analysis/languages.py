@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import Stemmer
 
-from filter_service.engine.text.words import folded, unaccented
+from filter_service.engine.analysis.words import folded, unaccented
 from filter_service.errors import InputError
 
 NONE = "none"

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from filter_service.engine.epoch import Epoch
-from filter_service.engine.models.algebra import unit_rows
-from filter_service.engine.models.latent import SMALLEST_SAMPLE, Latent
+from filter_service.engine.retrieval.algebra import unit_rows
+from filter_service.engine.retrieval.latent import SMALLEST_SAMPLE, Latent
 from filter_service.engine.statistics import Frequencies
 from filter_service.engine.vectors import Doubles, Vectors, offsets_of
 from filter_service.engine.weighting import Weighting

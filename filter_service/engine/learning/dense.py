@@ -3,9 +3,9 @@
 import numpy as np
 
 from filter_service.engine.learning.background import Background
-from filter_service.engine.learning.ballots import Ballots
 from filter_service.engine.learning.constants import Constants
 from filter_service.engine.learning.decision import Feature
+from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.vectors import Doubles, Floats, Vectors
 
 # The cosines of unrelated texts, which count as this many documents beside the sample's.
@@ -14,12 +14,12 @@ _PLAIN = 0.38
 """How far the cosine of a paraphrase lies above the mean."""
 
 
-class Meanings:
+class DenseFeatures:
     def __init__(
         self,
         background: Background,
         queries: Vectors,
-        ballots: Ballots,
+        ballots: Judgments,
         constants: Constants,
         shortness: Doubles,
     ) -> None:

@@ -6,13 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from filter_service.engine.analysis.chunks import ChunkCache
+from filter_service.engine.analysis.languages import language_name, language_of, language_or
+from filter_service.engine.analysis.markup import Extracted
+from filter_service.engine.analysis.terms import TermReader, is_all_capitals
 from filter_service.engine.jit import kernel
-from filter_service.engine.text.chunks import ChunkCache
-from filter_service.engine.text.languages import language_name, language_of, language_or
-from filter_service.engine.text.markup import visible_text
-from filter_service.engine.text.terms import TermReader, is_all_capitals
 from filter_service.engine.vectors import Floats, Ints, Vectors
-from filter_service.model.document import Document
 
 TITLE_WEIGHT = 1
 """How many times a word of the title counts. A whole number."""
@@ -28,10 +27,9 @@ class Analyzer:
         self.language = language
         self._cache = ChunkCache()
 
-    def documents(self, documents: Sequence[Document]) -> Vectors:
+    def documents(self, documents: Sequence[Extracted]) -> Vectors:
         texts, readers = [], []
-        for document in documents:
-            title, body = document.title or "", visible_text(document)
+        for document, title, body in documents:
             texts += [title] * TITLE_WEIGHT + [body]
             readers += [self._reader(title, document.language)] * TITLE_WEIGHT
             readers.append(self._reader(body, document.language))

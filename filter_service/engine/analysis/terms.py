@@ -6,8 +6,8 @@ from operator import itemgetter
 
 import regex
 
-from filter_service.engine.text.languages import Language
-from filter_service.engine.text.words import characters, scan, stable_hash, without_sign
+from filter_service.engine.analysis.languages import Language
+from filter_service.engine.analysis.words import characters, scan, stable_hash, without_sign
 
 _NAMES_IN_HEADLINES = ("US", "WHO")
 NAMES_IN_REQUESTS = ("US", "WHO", "IT")

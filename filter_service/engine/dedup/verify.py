@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 import regex
 
-from filter_service.engine.text import visible_text
+from filter_service.engine.analysis import Extracted
 from filter_service.model import Document
 
 SHORT = 60
@@ -20,14 +20,14 @@ HEAD = 20_000
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+")
 
 
-def story_text(document: Document) -> str:
+def story_text(extracted: Extracted) -> str:
     """Sites that carry one story give it their own titles, so it is known by its body."""
-    body = visible_text(document)
-    return body[:HEAD] if len(body) >= SHORT else f"{document.title or ''}\n{body}"[:HEAD]
+    _, title, body = extracted
+    return body[:HEAD] if len(body) >= SHORT else f"{title}\n{body}"[:HEAD]
 
 
-def same_story(a: Document, b: Document) -> bool:
-    text_a, text_b = story_text(a), story_text(b)
+def is_near_duplicate(first: Extracted, second: Extracted) -> bool:
+    a, b, text_a, text_b = first.document, second.document, story_text(first), story_text(second)
     if text_a != text_b and not _same_report(_Reading(a, text_a), _Reading(b, text_b)):
         return False
     return a.title == b.title or _site(a) != _site(b) or _retitled(a, b, text_a)

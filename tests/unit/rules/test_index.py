@@ -4,10 +4,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from filter_service.engine.analysis import Analyzer, extract
 from filter_service.engine.rows import Matches
-from filter_service.engine.rules import RuleBook, compile_rule
+from filter_service.engine.rules import RuleIndex, compile_rule
 from filter_service.engine.statistics import Statistics
-from filter_service.engine.text import Analyzer
 from filter_service.errors import RuleError
 from filter_service.model.document import Document
 
@@ -93,9 +93,9 @@ def drawn_documents(rng):
 def test_the_book_agrees_with_the_oracle(steps, seed):
     rng = np.random.default_rng(seed)
     documents = drawn_documents(rng)
-    book, statistics, current = RuleBook(ANALYZER), Statistics(), {}
+    book, statistics, current = RuleIndex(ANALYZER), Statistics(), {}
     for step in steps:
-        statistics.add(ANALYZER.documents(documents[: rng.integers(4)]))
+        statistics.add(ANALYZER.documents(extract(documents[: rng.integers(4)])))
         book.remove(np.array([n for n, change in step.items() if not change], np.int64))
         programs = {}
         for number, change in step.items():
@@ -120,12 +120,14 @@ def test_the_book_agrees_with_the_oracle(steps, seed):
                 holds, alone = current.get(number, (bool, False))
                 if (alone or (position, number) in scored) and holds(document):
                     expected.append((position, number, float((position, number) in scored)))
-        result = book.apply(documents, Matches(positions, profiles, np.ones(len(positions))))
+        result = book.apply(
+            extract(documents), Matches(positions, profiles, np.ones(len(positions)))
+        )
         assert list(zip(result.documents, result.profiles, result.margins, strict=True)) == expected
 
 
 def test_documents_that_no_rule_asks_about_are_not_read():
-    book = RuleBook(ANALYZER)
+    book = RuleIndex(ANALYZER)
     book.put(np.array([1]), [compile_rule("oil", "english")], np.array([False]), Statistics())
     asked = Matches(np.array([0, 1]), np.array([2, 1]), np.ones(2))
-    assert book.apply([None, Document(text="oil")], asked).profiles.tolist() == [2, 1]
+    assert book.apply([None, *extract([Document(text="oil")])], asked).profiles.tolist() == [2, 1]

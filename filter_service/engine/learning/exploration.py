@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from filter_service.engine.learning.ballots import Ballots
+from filter_service.engine.learning.batch import DOWN, UP
 from filter_service.engine.learning.constants import Constants
 from filter_service.engine.learning.decision import expit
-from filter_service.engine.learning.interests import DOWN, UP
+from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.vectors import Doubles
 
 
 def exploration(
-    ballots: Ballots,
+    ballots: Judgments,
     wanted: Doubles,
     logits: Doubles,
     shortness: Doubles,

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from filter_service.engine.index.vocabulary import Vocabulary
-from filter_service.engine.learning import Interests
+from filter_service.engine.learning import ProfileBatch
 from filter_service.engine.vectors import Ints
 
 
-class Kept:
+class QueryCache:
     """About 3 bytes a term: an id in 16 bits and a count in 8, wherever they fit."""
 
-    def __init__(self, interests: Interests) -> None:
+    def __init__(self, interests: ProfileBatch) -> None:
         queries = interests.queries
         vocabulary, ids = Vocabulary.of(queries.terms)
         self.profiles = interests.profiles
@@ -23,17 +23,17 @@ class Kept:
         hollow = replace(queries, terms=np.empty(0, np.int64), values=np.empty(0, np.float32))
         self._rest = replace(interests, queries=hollow)
 
-    def interests(self, positions: Ints) -> Interests:
+    def interests(self, positions: Ints) -> ProfileBatch:
         terms, counts = self._terms.take(self._ids), self._counts.astype(np.float32)
         queries = replace(self._rest.queries, terms=terms, values=counts)
         return select(replace(self._rest, queries=queries), positions)
 
 
-def select(interests: Interests, positions: Ints) -> Interests:
+def select(interests: ProfileBatch, positions: Ints) -> ProfileBatch:
     """Some of a batch that has no evidence. `positions` ascend."""
     if len(positions) == len(interests.profiles):
         return interests
-    return Interests(
+    return ProfileBatch(
         interests.profiles[positions],
         interests.queries.take(positions),
         interests.thresholds[positions],

@@ -9,10 +9,10 @@ from itertools import product
 
 import numpy as np
 
-from filter_service.engine.learning.ballots import EXAMPLE, Ballots
+from filter_service.engine.learning.batch import MAX_SKIPPED, SKIPPED
 from filter_service.engine.learning.constants import Constants
 from filter_service.engine.learning.decision import expit
-from filter_service.engine.learning.interests import PASSED, PASSED_OVER
+from filter_service.engine.learning.judgments import EXAMPLE, Judgments
 from filter_service.engine.vectors import Doubles
 
 _LOGITS = np.arange(-1.5, 3.6)
@@ -43,15 +43,17 @@ def _tables() -> tuple[Doubles, Doubles, Doubles, Doubles, Doubles]:
 _LIKELIHOODS, _PRIOR, _ONE_SIDED, _WANTED, _WANTED_IF_PASSED = _tables()
 
 
-def read_passed(ballots: Ballots, logits: Doubles, constants: Constants) -> tuple[Doubles, Doubles]:
+def read_passed(
+    ballots: Judgments, logits: Doubles, constants: Constants
+) -> tuple[Doubles, Doubles]:
     """For each alert passed over: how much of a vote it is, signed, and its chance to be wanted."""
-    passed = ballots.labels == PASSED
+    passed = ballots.labels == SKIPPED
     bins = np.rint(logits.clip(_LOGITS[0], _LOGITS[-1]) - _LOGITS[0]).astype(np.int64)
     # Where older alerts were forgotten, so are the votes among them.
     numbers = np.where(passed, ballots.documents, np.iinfo(np.int64).max)
     oldest = np.full(ballots.profiles, np.iinfo(np.int64).max)
     np.minimum.at(oldest, ballots.owners, numbers)
-    since = np.where(ballots.total(passed) >= PASSED_OVER, oldest, EXAMPLE + 1)
+    since = np.where(ballots.total(passed) >= MAX_SKIPPED, oldest, EXAMPLE + 1)
     counted = ballots.documents >= since[ballots.owners]
 
     cells = (ballots.owners * 3 + ballots.labels + 1) * len(_LOGITS) + bins

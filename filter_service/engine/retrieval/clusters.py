@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from filter_service.engine.models.algebra import sparse_matrix
+from filter_service.engine.retrieval.algebra import sparse_matrix
 from filter_service.engine.vectors import Doubles, Ints, Vectors
 
 SMALLEST = 3

@@ -5,7 +5,9 @@ HTML is scanned once, without a tree: building one takes quadratic time on deep 
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from html import unescape
+from typing import NamedTuple
 
 from filter_service.model.document import Document
 
@@ -30,6 +32,18 @@ _INLINE = {
     *("i", "ins", "kbd", "mark", "nobr", "rb", "rp", "rt", "ruby", "s", "samp", "small", "span"),
     *("strike", "strong", "sub", "time", "tt", "u", "var", "wbr"),
 }
+
+
+class Extracted(NamedTuple):
+    """A document with its text, which terms, rules and sketches all read."""
+
+    document: Document
+    title: str
+    body: str
+
+
+def extract(documents: Iterable[Document]) -> list[Extracted]:
+    return [Extracted(each, each.title or "", visible_text(each)) for each in documents]
 
 
 def visible_text(document: Document) -> str:

@@ -9,10 +9,10 @@ from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors
 AUTO = np.nan
 ALL = -np.inf
 
-UP, DOWN, PASSED = 1, -1, 0
-VOTES = 600
+UP, DOWN, SKIPPED = 1, -1, 0
+MAX_VOTES = 600
 """How many of a profile's votes count: those cast last."""
-PASSED_OVER = 400
+MAX_SKIPPED = 400
 """How many of its latest passed-over alerts count."""
 
 
@@ -23,11 +23,11 @@ class Evidence:
     """The sequence numbers of stored documents, ascending."""
     counts: Vectors
     labels: Ints
-    """UP, DOWN, or PASSED: an alert with no vote that is older than the newest one with a vote."""
+    """UP, DOWN, or SKIPPED: an alert with no vote that is older than the newest one with a vote."""
 
 
 @dataclass(frozen=True, slots=True)
-class Interests:
+class ProfileBatch:
     """A batch of profiles."""
 
     profiles: Ints

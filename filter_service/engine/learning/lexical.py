@@ -26,7 +26,7 @@ _QUERY_CAP, _CENTROID_CAP = 0.25, 0.1
 """Products above these are taken to be on the subject, not chance."""
 
 
-class Words:
+class LexicalFeatures:
     def __init__(
         self, background: Background, typed: Vectors, lexicon: Lexicon, constants: Constants
     ) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from filter_service.engine.models.algebra import sparse_matrix, unit_rows
+from filter_service.engine.retrieval.algebra import sparse_matrix, unit_rows
 from filter_service.engine.vectors import Doubles, Floats, Vectors
 
 SMALLEST_SAMPLE = 32
