@@ -63,14 +63,14 @@ def play(
         while len(waiting := np.flatnonzero(positions < period.end)):
             sizes = np.minimum(sent[waiting], MAX_VOTES + MAX_SKIPPED).cumsum() // _PART
             for part in np.split(waiting, 1 + np.flatnonzero(np.diff(sizes))):
-                offsets, seen, votes = _ballots(
+                offsets, seen, votes = _judgments(
                     part, positions, sent, alerts, labels, stream.start, int(habit[4])
                 )
-                ballots = Judgments(offsets, seen + 1, votes, period.documents.take(seen))
+                judgments = Judgments(offsets, seen + 1, votes, period.documents.take(seen))
                 queries = period.queries.take(topics[part])
                 own = Constants(**{k: v[part] for k, v in chosen.items()}) if chosen else WORDS
                 rows, bonus, cuts = decide(
-                    period.background, queries, Lexicon(queries, ballots), own
+                    period.background, queries, Lexicon(queries, judgments), own
                 )
                 columns = np.searchsorted(stream.vocabulary[:-1], rows.terms)
                 columns[stream.vocabulary[columns] != rows.terms] = len(stream.vocabulary)
@@ -92,21 +92,21 @@ def play(
 
 
 @numba.njit(cache=True)
-def _ballots(part, positions, sent, alerts, labels, start, pause):
+def _judgments(part, positions, sent, alerts, labels, start, pause):
     """What the store would hand the learner."""
     offsets = np.zeros(len(part) + 1, np.int64)
     seen, votes = np.empty(sent[part].sum(), np.int64), np.empty(sent[part].sum(), np.int64)
     used = 0
     for place, episode in enumerate(part):
         read = start + (positions[episode] - start) // pause * pause
-        first, voted, passed = used, 0, 0
+        first, voted, skipped = used, 0, 0
         for alert in range(sent[episode] - 1, -1, -1):
             label = labels[episode, alert]
             if alerts[episode, alert] >= read or voted == MAX_VOTES:
                 continue
-            if label != SKIPPED or (voted > 0 and passed < MAX_SKIPPED):
+            if label != SKIPPED or (voted > 0 and skipped < MAX_SKIPPED):
                 seen[used], votes[used] = alerts[episode, alert], label
-                used, voted, passed = used + 1, voted + (label != 0), passed + (label == 0)
+                used, voted, skipped = used + 1, voted + (label != 0), skipped + (label == 0)
         seen[first:used], votes[first:used] = seen[first:used][::-1], votes[first:used][::-1]
         offsets[place + 1] = used
     return offsets, seen[:used], votes[:used]

@@ -49,7 +49,7 @@ class Period:
     background: Background
     queries: Vectors
     documents: Vectors
-    """Weighted by the epoch's statistics, as ballots are."""
+    """Weighted by the epoch's statistics, as judgments are."""
 
 
 class Stream:

@@ -19,7 +19,7 @@ HABITS: dict[str, Callable[[int, bool], bool]] = {
 }
 """Whether a reader votes, from the number of the profile's earlier alerts and their own verdict."""
 
-Ballot = tuple[str, str, bool]
+Vote = tuple[str, str, bool]
 """A profile's id, a document's id, and whether the vote is up."""
 
 
@@ -31,7 +31,7 @@ class SimulatedReader:
             raise InputError(f"a reader is one of {', '.join(HABITS)}, not {habit!r}")
         self._habit, self._noise, self._seed = habit, noise, seed
         self._alerts: Counter[str] = Counter()
-        self._waiting: list[Ballot] = []
+        self._waiting: list[Vote] = []
         self._published = 0
 
     def read(self, profile: str, document: str, relevant: bool) -> None:
@@ -43,7 +43,7 @@ class SimulatedReader:
             self._waiting.append((profile, document, relevant != errs))
         self._alerts[profile] += 1
 
-    def votes(self, published: int) -> list[Ballot]:
+    def votes(self, published: int) -> list[Vote]:
         """Those cast once the profiles have met this many documents."""
         due = self._habit != "late" or published // LATE > self._published // LATE
         self._published = published

@@ -20,8 +20,8 @@ from filter_service.engine.learning import (
 from filter_service.engine.learning.background import Background
 from filter_service.engine.learning.constants import WORDS
 from filter_service.engine.learning.decision import Feature, correct
-from filter_service.engine.learning.drift import standing
-from filter_service.engine.learning.implicit import read_passed
+from filter_service.engine.learning.drift import retention
+from filter_service.engine.learning.implicit import implicit_feedback
 from filter_service.engine.learning.judgments import EXAMPLE, Judgments
 from filter_service.engine.learning.lexicon import Lexicon
 from filter_service.engine.statistics import Statistics
@@ -54,7 +54,7 @@ def epoch_of(stream):
     return Epoch(1, statistics, np.arange(len(stream)), stream)
 
 
-def ballots_of(vectors, labels):
+def judgments_of(vectors, labels):
     return Judgments(np.array([0, len(labels)]), np.arange(len(labels)), np.array(labels), vectors)
 
 
@@ -71,9 +71,9 @@ profiles = st.tuples(
 )
 
 
-def interests(numbered):
+def batch_of(numbered):
     numbers, described = zip(*numbered, strict=True)
-    queries, thresholds, widened, examples, votes = zip(*described, strict=True)
+    queries, thresholds, expanded, examples, votes = zip(*described, strict=True)
     evidence = {}
     for place, (shown, cast) in enumerate(zip(examples, votes, strict=True)):
         judged, labels = np.array(sorted(cast.items()), np.int64).reshape(-1, 2).T
@@ -82,7 +82,7 @@ def interests(numbered):
     asked = Vectors.of(dict.fromkeys(query, 1) for query in queries)
     zeros = np.zeros(len(numbers))
     return ProfileBatch(
-        np.array(numbers), asked, np.array(thresholds), zeros, np.array(widened), evidence
+        np.array(numbers), asked, np.array(thresholds), zeros, np.array(expanded), evidence
     )
 
 
@@ -103,14 +103,14 @@ def test_a_profile_is_the_same_to_the_bit_in_any_batch(batch, size):
     learner = Learner(epoch_of(STREAM.take(range(size))), Weighting(), ScoringSettings())
     alone = {}
     for one in enumerate(batch, 1):
-        alone |= by_profile(learner.learn(interests([one])))
-    assert by_profile(learner.learn(interests(list(enumerate(batch, 1))))) == alone
+        alone |= by_profile(learner.learn(batch_of([one])))
+    assert by_profile(learner.learn(batch_of(list(enumerate(batch, 1))))) == alone
 
 
 @given(st.lists(st.integers(-2, 6), max_size=60), st.integers(1, 30))
 def test_the_heaviest_columns_are_those_that_a_stable_sort_gives(importance, limit):
     lexicon = Lexicon(
-        Vectors.of([dict.fromkeys(range(len(importance)), 1)]), ballots_of(Vectors.of([]), [])
+        Vectors.of([dict.fromkeys(range(len(importance)), 1)]), judgments_of(Vectors.of([]), [])
     )
     order = np.argsort(-np.array(importance), kind="stable")[:limit]
     expected = sorted(column for column in order if importance[column] > 0)
@@ -123,7 +123,7 @@ def test_moments_leave_out_the_judged_documents(size):
     sample = dense(BACKGROUND.sample)
     scores = sample[5:] @ dense(vector)[0]
     scores = scores.clip(max=0.1)
-    judged = BACKGROUND.judged(ballots_of(STREAM.take(range(5)), [UP] * 5))
+    judged = BACKGROUND.judged(judgments_of(STREAM.take(range(5)), [UP] * 5))
     mean, square = BACKGROUND.moments(vector, judged, 0.1)
     assert [mean[0], square[0]] == pytest.approx([scores.mean(), (scores**2).mean()], rel=1e-3)
 
@@ -132,11 +132,11 @@ def test_the_correction_finds_the_most_probable_coefficients():
     draw = np.random.default_rng(1)
     vectors = BACKGROUND.sample.take(range(60))
     weights = draw.choice([1, -1, -0.4, 0], 60)
-    ballots, values = ballots_of(vectors, np.sign(weights)), draw.normal(size=60) + weights
+    judgments, values = judgments_of(vectors, np.sign(weights)), draw.normal(size=60) + weights
     features = [Feature(np.ones(60), -2.0, 3.0), Feature(values, 0.5, 1.0)]
-    lexicon = Lexicon(NO_QUERY, ballots)
+    lexicon = Lexicon(NO_QUERY, judgments)
     moved, residuals = correct(
-        ballots,
+        judgments,
         features,
         weights,
         (lexicon.columns, np.full(len(lexicon.terms), 20, np.float32)),
@@ -165,28 +165,28 @@ def test_the_correction_finds_the_most_probable_coefficients():
     ],
     ids=["only up", "only down", "every fifth"],
 )
-def test_an_alert_passed_over_is_read_by_the_readers_habit(votes, low, high):
+def test_a_skipped_alert_is_read_by_the_readers_habit(votes, low, high):
     draw = np.random.default_rng(2)
     logits = draw.uniform(-1.5, 3, 150)
     wanted = draw.random(150) < 1 / (1 + np.exp(-logits))
     labels = np.array(
         [(UP if w else DOWN) if votes(n, w) else SKIPPED for n, w in enumerate(wanted)]
     )
-    weights, _ = read_passed(ballots_of(documents(150), labels), logits, WORDS)
+    weights, _ = implicit_feedback(judgments_of(documents(150), labels), logits, WORDS)
     assert not weights[labels != SKIPPED].any()
     assert low < weights[labels == SKIPPED].mean() < high
 
 
-def standings(labels, sides):
-    """Each ballot is on one of two subjects, which share no term."""
+def retentions(labels, sides):
+    """Each judgment is on one of two subjects, which share no term."""
     parts = [documents(1, n, terms=TERMS[100 * side :][:100]) for n, side in enumerate(sides)]
-    ballots = ballots_of(BACKGROUND.weigh(Vectors.concat(parts)), labels)
-    ballots.documents[0] = EXAMPLE
-    return standing(Lexicon(NO_QUERY, ballots))
+    judgments = judgments_of(BACKGROUND.weigh(Vectors.concat(parts)), labels)
+    judgments.documents[0] = EXAMPLE
+    return retention(Lexicon(NO_QUERY, judgments))
 
 
 def test_a_run_of_down_votes_overturns_older_up_votes_on_its_subject_only():
-    stands = standings([UP] * 200 + [DOWN] * 25, [0, 1] * 100 + [0] * 25)
+    stands = retentions([UP] * 200 + [DOWN] * 25, [0, 1] * 100 + [0] * 25)
     assert stands[100:200:2].mean() < 0.05
     assert stands[1:200:2].min() == 1
     assert stands[0] == 1  # an example is part of the definition
@@ -194,4 +194,4 @@ def test_a_run_of_down_votes_overturns_older_up_votes_on_its_subject_only():
 
 def test_up_votes_stand_among_as_many_down_votes():
     labels = np.random.default_rng(3).choice([UP, DOWN], 600)
-    assert standings(labels, [0] * 600).mean() > 0.99
+    assert retentions(labels, [0] * 600).mean() > 0.99

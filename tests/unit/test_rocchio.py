@@ -42,7 +42,7 @@ def learn(query, stream, labels, weighting=None, threshold=0.5, examples=()):
     evidence = Evidence(
         vectors(*examples), voted, stream.take(voted), np.array(list(labels.values()), np.int64)
     )
-    interests = ProfileBatch(
+    batch = ProfileBatch(
         np.array([1]),
         vectors(query),
         np.array([threshold]),
@@ -50,7 +50,7 @@ def learn(query, stream, labels, weighting=None, threshold=0.5, examples=()):
         np.zeros(1, bool),
         {0: evidence} if labels or examples else {},
     )
-    return Learner(epoch, Weighting(weighting), ScoringSettings()).learn(interests)
+    return Learner(epoch, Weighting(weighting), ScoringSettings()).learn(batch)
 
 
 CARS = vectors((0, 0, 1, 1, 0, 1), (1, 2, 5, 0, 0, 0), (3, 1, 0, 2, 0, 0), (0, 2, 3, 0, 4, 3))
@@ -72,8 +72,8 @@ def test_best_car_insurance(labels, cosines):
 def test_jaguar():
     """The formula alone, on vectors that are taken as they are."""
     judged = vectors((1, 0, 1, 1), (1, 0, 1, 0), (1, 1, 0, 1))
-    ballots = Judgments(np.array([0, 3]), np.arange(3), np.array([UP, UP, DOWN]), judged)
-    lexicon = Lexicon(vectors((1, 0, 0, 0)), ballots)
+    judgments = Judgments(np.array([0, 3]), np.arange(3), np.array([UP, UP, DOWN]), judged)
+    lexicon = Lexicon(vectors((1, 0, 0, 0)), judgments)
     moved = formula(lexicon, ScoringSettings(), scales=np.ones(3))
     assert moved[np.argsort(lexicon.terms)].clip(0) == pytest.approx([1.6, 0, 0.75, 0.225])
 
@@ -84,7 +84,7 @@ def test_an_example_counts_as_a_liked_document():
     assert shown.rocchio.pack() == liked.rocchio.pack()
 
 
-def test_a_numeric_threshold_is_the_cut_and_ignores_alerts_passed_over():
+def test_a_numeric_threshold_is_the_cut_and_ignores_skipped_alerts():
     learned = learn(BEST_CAR_INSURANCE, CARS, {0: SKIPPED, 2: UP}, threshold=0.3)
     assert learned.rows.cuts.tolist() == [0.3]
     assert learned.rows.weights.pack() == learn(BEST_CAR_INSURANCE, CARS, {2: UP}).rocchio.pack()

@@ -59,12 +59,12 @@ class Background:
         mean = dense.mean(axis=0)
         return mean, (dense - mean).T @ (dense - mean) / len(dense)
 
-    def judged(self, ballots: Judgments) -> tuple[Ints, Ints]:
-        """The slots in the sample of each profile's ballots: offsets, and slots."""
+    def judged(self, judgments: Judgments) -> tuple[Ints, Ints]:
+        """The slots in the sample of each profile's judgments: offsets, and slots."""
         sampled = np.append(self._epoch.sampled, np.iinfo(np.int64).max)
-        slots = np.searchsorted(sampled, ballots.documents)
-        found = np.flatnonzero(sampled[slots] == ballots.documents)
-        return np.searchsorted(found, ballots.offsets), slots[found]
+        slots = np.searchsorted(sampled, judgments.documents)
+        found = np.flatnonzero(sampled[slots] == judgments.documents)
+        return np.searchsorted(found, judgments.offsets), slots[found]
 
     def moments(
         self, rows: Vectors, judged: tuple[Ints, Ints], cap: float

@@ -13,7 +13,7 @@ UP, DOWN, SKIPPED = 1, -1, 0
 MAX_VOTES = 600
 """How many of a profile's votes count: those cast last."""
 MAX_SKIPPED = 400
-"""How many of its latest passed-over alerts count."""
+"""How many of its latest skipped alerts count."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,9 +36,9 @@ class Constants:
     patience: float = 0.954
     patience_short: float = 5.29
     reward: float = 0.856
-    # Alerts passed over
-    passed_down: float = 1.23
-    passed_up: float = 0.75
+    # Skipped alerts
+    skipped_down: float = 1.23
+    skipped_up: float = 0.75
     one_sided: float = 0.168
     # A dense space
     dense_query: float = 0.0

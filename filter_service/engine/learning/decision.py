@@ -42,7 +42,7 @@ class Feature:
     """A linear function of a document, for each profile of a batch."""
 
     values: Doubles
-    """Its value for each ballot."""
+    """Its value for each judgment."""
     coefficient: Doubles | float
     variance: Doubles | float = 0.0
     """How far the correction may move that."""
@@ -53,38 +53,38 @@ class Feature:
     """Its weights, in whichever space it lives."""
 
 
-def logits(ballots: Judgments, features: list[Feature]) -> Doubles:
-    return np.asarray(sum(each.values * ballots.spread(each.coefficient) for each in features))
+def logits(judgments: Judgments, features: list[Feature]) -> Doubles:
+    return np.asarray(sum(each.values * judgments.spread(each.coefficient) for each in features))
 
 
 def correct(
-    ballots: Judgments,
+    judgments: Judgments,
     features: list[Feature],
     weights: Doubles,
     terms: tuple[Columns, Floats],
     dense: tuple[Floats, float] | None,
 ) -> tuple[list[Feature], Doubles]:
-    """Logistic regression on the ballots, with Gaussian priors centred on the prior logit.
+    """Logistic regression on the judgments, with Gaussian priors centred on the prior logit.
 
     A weight's sign is the label. Each term (`terms` has each entry's column and each column's
     variance) and each `dense` dimension has a coefficient too. Gives the corrected features and
-    each ballot's residual r: any other coefficient is its variance * the sum of r * value.
+    each judgment's residual r: any other coefficient is its variance * the sum of r * value.
     """
     columns, variances = terms
-    scaled = [each.values * np.sqrt(ballots.spread(each.variance)) for each in features]
+    scaled = [each.values * np.sqrt(judgments.spread(each.variance)) for each in features]
     design = np.stack(scaled, axis=1, dtype=np.float32)
     if dense is not None:
-        scale = np.sqrt(ballots.spread(dense[1]), dtype=np.float32)
+        scale = np.sqrt(judgments.spread(dense[1]), dtype=np.float32)
         design = np.hstack([design, dense[0] * scale[:, None]])
-    vectors = ballots.vectors
+    vectors = judgments.vectors
     residuals = _residuals(
-        ballots.offsets, vectors.offsets, columns, vectors.values, variances,
-        design, logits(ballots, features), weights,
+        judgments.offsets, vectors.offsets, columns, vectors.values, variances,
+        design, logits(judgments, features), weights,
     )  # fmt: skip
     moved = [
         replace(
             each,
-            coefficient=each.coefficient + each.variance * ballots.total(residuals * each.values),
+            coefficient=each.coefficient + each.variance * judgments.total(residuals * each.values),
         )
         for each in features
     ]
@@ -93,7 +93,7 @@ def correct(
 
 @kernel
 def _residuals(
-    ballots: Ints,
+    judgments: Ints,
     offsets: Ints,
     columns: Columns,
     values: Floats,
@@ -106,15 +106,15 @@ def _residuals(
     by_term = np.zeros(len(variances), np.float32)
     residuals, lengths = np.zeros(len(weights)), np.zeros(len(weights))
     order, by_feature = np.empty(len(weights), np.int64), np.zeros(design.shape[1], np.float32)
-    for profile in range(len(ballots) - 1):
+    for profile in range(len(judgments) - 1):
         count = 0
-        for ballot in range(ballots[profile], ballots[profile + 1]):
-            if weights[ballot] != 0:
-                order[count] = ballot
+        for judgment in range(judgments[profile], judgments[profile + 1]):
+            if weights[judgment] != 0:
+                order[count] = judgment
                 count += 1
-                for entry in range(offsets[ballot], offsets[ballot + 1]):
-                    lengths[ballot] += variances[columns[entry]] * values[entry] * values[entry]
-                lengths[ballot] += _dot(design[ballot], design[ballot])
+                for entry in range(offsets[judgment], offsets[judgment + 1]):
+                    lengths[judgment] += variances[columns[entry]] * values[entry] * values[entry]
+                lengths[judgment] += _dot(design[judgment], design[judgment])
         by_feature[:] = 0
         seed = 1
         for _ in range(_SWEEPS):
@@ -122,22 +122,22 @@ def _residuals(
             for place in range(count):  # a new shuffle each time converges far sooner
                 seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF
                 other = place + (seed * (count - place) >> 31)
-                ballot = order[other]
-                order[other], order[place] = order[place], ballot
-                start, end = np.uint64(offsets[ballot]), np.uint64(offsets[ballot + 1])
+                judgment = order[other]
+                order[other], order[place] = order[place], judgment
+                start, end = np.uint64(offsets[judgment]), np.uint64(offsets[judgment + 1])
                 product = np.float32(0)
                 for entry in range(start, end):
                     product += by_term[columns[entry]] * values[entry]
-                logit = priors[ballot] + product + _dot(design[ballot], by_feature)
-                step = _step(logit, lengths[ballot], residuals[ballot], weights[ballot])
-                largest = max(largest, abs(step) * lengths[ballot])
+                logit = priors[judgment] + product + _dot(design[judgment], by_feature)
+                step = _step(logit, lengths[judgment], residuals[judgment], weights[judgment])
+                largest = max(largest, abs(step) * lengths[judgment])
                 if step != 0:
-                    residuals[ballot] += step
+                    residuals[judgment] += step
                     pull = np.float32(step)
                     for entry in range(start, end):
                         by_term[columns[entry]] += pull * values[entry] * variances[columns[entry]]
                     for feature in range(len(by_feature)):
-                        by_feature[feature] += pull * design[ballot, feature]
+                        by_feature[feature] += pull * design[judgment, feature]
             if largest < 2 * _TOLERANCE:
                 break
     return residuals

@@ -1,4 +1,4 @@
-"""What it means when a reader passes over an alert.
+"""Implicit feedback: what it means when a reader skips an alert.
 
 Nothing, if they vote on a random few. But from someone who only votes up it is a down vote, and
 the reverse. A habit is a pair of chances: of voting on a wanted alert and on an unwanted one.
@@ -35,38 +35,44 @@ def _tables() -> tuple[Doubles, Doubles, Doubles, Doubles, Doubles]:
     on_wanted, on_unwanted, error, prior, one_sided = grid.T
     wanted = expit(_LOGITS[:, None] + error)
     down, up = (1 - wanted) * on_unwanted, wanted * on_wanted
-    passed = 1 - down - up
-    wanted_if_passed = wanted * (1 - on_wanted) / passed
-    return np.log(np.vstack([down, passed, up])), np.log(prior), one_sided, wanted, wanted_if_passed
+    skipped = 1 - down - up
+    wanted_if_skipped = wanted * (1 - on_wanted) / skipped
+    return (
+        np.log(np.vstack([down, skipped, up])),
+        np.log(prior),
+        one_sided,
+        wanted,
+        wanted_if_skipped,
+    )
 
 
-_LIKELIHOODS, _PRIOR, _ONE_SIDED, _WANTED, _WANTED_IF_PASSED = _tables()
+_LIKELIHOODS, _PRIOR, _ONE_SIDED, _WANTED, _WANTED_IF_SKIPPED = _tables()
 
 
-def read_passed(
-    ballots: Judgments, logits: Doubles, constants: Constants
+def implicit_feedback(
+    judgments: Judgments, logits: Doubles, constants: Constants
 ) -> tuple[Doubles, Doubles]:
-    """For each alert passed over: how much of a vote it is, signed, and its chance to be wanted."""
-    passed = ballots.labels == SKIPPED
+    """For each skipped alert: how much of a vote it is, signed, and its chance to be wanted."""
+    skipped = judgments.labels == SKIPPED
     bins = np.rint(logits.clip(_LOGITS[0], _LOGITS[-1]) - _LOGITS[0]).astype(np.int64)
     # Where older alerts were forgotten, so are the votes among them.
-    numbers = np.where(passed, ballots.documents, np.iinfo(np.int64).max)
-    oldest = np.full(ballots.profiles, np.iinfo(np.int64).max)
-    np.minimum.at(oldest, ballots.owners, numbers)
-    since = np.where(ballots.total(passed) >= MAX_SKIPPED, oldest, EXAMPLE + 1)
-    counted = ballots.documents >= since[ballots.owners]
+    numbers = np.where(skipped, judgments.documents, np.iinfo(np.int64).max)
+    oldest = np.full(judgments.profiles, np.iinfo(np.int64).max)
+    np.minimum.at(oldest, judgments.owners, numbers)
+    since = np.where(judgments.total(skipped) >= MAX_SKIPPED, oldest, EXAMPLE + 1)
+    counted = judgments.documents >= since[judgments.owners]
 
-    cells = (ballots.owners * 3 + ballots.labels + 1) * len(_LOGITS) + bins
-    counts = np.bincount(cells, counted, ballots.profiles * len(_LIKELIHOODS))
+    cells = (judgments.owners * 3 + judgments.labels + 1) * len(_LOGITS) + bins
+    counts = np.bincount(cells, counted, judgments.profiles * len(_LIKELIHOODS))
     # einsum, because BLAS may round a profile's row differently in another batch.
-    fit = np.einsum("pc,ch->ph", counts.reshape(ballots.profiles, -1), _LIKELIHOODS)
+    fit = np.einsum("pc,ch->ph", counts.reshape(judgments.profiles, -1), _LIKELIHOODS)
     fit += _PRIOR + np.outer(np.log(constants.one_sided), _ONE_SIDED)
     habits = np.exp(fit - fit.max(axis=1, keepdims=True))
     habits /= habits.sum(axis=1, keepdims=True)
-    before = np.einsum("ph,bh->pb", habits, _WANTED)[ballots.owners, bins]
-    after = np.einsum("ph,bh->pb", habits, _WANTED_IF_PASSED)[ballots.owners, bins]
+    before = np.einsum("ph,bh->pb", habits, _WANTED)[judgments.owners, bins]
+    after = np.einsum("ph,bh->pb", habits, _WANTED_IF_SKIPPED)[judgments.owners, bins]
     # The fraction of a vote that pulls a logistic regression from `before` as `after` would.
-    down = (after - before) / before * ballots.spread(constants.passed_down)
-    up = (after - before) / (1 - before) * ballots.spread(constants.passed_up)
-    weights = np.where(after < before, down, up) * passed
-    return np.where(np.abs(weights) < 0.03, 0, weights), after * passed
+    down = (after - before) / before * judgments.spread(constants.skipped_down)
+    up = (after - before) / (1 - before) * judgments.spread(constants.skipped_up)
+    weights = np.where(after < before, down, up) * skipped
+    return np.where(np.abs(weights) < 0.03, 0, weights), after * skipped

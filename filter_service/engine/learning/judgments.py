@@ -18,7 +18,7 @@ class Judgments:
     """For each profile in turn: its examples, then its stored documents from old to new."""
 
     offsets: Ints
-    """Where each profile's ballots start."""
+    """Where each profile's judgments start."""
     documents: Ints
     labels: Ints
     vectors: Vectors
@@ -51,29 +51,29 @@ class Judgments:
 
     @cached_property
     def owners(self) -> Ints:
-        """Each ballot's profile."""
+        """Each judgment's profile."""
         return np.repeat(np.arange(self.profiles), np.diff(self.offsets))
 
     @cached_property
     def ages(self) -> Ints:
-        """How many of its profile's ballots come after each. Examples do not age."""
+        """How many of its profile's judgments come after each. Examples do not age."""
         later = self.offsets[1:][self.owners] - np.arange(len(self.labels)) - 1
         return np.asarray(later * (self.documents != EXAMPLE))
 
     def total(self, values: Doubles | Flags | Ints) -> Doubles:
-        """From a value for each ballot to a sum for each profile."""
+        """From a value for each judgment to a sum for each profile."""
         return np.bincount(self.owners, values, self.profiles).astype(np.float64, copy=False)
 
     def spread(self, values: Doubles | float) -> Doubles:
-        """From a value for each profile, or one for all, to a value for each ballot."""
+        """From a value for each profile, or one for all, to a value for each judgment."""
         return np.full(self.profiles, values, np.float64)[self.owners]
 
     def shares(self, chosen: Flags) -> Doubles:
-        """The weights that give the mean of each profile's chosen ballots."""
+        """The weights that give the mean of each profile's chosen judgments."""
         return chosen / self.spread(np.maximum(self.total(chosen), 1))
 
     def dense_sums(self, weights: Doubles, dimensions: int) -> Doubles:
-        """For each profile, the weighted sum of its ballots' dense parts."""
+        """For each profile, the weighted sum of its judgments' dense parts."""
         dense = self.vectors.dense_or_zeros(dimensions)
         sums = np.zeros((self.profiles, dimensions))
         for profile in np.flatnonzero(np.diff(self.offsets)).tolist():

@@ -18,7 +18,7 @@ ROW_TERMS = 200
 
 _WEIGHT = 0.1
 """A term's usual weight in a document, which puts a row's weights and bonuses on one scale."""
-_FAINT = 0.05
+_WEAK_MATCH = 0.05
 """The cosine of a short query with a long document that has its words a few times."""
 _LEVEL = 0.05
 """An ordinary document's usual product with a centroid."""
@@ -30,10 +30,10 @@ class LexicalFeatures:
     def __init__(
         self, background: Background, typed: Vectors, lexicon: Lexicon, constants: Constants
     ) -> None:
-        """`typed` has the queries as they were before any widening."""
-        queries, ballots = lexicon.queries, lexicon.ballots
+        """`typed` has the queries as they were before any expansion."""
+        queries, judgments = lexicon.queries, lexicon.judgments
         self._background, self._lexicon, self._constants = background, lexicon, constants
-        self._judged = background.judged(ballots)
+        self._judged = background.judged(judgments)
         owners, self._shares = queries.row_numbers, _shares(typed, queries)
         self.shortness = np.bincount(owners, self._shares**2, len(queries)).astype(np.float64)
         """1 for a query of one word, 1/2 for two of equal weight, and so on."""
@@ -43,26 +43,26 @@ class LexicalFeatures:
         slope = 1 / (np.sqrt(np.maximum(square - mean**2, 0)) + floor)
         weights = queries.values * slope[owners]
         table = np.zeros((len(lexicon.terms), 2), np.float32)
-        table[lexicon.asked, 0], table[lexicon.asked, 1] = weights, self._shares
-        met = _products(ballots.vectors.offsets, lexicon.columns, ballots.vectors.values, table)
+        table[lexicon.query_columns, 0], table[lexicon.query_columns, 1] = weights, self._shares
+        met = _products(judgments.vectors.offsets, lexicon.columns, judgments.vectors.values, table)
         self._query = Feature(
-            met[0] - ballots.spread(mean * slope),
+            met[0] - judgments.spread(mean * slope),
             constants.query * np.exp(constants.short_query * self.shortness),
             shift=-mean * slope,
-            terms=TermWeights(lexicon.asked, owners, weights),
+            terms=TermWeights(lexicon.query_columns, owners, weights),
         )
         self._coverage = Feature(met[1], constants.coverage, constants.coverage_variance)
         # Words that most documents have weigh next to nothing in them.
         idf = np.bincount(owners, self._shares * background.idf(queries.terms), len(queries))
-        self.faint_z = (_FAINT * np.clip(idf / 2 - 0.5, 0, 1) - mean) * slope
+        self.weak_z = (_WEAK_MATCH * np.clip(idf / 2 - 0.5, 0, 1) - mean) * slope
         """The least z-score of a document that is about the query's words."""
 
-    def read(self, liking: Doubles) -> list[Feature]:
-        """The query's z-score, its coverage, and nearness to the ballots by their `liking`."""
-        lexicon, ballots, constants = self._lexicon, self._lexicon.ballots, self._constants
-        liked = ballots.total(liking)
+    def features(self, relevance: Doubles) -> list[Feature]:
+        """The query's z-score, its coverage, and nearness to the judgments by their `relevance`."""
+        lexicon, judgments, constants = self._lexicon, self._lexicon.judgments, self._constants
+        liked = judgments.total(relevance)
         trust = liked / (liked + constants.trust_at)
-        sums = lexicon.sums(liking)
+        sums = lexicon.sums(relevance)
         kept = lexicon.heaviest(sums, CENTROID_TERMS)
         owners = lexicon.owners(kept)
         centroid = sums[kept] / liked[owners]
@@ -70,7 +70,7 @@ class LexicalFeatures:
         mean, square = self._background.moments(
             lexicon.rows(kept, centroid), self._judged, _CENTROID_CAP
         )
-        terms = ballots.total(liking * ballots.vectors.lengths) + self._background.mean_terms
+        terms = judgments.total(relevance * judgments.vectors.lengths) + self._background.mean_terms
         level = square / (mean + 1e-9) + constants.liked_floor * self._background.caution(
             terms / (liked + 1), constants.youth
         )
@@ -78,9 +78,9 @@ class LexicalFeatures:
 
         table = np.zeros(len(lexicon.terms), np.float32)
         table[kept] = sums[kept]
-        vectors = ballots.vectors
-        near = _left_out(vectors.offsets, lexicon.columns, vectors.values, table, liking)
-        others = np.maximum(ballots.spread(liked) - liking, 0)
+        vectors = judgments.vectors
+        near = _left_out(vectors.offsets, lexicon.columns, vectors.values, table, relevance)
+        others = np.maximum(judgments.spread(liked) - relevance, 0)
         query, coverage = self._query, self._coverage
         return [
             replace(query, coefficient=query.coefficient * (1 - constants.query_fade * trust)),
@@ -88,7 +88,7 @@ class LexicalFeatures:
                 coverage, coefficient=coverage.coefficient * (1 - constants.coverage_fade * trust)
             ),
             Feature(
-                near * ballots.spread(slope) / (others + ballots.spread(constants.trust_at)),
+                near * judgments.spread(slope) / (others + judgments.spread(constants.trust_at)),
                 constants.liked,
                 constants.liked_variance,
                 terms=TermWeights(kept, owners, centroid * (trust * slope)[owners]),
@@ -97,13 +97,13 @@ class LexicalFeatures:
 
     def variances(self, weights: Doubles) -> Floats:
         """How freely the correction may move each term: more if liked and disliked differ in it."""
-        lexicon, ballots, constants = self._lexicon, self._lexicon.ballots, self._constants
-        liked, disliked = (ballots.total(np.maximum(side, 0)) + 2 for side in (weights, -weights))
-        means = weights / np.where(weights > 0, ballots.spread(liked), ballots.spread(disliked))
-        contrast = np.abs(lexicon.sums(means * ballots.spread(constants.contrast)))
+        lexicon, judgments, constants = self._lexicon, self._lexicon.judgments, self._constants
+        liked, disliked = (judgments.total(np.maximum(side, 0)) + 2 for side in (weights, -weights))
+        means = weights / np.where(weights > 0, judgments.spread(liked), judgments.spread(disliked))
+        contrast = np.abs(lexicon.sums(means * judgments.spread(constants.contrast)))
         # The longer a document, the less each of its terms weighs.
-        terms = (ballots.total(ballots.vectors.lengths) + USUAL_TERMS) / (
-            np.diff(ballots.offsets) + 1
+        terms = (judgments.total(judgments.vectors.lengths) + USUAL_TERMS) / (
+            np.diff(judgments.offsets) + 1
         )
         scale = constants.term_variance * np.clip(terms / USUAL_TERMS, 1 / 3, 3)
         return np.asarray((1 + contrast) * np.repeat(scale, np.diff(lexicon.starts)), np.float32)
@@ -111,21 +111,21 @@ class LexicalFeatures:
     def fold(
         self, features: list[Feature], coverage: Doubles, residuals: Doubles, variances: Floats
     ) -> tuple[Vectors, Floats]:
-        """The rows' weights and bonuses, from the coefficients and each ballot's own pull."""
+        """The rows' weights and bonuses, from the coefficients and each judgment's own pull."""
         lexicon, queries = self._lexicon, self._lexicon.queries
         weights, bonus = (
             lexicon.sums(residuals) * variances,
             np.zeros(len(lexicon.terms), np.float32),
         )
-        bonus[lexicon.asked] = self._shares * np.repeat(coverage, queries.lengths)
+        bonus[lexicon.query_columns] = self._shares * np.repeat(coverage, queries.lengths)
         for feature in features:
             if (terms := feature.terms) is not None:
                 coefficients = np.full(len(queries), feature.coefficient)
                 weights[terms.columns] += terms.values * coefficients[terms.owners]
         # A term matters by its effect on a logit and by how often it comes up.
-        importance = weights**2 * lexicon.holders
-        importance[lexicon.asked] = 1e30 * (
-            np.abs(weights[lexicon.asked]) + np.abs(bonus[lexicon.asked])
+        importance = weights**2 * lexicon.df
+        importance[lexicon.query_columns] = 1e30 * (
+            np.abs(weights[lexicon.query_columns]) + np.abs(bonus[lexicon.query_columns])
         )
         offsets, columns = lexicon.by_term(
             lexicon.heaviest(importance, ROW_TERMS + queries.lengths)
@@ -158,28 +158,28 @@ def _shares(typed: Vectors, queries: Vectors) -> Doubles:
 
 @kernel
 def _products(offsets: Ints, columns: Columns, values: Floats, table: Floats) -> Doubles:
-    """Each ballot's product with one vector, and the sum of another over its terms."""
+    """Each judgment's product with one vector, and the sum of another over its terms."""
     products = np.zeros((2, len(offsets) - 1))
-    for ballot in range(len(offsets) - 1):
+    for judgment in range(len(offsets) - 1):
         product = present = np.float32(0)
-        for entry in range(np.uint64(offsets[ballot]), np.uint64(offsets[ballot + 1])):
+        for entry in range(np.uint64(offsets[judgment]), np.uint64(offsets[judgment + 1])):
             product += table[columns[entry], 0] * values[entry]
             present += table[columns[entry], 1]
-        products[0, ballot], products[1, ballot] = product, present
+        products[0, judgment], products[1, judgment] = product, present
     return products
 
 
 @kernel
 def _left_out(
-    offsets: Ints, columns: Columns, values: Floats, sums: Floats, liking: Doubles
+    offsets: Ints, columns: Columns, values: Floats, sums: Floats, relevance: Doubles
 ) -> Doubles:
-    """Each ballot against the liked documents other than itself, as a new one would meet them."""
-    products = np.zeros(len(liking))
-    for ballot in range(len(liking)):
-        own, product = np.float32(liking[ballot]), np.float32(0)
-        for entry in range(np.uint64(offsets[ballot]), np.uint64(offsets[ballot + 1])):
+    """Each judgment against the liked documents other than itself, as a new one would meet them."""
+    products = np.zeros(len(relevance))
+    for judgment in range(len(relevance)):
+        own, product = np.float32(relevance[judgment]), np.float32(0)
+        for entry in range(np.uint64(offsets[judgment]), np.uint64(offsets[judgment + 1])):
             product += (
                 max(sums[columns[entry]] - own * values[entry], np.float32(0)) * values[entry]
             )
-        products[ballot] = product
+        products[judgment] = product
     return products

@@ -11,24 +11,24 @@ Columns = NDArray[np.uint32]
 
 
 class Lexicon:
-    """A column for each profile and term of its query or ballots. Profiles follow each other."""
+    """A column for each profile and term of its query or judgments. Profiles follow each other."""
 
-    def __init__(self, queries: Vectors, ballots: Judgments) -> None:
-        self.queries, self.ballots = queries, ballots
-        vectors = ballots.vectors
-        self.starts, self.terms, self.asked, self.columns = _number(
-            queries.offsets, queries.terms, ballots.offsets, vectors.offsets, vectors.terms
+    def __init__(self, queries: Vectors, judgments: Judgments) -> None:
+        self.queries, self.judgments = queries, judgments
+        vectors = judgments.vectors
+        self.starts, self.terms, self.query_columns, self.columns = _number(
+            queries.offsets, queries.terms, judgments.offsets, vectors.offsets, vectors.terms
         )
-        """`asked` has the column of each entry of the queries, and `columns` of the ballots."""
+        """The column of each entry of the queries, and of each entry of the judgments."""
 
     @property
-    def holders(self) -> Ints:
-        """How many ballots have each column's term."""
+    def df(self) -> Ints:
+        """How many judgments have each column's term."""
         return np.bincount(self.columns, minlength=len(self.terms))
 
     def sums(self, weights: Doubles) -> Doubles:
-        """The weighted sum of each profile's ballots."""
-        vectors = self.ballots.vectors
+        """The weighted sum of each profile's judgments."""
+        vectors = self.judgments.vectors
         return _sums(vectors.offsets, self.columns, vectors.values, weights, len(self.terms))
 
     def heaviest(self, importance: Doubles, limit: int | Ints) -> Ints:
@@ -57,24 +57,27 @@ class Lexicon:
 
 @kernel
 def _number(
-    query_offsets: Ints, query_terms: Ints, ballots: Ints, offsets: Ints, terms: Ints
+    query_offsets: Ints, query_terms: Ints, judgments: Ints, offsets: Ints, terms: Ints
 ) -> tuple[Ints, Ints, Columns, Columns]:
     """Terms take columns in the order they are met, through an open-addressing table."""
-    starts = np.zeros(len(ballots), np.int64)
+    starts = np.zeros(len(judgments), np.int64)
     distinct = np.empty(len(query_terms) + len(terms), np.int64)
-    asked, columns = np.empty(len(query_terms), np.uint32), np.empty(len(terms), np.uint32)
+    query_columns, columns = np.empty(len(query_terms), np.uint32), np.empty(len(terms), np.uint32)
     table = np.full(16, -1, np.int32)
     used = 0
-    for profile in range(len(ballots) - 1):
+    for profile in range(len(judgments) - 1):
         first = used
         own = (query_offsets[profile], query_offsets[profile + 1])
-        judged = (offsets[ballots[profile]], offsets[ballots[profile + 1]])
+        judged = (offsets[judgments[profile]], offsets[judgments[profile + 1]])
         size = 16
         while size < 3 * (own[1] - own[0] + judged[1] - judged[0]):
             size *= 2
         if size > len(table):
             table = np.full(size, -1, np.int32)
-        for source, target, (start, end) in ((query_terms, asked, own), (terms, columns, judged)):
+        for source, target, (start, end) in (
+            (query_terms, query_columns, own),
+            (terms, columns, judged),
+        ):
             for entry in range(start, end):
                 term = source[entry]
                 slot = (term * 0x2545F4914F6CDD1D >> 32) & (size - 1)
@@ -85,16 +88,16 @@ def _number(
                     used += 1
                 target[entry] = table[slot]
         starts[profile + 1] = used
-    return starts, distinct[:used], asked, columns
+    return starts, distinct[:used], query_columns, columns
 
 
 @kernel
 def _sums(offsets: Ints, columns: Columns, values: Floats, weights: Doubles, width: int) -> Doubles:
     sums = np.zeros(width)
-    for ballot in range(len(weights)):
-        weight = weights[ballot]
+    for judgment in range(len(weights)):
+        weight = weights[judgment]
         if weight != 0:
-            for entry in range(np.uint64(offsets[ballot]), np.uint64(offsets[ballot + 1])):
+            for entry in range(np.uint64(offsets[judgment]), np.uint64(offsets[judgment + 1])):
                 sums[columns[entry]] += weight * values[entry]
     return sums
 

@@ -13,28 +13,28 @@ from filter_service.settings.scoring import ScoringSettings
 
 
 def formula(lexicon: Lexicon, settings: ScoringSettings, scales: Doubles) -> Doubles:
-    """q' for each column, with each ballot's vector multiplied by its scale."""
-    weights = lexicon.sums(_shares(lexicon.ballots, settings) * scales)
-    weights[lexicon.asked] += settings.alpha * lexicon.queries.values
+    """q' for each column, with each judgment's vector multiplied by its scale."""
+    weights = lexicon.sums(_shares(lexicon.judgments, settings) * scales)
+    weights[lexicon.query_columns] += settings.alpha * lexicon.queries.values
     return weights
 
 
 def rocchio(lexicon: Lexicon, settings: ScoringSettings, limit: int) -> Vectors:
     """Over unit vectors. Keeps about `limit` of the heaviest positive terms, at unit length."""
-    queries, ballots = lexicon.queries, lexicon.ballots
+    queries, judgments = lexicon.queries, lexicon.judgments
     weights = formula(
-        lexicon, settings, _inverse_norms(ballots.vectors.offsets, ballots.vectors.values)
+        lexicon, settings, _inverse_norms(judgments.vectors.offsets, judgments.vectors.values)
     )
     offsets, columns = lexicon.by_term(lexicon.heaviest(weights, limit + queries.lengths))
     moved = unit(Vectors(offsets, lexicon.terms[columns], weights[columns].astype(np.float32)))
     if queries.dense is None:
         return moved
-    judged = ballots.dense_sums(_shares(ballots, settings), queries.dense.shape[1])
+    judged = judgments.dense_sums(_shares(judgments, settings), queries.dense.shape[1])
     return moved.with_dense((settings.alpha * queries.dense + judged).astype(np.float32))
 
 
-def _shares(ballots: Judgments, settings: ScoringSettings) -> Doubles:
-    liked, disliked = (ballots.shares(ballots.labels == label) for label in (UP, DOWN))
+def _shares(judgments: Judgments, settings: ScoringSettings) -> Doubles:
+    liked, disliked = (judgments.shares(judgments.labels == label) for label in (UP, DOWN))
     return settings.beta * liked - settings.gamma * disliked
 
 
