@@ -30,6 +30,13 @@ MAX_BYTES = 10_000_000
 MAX_REDIRECTS = 10
 MAX_RETRY_AFTER = 24 * 3600
 _HEADERS = {"user-agent": "filter-service/1.0", "accept": "*/*", "accept-encoding": "gzip"}
+_REDIRECTS = (301, 302, 303, 307, 308)
+_HTTP_ERRORS = (
+    httpcore.NetworkError,
+    httpcore.ProtocolError,
+    httpcore.TimeoutException,
+    httpx.InvalidURL,
+)
 _WRAPS_IPV4 = (IPv6Network("::ffff:0:0/96"), IPv6Network("64:ff9b::/96"))
 _UNICAST = IPv6Network("2000::/3")
 # Special ranges that `is_global` accepts in some releases of Python, and Azure's host agent.
@@ -124,9 +131,8 @@ class Client:
     """Keeps connections alive, but no cookies, and ignores proxy variables. Close it after use."""
 
     def __init__(self, allowed: Networks) -> None:
-        self._transport = httpx.AsyncHTTPTransport(verify=tls_context())
-        # httpx has no argument for the network backend of its pool.
-        self._transport._pool = httpcore.AsyncConnectionPool(
+        # httpcore, not httpx: only its pool takes a network backend, which is where the guard sits.
+        self._pool = httpcore.AsyncConnectionPool(
             ssl_context=tls_context(),
             max_connections=None,
             max_keepalive_connections=16,
@@ -135,7 +141,7 @@ class Client:
         )
 
     async def aclose(self) -> None:
-        await self._transport.aclose()
+        await self._pool.aclose()
 
     async def get(
         self,
@@ -173,25 +179,35 @@ class Client:
             target = parse_url(url)
             async with asyncio.timeout(timeout):
                 for _ in range(MAX_REDIRECTS + 1):
-                    request = httpx.Request(method, target, headers=sent, content=content)
-                    if target.userinfo:
-                        next(httpx.BasicAuth(target.username, target.password).auth_flow(request))
-                    async with aclosing(await self._transport.handle_async_request(request)) as got:
-                        if not (follow and got.has_redirect_location):
-                            body = await _read(got, max_bytes, truncate)
-                            status = got.status_code
-                            return Response(status, got.headers, body, str(target), moved_to)
-                    target = parse_url(str(target.join(got.headers["location"])))
+                    async with aclosing(await self._send(method, target, sent, content)) as got:
+                        status, received = got.status, httpx.Headers(got.headers)
+                        if not (follow and status in _REDIRECTS and "location" in received):
+                            body = await _read(got, received, max_bytes, truncate)
+                            return Response(status, received, body, str(target), moved_to)
+                    target = parse_url(str(target.join(received["location"])))
                     sent.pop("authorization", None)
-                    permanent = permanent and got.status_code in (301, 308)
+                    permanent = permanent and status in (301, 308)
                     moved_to = str(target) if permanent else moved_to
             raise RequestError(f"more than {MAX_REDIRECTS} redirects")
         except RequestError:
             raise
         except TimeoutError as error:
             raise RequestError(f"no complete answer within {timeout:g} seconds") from error
-        except (httpx.HTTPError, httpx.InvalidURL, ValueError, OSError, zlib.error) as error:
+        except (*_HTTP_ERRORS, ValueError, OSError, zlib.error) as error:
             raise RequestError(cause_of(error)) from error
+
+    async def _send(
+        self, method: str, url: httpx.URL, headers: httpx.Headers, content: bytes | None
+    ) -> httpcore.Response:
+        request = httpx.Request(method, url, headers=headers, content=content)  # adds Host, length
+        if url.userinfo:
+            next(httpx.BasicAuth(url.username, url.password).auth_flow(request))
+        target = httpcore.URL(
+            scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
+        )
+        return await self._pool.handle_async_request(
+            httpcore.Request(method, target, headers=request.headers.raw, content=content)
+        )
 
 
 @cache
@@ -216,12 +232,14 @@ class _GuardedBackend(httpcore.AsyncNetworkBackend):
         return await self._backend.connect_tcp(last, port)
 
 
-async def _read(response: httpx.Response, limit: int, truncate: bool) -> bytes:
-    # httpx inflates without a bound, so this takes the raw bytes. 47 reads gzip and zlib.
-    packed = response.headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate")
-    inflater = zlib.decompressobj(47)
+async def _read(
+    response: httpcore.Response, headers: httpx.Headers, limit: int, truncate: bool
+) -> bytes:
+    """The body, inflated no further than the limit."""
+    packed = headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate")
+    inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)  # reads both gzip and zlib headers
     body, received = bytearray(), 0
-    async for chunk in response.aiter_raw():
+    async for chunk in response.aiter_stream():
         received += len(chunk)
         body += inflater.decompress(chunk, limit + 1 - len(body)) if packed else chunk
         if max(received, len(body)) > limit:
@@ -242,7 +260,7 @@ def cause_of(error: BaseException) -> str:
         if isinstance(inner, OSError) and inner.errno:
             return os.strerror(inner.errno).lower()
         inner = inner.__cause__ or inner.__context__
-    if isinstance(error, httpx.RemoteProtocolError):
+    if isinstance(error, httpcore.RemoteProtocolError):
         return "the server closed the connection early, or does not speak HTTP"
     if isinstance(error, zlib.error):
         return "the compressed answer is damaged"
