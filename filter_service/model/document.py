@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import orjson
 import xxhash
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 
 from filter_service.errors import InputError, StoreError
 from filter_service.model.dates import DateOrder, read_date
@@ -39,55 +39,40 @@ class Document(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _tidy(cls, record: object) -> object:
-        if not isinstance(record, Mapping):
+    def _normalize(cls, record: object, info: ValidationInfo) -> object:
+        if info.context is _NORMALIZED or not isinstance(record, Mapping):
             return record
         named, kept = _read(record, None)
         return named | kept
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], date_order: DateOrder | None = None) -> Self:
-        """As the constructor, but faster, and a refusal is an InputError."""
-        return cls._assemble(*_read(record, date_order))
+        """As the constructor, but a refusal is an InputError."""
+        named, kept = _read(record, date_order)
+        return cls.model_validate(named | kept, context=_NORMALIZED)
 
     def to_json(self) -> bytes:
         """The stored form: equal documents give equal bytes, whatever their fields' order."""
-        fields = {name: value for name, value in self.__dict__.items() if value}
-        if self.__pydantic_extra__:
-            fields |= self.__pydantic_extra__
+        fields = {name: value for name, value in vars(self).items() if value}
+        if extra := self.model_extra:
+            fields |= extra
         return orjson.dumps(fields, option=orjson.OPT_SORT_KEYS)
 
     @classmethod
     def from_json(cls, stored: bytes | str) -> Self:
-        """The inverse of `to_json`. It checks nothing, so no later limit locks a document in."""
+        """The inverse of `to_json`. It applies no limits, so a later one locks no document in."""
         try:
-            kept = orjson.loads(stored)
-        except orjson.JSONDecodeError:
+            fields = orjson.loads(stored)
+            if "published" in fields:
+                fields["published"] = datetime.fromisoformat(fields["published"])
+            return cls.model_validate(fields, context=_NORMALIZED)
+        except ValueError:
             raise StoreError("a document in the database is damaged; restore a backup") from None
-        named = {name: kept.pop(name) for name in _BLANK.keys() & kept.keys()}
-        for name in ("authors", "tags"):
-            if name in named:
-                named[name] = tuple(named[name])
-        if "published" in named:
-            named["published"] = datetime.fromisoformat(named["published"])
-        return cls._assemble(named, kept)
-
-    @classmethod
-    def _assemble(cls, named: dict[str, Any], kept: dict[str, Any]) -> Self:
-        # As unpickling does it: `model_construct` takes longer than all the checks together.
-        document = object.__new__(cls)
-        document.__setstate__(
-            {
-                "__dict__": _BLANK | named,
-                "__pydantic_extra__": kept,
-                "__pydantic_fields_set__": {*named, *kept},
-                "__pydantic_private__": None,
-            }
-        )
-        return document
 
 
-_BLANK = {name: field.default for name, field in Document.model_fields.items()}
+_NORMALIZED = object()
+"""The validation context for fields that have been through `_read` already."""
+_FIELDS = frozenset(Document.model_fields)
 _CONTENT = ("title", "text", "html")
 _LABELS = ("title", "url", "source", "language")
 
@@ -98,7 +83,7 @@ def _read(
     """The named fields that have a value, and the kept ones."""
     kept: dict[str, Any] = {}
     given = record
-    if not record.keys() <= _BLANK.keys():
+    if not record.keys() <= _FIELDS:
         given, kept = _sort_fields(record)
 
     named: dict[str, Any] = {}
@@ -137,12 +122,12 @@ def _read(
 
 def _sort_fields(record: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Tell named fields, in any letter case, from others. A second spelling of one is kept."""
-    given = {name: value for name, value in record.items() if name in _BLANK}
+    given = {name: value for name, value in record.items() if name in _FIELDS}
     kept = {}
     for key in sorted(record.keys() - given.keys(), key=str):
         value = record[key]
         name = str(key).strip().lower()
-        if name in _BLANK and given.get(name) in (None, ""):
+        if name in _FIELDS and given.get(name) in (None, ""):
             given[name] = value
         else:
             kept[clean(str(key))] = plain(value, 1)
