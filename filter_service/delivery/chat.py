@@ -1,15 +1,16 @@
-"""Chat and push services, through Apprise."""
+"""Chat and push services: their addresses, which are Apprise URLs, and the text of a message."""
 
 import asyncio
 import re
 from typing import Any
 from urllib.parse import unquote
 
+from filter_service.delivery.chat_apis import SENDERS, Session
 from filter_service.delivery.excerpts import one_line
 from filter_service.delivery.message import TEST_TEXT, Message, SendError
 from filter_service.delivery.stories import Story, by_profile
 from filter_service.errors import InputError, MissingExtraError
-from filter_service.outgoing import Client, refuse_private
+from filter_service.outgoing import Client, RequestError, refuse_private
 from filter_service.settings import Settings
 
 SERVICES = {
@@ -26,27 +27,27 @@ SERVICES = {
     "workflow": "Microsoft Teams",
     "zulip": "Zulip",
 }
-"""By Apprise's scheme. Its other plugins act on this machine, or send without `requests`."""
+"""By Apprise's scheme. Each has a function in `SENDERS`."""
 
 OPTIONS = {
     *("api-version", "auth", "botname", "channel", "key", "mode", "priority", "sig", "silent"),
-    *("sound", "sp", "sv", "thread", "to", "token", "topic"),
+    *("sound", "sp", "sv", "thread", "thread_id", "to", "token", "topic"),
 }
-"""Others read files, attach URLs, or report a failure as a success."""
+"""The options that the senders honour. Some others make Apprise read a file while it parses."""
 
-LONGEST = 8000
+MAX_MESSAGE_BYTES = 8000
 _MARKUP = re.compile(r"@(?=\S)|<(?=\S)|\](?=[(\[:])")
 
 
 def check(address: str, settings: Settings) -> None:
-    if host := _own_host(_load(address)[0]):
+    if host := _own_host(_parse(address)):
         refuse_private(host, settings.allowed_networks)
 
 
 def shown(address: str) -> str:
-    """The service and the address's last signs: most of the rest is a password."""
+    """The service and the address's last characters: most of the rest is a password."""
     try:
-        service = _load(address)[0]
+        service = _parse(address)
     except InputError:
         return "chat"
     where = f" at {host}" if (host := _own_host(service)) else ""
@@ -54,26 +55,25 @@ def shown(address: str) -> str:
 
 
 async def send(message: Message, settings: Settings, client: Client) -> None:
+    timeout = settings.delivery_timeout_seconds
+    title = _defuse(one_line(message.summary if message.stories else message.subject, 60))
     try:
-        services = await asyncio.to_thread(_load, message.destination.definition.address)
-    except InputError as error:
+        # In a thread, because Apprise imports all its plugins on first use.
+        service = await asyncio.to_thread(_parse, message.destination.definition.address)
+        room = min(service.body_maxlen, MAX_MESSAGE_BYTES) - len(title.encode()) - 10
+        body = text(message, room)
+        async with asyncio.timeout(timeout):
+            await SENDERS[_scheme(service)](Session(client, timeout), service, title, body)
+    except (InputError, RequestError) as error:
         raise SendError(str(error)) from error
-    from filter_service.delivery.detour import Detour
-
-    title = _inert(one_line(message.summary if message.stories else message.subject, 60))
-    room = min(services[0].body_maxlen, LONGEST) - len(title.encode()) - 10
-    # Apprise escapes text for the services that know only Markdown, and so breaks every link.
-    markup = "markdown" if services[0].notify_format == "markdown" else "text"
-    detour = Detour(client, settings.delivery_timeout_seconds)
-    body = text(message, room)
-    if not await detour.run(lambda: services.notify(body, title, body_format=markup)):
-        raise detour.error or SendError("the service did not take the message; check the address")
+    except TimeoutError as error:
+        raise SendError(f"no complete answer within {timeout:g} seconds") from error
 
 
 def text(message: Message, room: int) -> str:
     """At most `room` bytes. Stories that do not fit are counted, and linked to."""
     if message.notices:
-        lines = (_inert(f"{notice.subject}\n{notice.text}") for notice in message.notices)
+        lines = (_defuse(f"{notice.subject}\n{notice.text}") for notice in message.notices)
         whole = "\n\n".join(lines).encode()
         rest = f"…\nSee all: {message.links.base}/destinations"
         cut = whole[: room - len(rest.encode())].decode(errors="ignore") + rest
@@ -84,7 +84,7 @@ def text(message: Message, room: int) -> str:
 
     def listing(count: int, with_links: bool) -> str:
         blocks = [
-            "\n".join([f"{_inert(name)}:", *(_line(story, with_links) for story in stories)])
+            "\n".join([f"{_defuse(name)}:", *(_line(story, with_links) for story in stories)])
             for name, stories in by_profile(message.stories[:count]).items()
         ]
         more = len(message.stories) - count
@@ -100,18 +100,19 @@ def text(message: Message, room: int) -> str:
 
 def _line(story: Story, with_link: bool) -> str:
     also = f" (also {', '.join(story.profiles[1:])})" if len(story.profiles) > 1 else ""
-    line = _inert(f"• {story.title}{also}")
+    line = _defuse(f"• {story.title}{also}")
     if with_link and story.url:
-        line += "\n" + re.sub(r"[<>\[\]@]", lambda sign: f"%{ord(sign[0]):02X}", story.url)
+        line += "\n" + re.sub(r"[<>\[\]@]", lambda match: f"%{ord(match[0]):02X}", story.url)
     return line
 
 
-def _inert(outside: str) -> str:
+def _defuse(outside: str) -> str:
     """A zero-width space keeps outside text from becoming a mention or a disguised link."""
     return _MARKUP.sub("\\g<0>\u200b", outside)
 
 
-def _load(address: str) -> Any:
+def _parse(address: str) -> Any:
+    """Apprise's plugin object for the address. It is only read, and never asked to send."""
     try:
         import apprise
     except ImportError:
@@ -122,18 +123,12 @@ def _load(address: str) -> Any:
         raise InputError(f"the option {refused[0][:40]!r} is not allowed in a chat address")
     # https stands for the webhook URLs that Slack, Discord and others hand out.
     if {scheme, scheme.removesuffix("s")} & {*SERVICES, "https"} and address.count("://") == 1:
-        asset = apprise.AppriseAsset(
-            app_id="filter-service",
-            app_desc="filter-service",
-            image_url_mask="",
-            image_url_logo="",
-            http_redirects=False,
-            allow_path="",
-            allow_url="",
-        )
-        services = apprise.Apprise(asset=asset)
-        if services.add(address) and len(services) == 1 and _scheme(services[0]) in SERVICES:
-            return services
+        services = apprise.Apprise(asset=apprise.AppriseAsset(allow_path="", allow_url=""))
+        services.add(re.sub(r"(?<=[?&])thread_id=", "thread=", address))  # Discord's own spelling
+        if len(services) == 1 and _scheme(services[0]) in SERVICES:
+            if getattr(services[0], "encryption_key", None):
+                raise InputError("Pushover's encryption is not supported; remove the option 'key'")
+            return services[0]
     raise InputError(f"give one Apprise URL for one of: {', '.join(sorted(SERVICES.values()))}")
 
 

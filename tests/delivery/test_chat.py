@@ -1,7 +1,11 @@
+import io
 import itertools
 import json
-from urllib.parse import unquote_plus
+import re
+import time
+from urllib.parse import parse_qsl, unquote_plus
 
+import apprise
 import httpx
 import pytest
 import requests
@@ -29,6 +33,105 @@ ADDRESSES = {
     "/paths/invoke?api-version=2016-06-01&sp=%2Ftriggers%2Fmanual%2Frun&sv=1.0&sig=secret",
     "zulip": f"zulip://bot@org/secret{'a' * 26}/general",
 }
+
+
+OTHER_FORMS = f"""
+    discord://bot@1234567890/secret1234?thread=77
+    gchat://space/key/secret/thread1
+    gotify://chat.test:8080/under/here/secret1234?priority=high
+    matrix://ann:secret@chat.test:8008/#news/other:elsewhere.test
+    matrixs://chat.test/!room?token=secret
+    matrixs://ann:secret@delegating.test/@bob/@eve:elsewhere.test
+    matrixs://ann:secret@chat.test
+    matrixs://ann:secret@chat.test?mode=matrix
+    matrixs://ann:secret@chat.test?mode=slack
+    matrixs://ann:secret@chat.test?mode=hookshot
+    https://webhooks.t2bot.io/api/v1/matrix/hook/{"a" * 64}
+    mmost://bot@chat.test:8065/under/secret1234?channel=news,other
+    mmosts://team@chat.test/secret1234?mode=bot&to=%23news,id123
+    ntfy://topic
+    https://ntfy.sh/topic?priority=high
+    ntfys://ann:secret@chat.test:8443/one/two
+    ntfys://tk_secret@chat.test/topic
+    pover://user@secret1234/phone/desk/#group1?priority=emergency&sound=bike
+    rockets://hook/secret1234@chat.test/#news/@ann/room1
+    rocket://ann:secret@chat.test:3000/#news
+    rockets://ann:{"t" * 40}@chat.test/room1
+    slack://bot@T000/B000/secret1234/news/+C123:17.5/@ann
+    slack://xoxb-1234-1234-secret/#news/ann@chat.example
+    slack://xoxb-1234-1234-secret
+    https://hooks.slack-gov.com/services/T000/B000/secret1234
+    https://hooks.slack.com/workflows/T000/A000/123/secret1234
+    https://hooks.slack.com/triggers/T000/123/secret1234
+    tgram://123456789:secret1234_abcdefgh/-100123:7/@news?silent=yes
+    tgram://123456789:secret1234_abcdefgh?topic=3
+    workflow://chat.test/abc123/secret
+    https://a.b.environment.api.powerplatform.com:443/powerautomate/automations/direct/cu/7/workflows/abc123/triggers/manual/paths/invoke?api-version=1&sig=secret
+    zulip://news-bot@org.chat.test/secret{"a" * 26}/news/ann@chat.example
+""".split()
+
+
+class ChatServices:
+    """Stands in for every service, so that no request leaves."""
+
+    def __init__(self):
+        self.requests = []
+        self.answers = {
+            "delegating.test/.well-known": {"m.homeserver": {"base_url": "https://home.test/"}},
+            "well-known|m.room.encryption": None,
+            "m.direct": {"@bob:chat.test": ["!bob:chat.test"]},
+            "createRoom": {"room_id": "!new:chat.test"},
+            "joined_rooms": {"joined_rooms": ["!one:chat.test", "!two:chat.test"]},
+            "_matrix": {"user_id": "@ann:chat.test", "access_token": "session"},
+            "v1/login": {"status": "success", "data": {"userId": "u1", "authToken": "session"}},
+            "channels/name": {"id": "c1"},
+            "slack.com/api": {"ok": True, "user": {"id": "U1"}},
+            "getUpdates": {"ok": True, "result": [{}, {"message": {"from": {"id": 42}}}]},
+        }
+
+    def answer(self, method, url, headers, body):
+        body = body.decode() if isinstance(body, bytes) else body or ""
+        self.requests.append(httpx.Request(method, url, headers=dict(headers), content=body))
+        if joined := re.search("/join/(.*)", unquote_plus(url)):
+            return 200, json.dumps({"room_id": joined[1].replace("#", "!")}).encode()
+        for pattern, answer in self.answers.items():
+            if re.search(pattern, url):
+                return 404 if answer is None else 200, json.dumps(answer or {}).encode()
+        return 200, b"ok"
+
+    def take_posts(self, text):
+        """Where each request that carried the text went, with which credentials and options."""
+        posts = [request for request in self.requests if text in request.content.decode()]
+        self.requests.clear()
+        return sorted(map(routing, posts), key=repr)
+
+
+def routing(request):
+    body = request.content.decode()
+    fields = json.loads(body) if body.startswith("{") else dict(parse_qsl(body))
+    fields |= {**request.url.params, **request.headers}
+    if "pushover" in request.url.host:  # its token is the one in the form
+        fields.pop("authorization", None)
+    names = """api-version authorization channel channel_id chat_id device disable_notification
+        displayName expire key message_thread_id messageReplyOption priority retry roomId sig sound
+        sp sv thread thread_id thread_ts to token type user username x-auth-token x-gotify-key
+        x-priority x-user-id""".split()  # noqa: SIM905
+    path = re.sub("(m.room.message/).*", r"\1", request.url.path)
+    where = (request.method, request.url.scheme, request.url.netloc, path)
+    return where, {name: str(fields[name]) for name in names if name in fields}
+
+
+@pytest.fixture
+def services(monkeypatch):
+    services = ChatServices()
+
+    async def request(self, method, url, *, headers, content, **_):
+        status, body = services.answer(method, url, headers, content)
+        return Response(status, httpx.Headers(), body, url)
+
+    monkeypatch.setattr(Client, "request", request)
+    monkeypatch.setattr("filter_service.delivery.chat.refuse_private", lambda *_: None)
+    return services
 
 
 @pytest.fixture(autouse=True)
@@ -59,6 +162,96 @@ def test_every_service_sends_through_the_guarded_client(office, monkeypatch, sch
     assert office.states(chat) == ["sent"]
     assert "oil is up" in bodies[-1]
     assert "https://news.example/a-b.html" in bodies[-1]
+
+
+@pytest.mark.parametrize("address", [*ADDRESSES.values(), *OTHER_FORMS])
+def test_a_message_goes_where_apprise_would_send_it(office, services, monkeypatch, address):
+    office.to("chat", address)
+    office.publish(document("oil", url="https://news.example/marker"))
+    office.send()
+    ours = services.take_posts("marker")
+
+    def send(self, request, **_):
+        response = requests.Response()
+        status, body = services.answer(request.method, request.url, request.headers, request.body)
+        response.status_code, response.raw = status, io.BytesIO(body)
+        return response
+
+    monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", send)
+    monkeypatch.setattr(apprise.URLBase, "throttle", lambda *_, **__: None)
+    peer = apprise.Apprise.instantiate(address, asset=apprise.AppriseAsset(app_id="filter-service"))
+    peer.e2ee = False
+    try:
+        assert peer.notify(body="marker", title="oil")
+    finally:
+        peer.access_token = None  # or Matrix logs out when the object is collected
+    assert ours and ours == services.take_posts("marker")
+
+
+@pytest.mark.parametrize("scheme", ["matrixs", "rockets"])
+def test_a_login_ends_with_a_logout_through_the_guarded_client(office, services, scheme):
+    chat = office.to("chat", f"{scheme}://ann:secret@chat.test/#news")
+    assert office.test(chat.id).state == "sent"
+    logout = services.requests[-1]
+    assert logout.url.path.endswith("/logout") and "session" in " ".join(logout.headers.values())
+
+
+def test_an_encrypted_matrix_room_gets_no_plain_text(office, services):
+    services.answers = {"m.room.encryption": {"algorithm": "megolm"}} | services.answers
+    chat = office.to("chat", ADDRESSES["matrix"])
+    office.publish("oil is up")
+    office.send()
+    assert office.states(chat) == ["failed"] and "encrypted" in office.log(chat.id)[0].cause
+    assert not services.take_posts("oil is up")
+
+
+def test_a_refusal_with_status_200_is_a_failure(office, services):
+    services.answers["slack.com/api"] = {"ok": False, "error": "not_in_channel"}
+    chat = office.to("chat", "slack://xoxb-1234-1234-secret/news")
+    assert "not_in_channel" in office.test(chat.id).cause
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "mmosts://chat.test/secret?to=@ann",
+        "ntfys://chat.test?mode=private",
+        f"rockets://ann:{'t' * 40}@chat.test",
+        "tgram://123456789:secret1234_abcdefgh/no.such",
+    ],
+)
+def test_an_address_without_a_valid_channel_is_a_failure(office, services, address):
+    assert "no valid channel" in office.test(office.to("chat", address).id).cause
+    assert not services.requests
+
+
+def test_discord_takes_its_own_spelling_of_a_thread(office, services):
+    office.test(office.to("chat", ADDRESSES["discord"] + "?thread_id=77").id)
+    assert services.requests[0].url.params["thread_id"] == "77"
+
+
+def test_teams_gets_a_paragraph_for_each_line(office, services):
+    office.to("chat", ADDRESSES["workflow"])
+    office.publish("oil is up", "oil is down")
+    office.send()
+    card = json.loads(services.requests[0].content)["attachments"][0]["content"]
+    assert card["body"][1]["text"].count("\n\n• oil is") == 2
+
+
+def test_retry_after_is_heeded(office, receiver):
+    chat = office.to("chat", f"gotify://{receiver.host}/token")
+    receiver.answer = lambda request: (429, {"retry-after": "600"}, b"")
+    office.publish("oil is up")
+    office.send()
+    assert office.states(chat) == ["retrying"] and len(receiver.requests) == 1
+    assert office.log(chat.id)[0].next_attempt.timestamp() > time.time() + 500
+
+
+def test_the_time_limit_covers_all_requests_of_a_message(office, receiver):
+    chat = office.to("chat", f"ntfy://{receiver.host}/a/b/c/d")
+    office.service.settings.delivery_timeout_seconds = 0.5
+    receiver.answer = lambda request: time.sleep(0.2) or (200, {}, b"{}")
+    assert "within 0.5 seconds" in office.test(chat.id).cause
 
 
 def test_one_message_names_every_profile_and_pings_nobody(office, receiver):
@@ -109,6 +302,7 @@ def test_chat_obeys_the_rules_of_every_outgoing_request(office, receiver):
         "slack://T000/B000/XXXX?template=notes.txt",
         "https://chat.test/anything",
         "slack://",
+        f"pover://user@secret?key={'a' * 64}",
     ],
 )
 def test_addresses_outside_the_allow_list_are_refused(office, address):
