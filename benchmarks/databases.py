@@ -12,11 +12,12 @@ from sqlalchemy import select, text
 from benchmarks.timing import timed
 from benchmarks.workloads import Workload
 from filter_service import Document, FilterService, Profile, Settings
-from filter_service.store import profiles, schema
-from filter_service.store.counters import in_order
-from filter_service.store.sql import append
+from filter_service.core import profiles
+from filter_service.db import schema
+from filter_service.db.counters import sequenced_write
+from filter_service.db.dialects import append
 
-MAX_VOTES = 20
+VOTES = 20
 RULES = ("{0} OR {1}", "{0} -{1}", '"{0} {1}" OR ~{1}')
 
 
@@ -44,18 +45,21 @@ def prepare_mix(path: Path, load: Workload, sensitivity: float = 0) -> None:
     voters = {p["id"]: p["query"] for p in load.records("profiles") if rng.random() < 0.1}
     vectorizer = TfidfVectorizer(sublinear_tf=True)
     history = vectorizer.fit_transform(load.texts("history")).T.tocsr()
-    closest = sp_matmul_topn(vectorizer.transform(voters.values()), history, MAX_VOTES, sort=True)
+    closest = sp_matmul_topn(vectorizer.transform(voters.values()), history, VOTES, sort=True)
     ids = [record["id"] for record in load.records("history")]
     # Straight into the store: through `feedback` each would be a commit of its own.
-    with FilterService.open(path) as service, in_order(service.database) as (connection, counters):
+    with (
+        FilterService.open(path) as service,
+        sequenced_write(service.database) as (connection, counters),
+    ):
         numbers = profiles.numbers(connection, "admin", voters)
         seqs = dict(connection.execute(select(*schema.documents.c["id", "seq"])).all())
         votes = []
         for row, name in enumerate(voters):
             found = closest.indices[closest.indptr[row] : closest.indptr[row + 1]].tolist()
-            ranked = list(dict.fromkeys(found + rng.sample(range(len(ids)), MAX_VOTES)))[:MAX_VOTES]
+            ranked = list(dict.fromkeys(found + rng.sample(range(len(ids)), VOTES)))[:VOTES]
             for rank, at in enumerate(ranked if name in numbers else ()):
-                seq, up = seqs[ids[at]], rng.random() > rank / MAX_VOTES
+                seq, up = seqs[ids[at]], rng.random() > rank / VOTES
                 votes.append((numbers[name], seq, seq, up, time.time()))
         append(connection, schema.votes, votes)
         profiles.touch(connection, counters, numbers.values())
@@ -68,7 +72,10 @@ def add_old_alerts(path: Path, count: int) -> None:
         "INSERT INTO alerts (id, owner, profile, document, score) SELECT id, 1, "
         "1 + abs(random() % :profiles), 1 + (id - 1) * :documents / :count, 0.5 FROM n"
     )
-    with FilterService.open(path) as service, in_order(service.database) as (connection, counters):
+    with (
+        FilterService.open(path) as service,
+        sequenced_write(service.database) as (connection, counters),
+    ):
         sizes = {"profiles": counters.profiles, "documents": counters.documents}
         connection.execute(statement, {"count": count, **sizes})
         counters.alerts = count

@@ -20,7 +20,7 @@ from standardwebhooks import Webhook
 from benchmarks.timing import Table, clock
 from filter_service import Document, FilterService, Profile, Settings
 from filter_service.delivery import Destination, Destinations, run
-from filter_service.delivery.visit import PARALLEL_WEBHOOKS
+from filter_service.delivery.session import PARALLEL_WEBHOOKS
 
 PROFILES = 20
 

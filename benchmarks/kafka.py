@@ -21,11 +21,11 @@ from sqlalchemy import event, text
 from benchmarks.timing import Table, cores, options
 from benchmarks.workloads import workload
 from filter_service import Document, FilterService, Profile, Settings
+from filter_service.db.backup import copy_database
+from filter_service.db.database import Database
 from filter_service.kafka import clients
 from filter_service.kafka.dead_letters import DeadLetters
 from filter_service.kafka.relay import Relay
-from filter_service.store.copy import copy_database
-from filter_service.store.database import Database
 from tests.kafka.rig import Rig
 from tests.servers.kafka import Kafka
 from tests.servers.postgres import Postgres

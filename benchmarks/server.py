@@ -19,8 +19,8 @@ import uvloop
 from benchmarks.timing import Table, options
 from benchmarks.workloads import workload
 from filter_service import Document, FilterService, Profile, Settings
+from filter_service.accounts import Accounts
 from filter_service.engine.epoch import next_epoch_at
-from filter_service.service.accounts import Accounts
 
 USERS = 200
 BATCH = 1000

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from filter_service.core import FilterService
     from filter_service.errors import FilterServiceError
     from filter_service.model import Alert, Document, Profile
-    from filter_service.service import FilterService
     from filter_service.settings import Settings
 
 __all__ = ["Alert", "Document", "FilterService", "FilterServiceError", "Profile", "Settings"]
 
-_HOMES = {"FilterService": "service", "FilterServiceError": "errors", "Settings": "settings"}
+_HOMES = {"FilterService": "core", "FilterServiceError": "errors", "Settings": "settings"}
 
 
 def __getattr__(name: str) -> Any:

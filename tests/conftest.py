@@ -1,3 +1,4 @@
+import csv
 import os
 import signal
 from pathlib import Path
@@ -13,6 +14,8 @@ pytest_plugins = ["tests.servers.plugin"]
 
 # A run in the background ignores Ctrl-C, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+csv.field_size_limit(2**31 - 1)  # as the command does
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)

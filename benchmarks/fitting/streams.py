@@ -7,13 +7,13 @@ from functools import cache
 import numpy as np
 
 from benchmarks.workloads import CACHE, SHARED
+from filter_service.core.scoring import ScoringConfig
 from filter_service.engine.analysis import extract
 from filter_service.engine.epoch import Epoch, choose_sample
 from filter_service.engine.learning.background import Background
 from filter_service.engine.statistics import Statistics
 from filter_service.engine.vectors import Vectors
 from filter_service.evaluation.collection import read_collection
-from filter_service.service.models import load_model
 from filter_service.settings import Settings
 
 COLLECTIONS = ("reuters", "ohsumed", "gnad", "med", "cranfield", "npl")
@@ -29,7 +29,7 @@ def analysed(name: str, embedded: bool) -> tuple[Vectors, Vectors, np.ndarray]:
     if not path.exists():
         language = LANGUAGES.get(name, "english")
         settings = Settings(language=language, model="hybrid" if embedded else "tfidf")
-        analyzer = load_model(settings).analyzer
+        analyzer = ScoringConfig(None, settings).model.analyzer
         found = read_collection(SHARED / "data" / name, settings)
         ids = [document.id for document in found.documents]
         queries = analyzer.queries([t.query for t in found.topics], [None] * len(found.topics))
@@ -74,7 +74,7 @@ class Stream:
         topics = np.flatnonzero(relevant[:, self.start :].sum(axis=1) >= 3)
         self.plain, self.relevant = not embedded and model != "lsi", relevant[topics]
         self._counts, self._queries = counts, queries.take(topics)
-        self._model = load_model(Settings(model=model))
+        self._model = ScoringConfig(None, Settings(model=model)).model
 
         self.vocabulary, columns = np.unique(counts.terms, return_inverse=True)
         self.columns = columns.astype(np.uint32)

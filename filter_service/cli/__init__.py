@@ -1,6 +1,8 @@
 """The `filter-service` command. Its modules import heavy things only when a command runs."""
 
+import csv
 import ctypes
+import gc
 import io
 import os
 import sys
@@ -21,7 +23,6 @@ MODULES = (
     "profiles",
     "alerts",
     "insight",
-    "models",
     "evaluate",
     "serve",
     "users",
@@ -37,7 +38,7 @@ def main() -> None:
     """Exit with 0, with 1 when anything was refused or failed, or with 2 for wrong usage."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal that lacks a title's script
-    _share_heaps()
+    _tune_process()
     try:
         _command()(prog_name="filter-service")
     except KeyboardInterrupt:
@@ -47,8 +48,11 @@ def main() -> None:
         sys.exit(1)
 
 
-def _share_heaps() -> None:
-    """glibc gives each thread a heap that keeps what it frees, so a server would grow for hours."""
+def _tune_process() -> None:
+    """Settings of the whole process, which are the program's to make and not the library's."""
+    csv.field_size_limit(2**31 - 1)  # the reader of tables has a limit of its own
+    gc.set_threshold(50_000)  # a publish builds alerts by the million, and they form no cycles
+    # glibc gives each thread a heap that keeps what it frees, so a server would grow for hours.
     if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ:
         m_arena_max = -8
         with suppress(AttributeError):  # another C library

@@ -11,7 +11,7 @@ from filter_service.cli.output import Columns, Listing, on_terminal, say, show
 from filter_service.errors import InputError, UnavailableError
 
 if TYPE_CHECKING:
-    from filter_service.service import FilterService
+    from filter_service.interface import Service
 
 app = typer.Typer()
 
@@ -108,9 +108,7 @@ def votes(profile: AnyProfile = None, db: Db = None) -> None:
         show(service.votes(profile), columns, empty="No votes.")
 
 
-def _follow(
-    service: "FilterService", profile: str | None, after: int, since: datetime | None
-) -> None:
+def _follow(service: "Service", profile: str | None, after: int, since: datetime | None) -> None:
     listing = Listing(ALERT_COLUMNS)
     if on_terminal():
         say("Following alerts. Ctrl+C stops.")

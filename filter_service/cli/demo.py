@@ -14,8 +14,8 @@ from filter_service.cli.output import Columns, Listing, counted, progress
 from filter_service.cli.profiles import PROFILE_COLUMNS
 
 if TYPE_CHECKING:
+    from filter_service.core import FilterService
     from filter_service.model import Alert, Document, Profile
-    from filter_service.service import FilterService
 
 app = typer.Typer()
 
@@ -41,7 +41,7 @@ def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any free one.")] = 0,
 ) -> None:
     """Show the whole loop on a bundled sample."""
-    from filter_service.service import FilterService
+    from filter_service.core import FilterService
     from filter_service.settings import Settings
 
     if inbox is None:
@@ -124,9 +124,9 @@ def _serve_second_day(service: "FilterService", second_day: list["Document"], po
     import threading
     import webbrowser
 
+    from filter_service.accounts import Accounts
     from filter_service.cli.serve import run_server
     from filter_service.model import ADMIN
-    from filter_service.service.accounts import Accounts
 
     accounts, links = Accounts(service), []
 

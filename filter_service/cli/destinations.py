@@ -49,13 +49,9 @@ def add(
     db: Db = None,
 ) -> None:
     """Add a destination for the alerts from now on, by default of all profiles."""
-    import asyncio
-
     from tzlocal import get_localzone_name
 
-    from filter_service.delivery import Destination, Destinations
-    from filter_service.delivery.links import local_links_note
-    from filter_service.delivery.visit import Visit
+    from filter_service.delivery import Destination, Destinations, local_links_note
 
     schedule = schedule or ("weekly" if weekday else "daily" if at else None)
     fields = _given(profiles, schedule, at, weekday, timezone or get_localzone_name())
@@ -64,8 +60,7 @@ def add(
         mine = Destinations(service)
         added = mine.add(destination)
         if kind == "email":
-            asyncio.run(Visit(service, added.id).run())
-            added = mine.get(added.id)
+            added = mine.send_now(added.id)
         _show([added])
         if kind != "webhook" and (note := local_links_note(service.settings)):
             say(note)
@@ -208,7 +203,7 @@ def _given(
 
 
 def _show(destinations: list["Registered"]) -> None:
-    from filter_service.delivery.schedule import describe
+    from filter_service.delivery import describe
 
     columns: dict[str, Any] = {name: name for name in ("id", "kind", "address", "status")}
     columns |= {"when": describe, "profiles": lambda one: one.profiles or "all"}

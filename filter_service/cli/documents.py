@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from filter_service.cli.options import Db, Encoding, open_service, pairs, reach_service
+from filter_service.cli.options import Db, Encoding, open_service, pairs, reach_service, server_url
 from filter_service.cli.output import Refusals, counted, progress, say
 from filter_service.cli.printer import Printer
 from filter_service.cli.profiles import subscribe_files
 from filter_service.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:
+    from filter_service.core import FilterService
+    from filter_service.interface import Service
     from filter_service.model import Document
-    from filter_service.service import FilterService
     from filter_service.settings import Settings
 
 app = typer.Typer()
@@ -64,7 +65,7 @@ def match(
     ):
         if not subscribe_files(service, [profiles], refuse, encoding):
             raise InputError(f"no profile could be read from {profiles}")
-        _publish(service, paths, refuse, encoding, history=False)
+        _publish_here(service, paths, refuse, encoding, history=False)
 
 
 @app.command()
@@ -80,11 +81,18 @@ def publish(
 ) -> None:
     """Store and match documents, and print the new alerts."""
     paths = _or_standard_input(files)
+    settings = {"fields": pairs(field, "--field"), "date_order": date_order}
+    if not server_url(db):
+        with Refusals() as refuse, open_service(db, **settings) as service:
+            _publish_here(service, paths, refuse, encoding, history=history)
+        return
     with (
         Refusals() as refuse,
-        reach_service(db, fields=pairs(field, "--field"), date_order=date_order) as service,
+        reach_service(db, **settings) as server,
+        _printing(server, paths, refuse, encoding) as (printer, batches),
     ):
-        _publish(service, paths, refuse, encoding, history=history)
+        for batch in batches:
+            printer.write(server.publish(batch, history=history))
 
 
 @app.command()
@@ -122,11 +130,11 @@ def read_batches(
     paths: list[str], settings: "Settings", refuse: Refusals, encoding: str = "utf-8"
 ) -> Generator[list["Document"], None, None]:
     """The files' documents, under a progress bar."""
-    from filter_service.sources.batches import arrivals, full_batches
+    from filter_service.sources.batches import available_batches, full_batches
     from filter_service.sources.files import Reader, can_wait, size_on_disk
 
     reader = Reader(refuse, encoding)
-    in_batches = arrivals if can_wait(paths) else full_batches
+    in_batches = available_batches if can_wait(paths) else full_batches
     done = shown = 0
     with progress("Reading", size_on_disk(paths)) as advance:
         for batch in in_batches(reader.documents(paths, settings)):
@@ -136,34 +144,35 @@ def read_batches(
             shown = reader.bytes_read
 
 
-def _publish(
+def _publish_here(
     service: "FilterService", paths: list[str], refuse: Refusals, encoding: str, *, history: bool
 ) -> None:
     from filter_service.sources.files import can_wait
 
-    printer = Printer()
-    is_local = hasattr(service, "count_profiles")
-    read = read_batches(paths, service.settings, refuse, encoding)
-    with _unwinding_on_sigterm(), closing(read):
-        batches = map(printer.expect, read)
-        if is_local:
-            with printer.following(service):
-                # Within one call, a batch is scored while the one before it commits.
-                for documents in batches if can_wait(paths) else [chain.from_iterable(batches)]:
-                    service.ingest(documents, history=history)
-        else:
-            for batch in batches:
-                printer.write(service.publish(batch, history=history))
-    summary = [
-        f"{counted(printer.documents, 'document')} read",
-        counted(printer.alerts, "new alert"),
-    ]
-    if refuse.count:
-        summary.append(f"{refuse.count:,} refused")
-    say(", ".join(summary) + ".")
+    with (
+        _printing(service, paths, refuse, encoding) as (printer, batches),
+        printer.following(service),
+    ):
+        # Within one call, a batch is matched while the one before it commits.
+        for documents in batches if can_wait(paths) else [chain.from_iterable(batches)]:
+            service.ingest(documents, history=history)
     unmatched = printer.documents and not (printer.alerts or history)
-    if is_local and unmatched and not service.count_profiles(owner=None):
+    if unmatched and not service.count_profiles(owner=None):
         say('You have no profiles yet. Add one with: filter-service subscribe "your topic"')
+
+
+@contextmanager
+def _printing(
+    service: "Service", paths: list[str], refuse: Refusals, encoding: str
+) -> Iterator[tuple[Printer, Iterator[list["Document"]]]]:
+    """The files' batches and a printer for their alerts, with a summary at the end."""
+    printer, read = Printer(), read_batches(paths, service.settings, refuse, encoding)
+    with _unwinding_on_sigterm(), closing(read):
+        yield printer, map(printer.expect, read)
+    summary = (
+        f"{counted(printer.documents, 'document')} read, {counted(printer.alerts, 'new alert')}"
+    )
+    say(summary + (f", {refuse.count:,} refused." if refuse.count else "."))
 
 
 def _or_standard_input(files: list[str] | None) -> list[str]:

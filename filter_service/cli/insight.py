@@ -1,8 +1,8 @@
-"""Commands that ask why, and what if."""
+"""Commands that ask why, what if, and what else is like this."""
 
 import textwrap
 from shutil import get_terminal_size
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -91,6 +91,39 @@ def words(profile: ProfileId, limit: Limit = 20, db: Db = None) -> None:
     with reach_service(db) as service:
         learned = service.learned_words(profile, limit=limit)
         show(learned, ["weight", "word"], empty="None yet: vote on some alerts.")
+
+
+@app.command()
+def similar(document: DocumentId, limit: Limit = 10, db: Db = None) -> None:
+    """List the stored documents most like one."""
+    with reach_service(db) as service:
+        hits = service.similar(document, limit=limit)
+    columns = {"score": "score", "document": "document_id", "title": "title"}
+    show(hits, columns, empty="No other document is like it.")
+
+
+@app.command("more-like")
+def more_like(
+    document: DocumentId,
+    profile_id: Annotated[
+        str | None, typer.Option("--id", help="The new profile's id. Default: its first words.")
+    ] = None,
+    db: Db = None,
+) -> None:
+    """Subscribe to documents like a stored one."""
+    with reach_service(db) as service:
+        profile = service.subscribe_like(document, profile_id)
+    show([profile], ["id", "query"])
+
+
+@app.command()
+def topics(limit: Limit = 12, db: Db = None) -> None:
+    """List what the latest documents are about, as queries to subscribe to."""
+    with reach_service(db) as service:
+        found = service.clusters(limit=limit)
+    columns: dict[str, Any] = {"stories": "size", "query": "query"}
+    columns["for example"] = lambda topic: topic.hits[0].title or topic.hits[0].document_id
+    show(found, columns, empty="No topic stands out yet: it takes three stories on one subject.")
 
 
 def _facts(why: "Explanation") -> dict[str, str]:

@@ -1,17 +1,17 @@
 """Options that commands share, and the settings and service that they lead to."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from filter_service.errors import InputError
 
 if TYPE_CHECKING:
-    from filter_service.service import FilterService
+    from filter_service.core import FilterService
+    from filter_service.interface import Service
     from filter_service.settings import Settings
 
 
@@ -111,30 +111,28 @@ def database_location(db: str | None) -> str:
     return str(folder / "filter-service.db")
 
 
-@contextmanager
-def open_service(db: str | None, **settings: Any) -> Iterator["FilterService"]:
+def open_service(db: str | None, **settings: Any) -> "FilterService":
     """The service on its database. Keywords are settings, as for `load_settings`."""
     chosen = load_settings(**settings)
-    from filter_service.service import FilterService
+    from filter_service.core import FilterService
 
-    with FilterService.open(database_location(db), chosen) as service:
-        yield service
+    return FilterService.open(database_location(db), chosen)
 
 
-@contextmanager
-def reach_service(db: str | None, **settings: Any) -> Iterator["FilterService"]:
-    """As `open_service`, or a server's client: for commands that the HTTP API can serve."""
-    url = os.environ.get("FILTER_SERVICE_URL")
-    if db or not url:
-        with open_service(db, **settings) as service:
-            yield service
-        return
-    if os.environ.get("FILTER_SERVICE_DB"):
+def server_url(db: str | None) -> str | None:
+    """The server that a command is to work through, if not on a database."""
+    url = None if db else os.environ.get("FILTER_SERVICE_URL")
+    if url and os.environ.get("FILTER_SERVICE_DB"):
         raise InputError(
             "FILTER_SERVICE_DB and FILTER_SERVICE_URL are both set: give --db or --url"
         )
-    from filter_service.cli.remote import RemoteService
+    return url
 
-    token = os.environ.get("FILTER_SERVICE_TOKEN")
-    with RemoteService(url, token, load_settings(**settings)) as remote:
-        yield cast("FilterService", remote)
+
+def reach_service(db: str | None, **settings: Any) -> AbstractContextManager["Service"]:
+    """As `open_service`, or a server's client: for commands that the HTTP API can serve."""
+    if not (url := server_url(db)):
+        return open_service(db, **settings)
+    from filter_service.client import RemoteService
+
+    return RemoteService(url, os.environ.get("FILTER_SERVICE_TOKEN"), load_settings(**settings))

@@ -9,8 +9,8 @@ from filter_service.cli.alerts import ALERT_COLUMNS
 from filter_service.cli.output import Listing
 
 if TYPE_CHECKING:
+    from filter_service.core import FilterService
     from filter_service.model import Alert, Document
-    from filter_service.service import FilterService
 
 _UNDER_WAY = 4
 """The most batches that are read but not yet printed."""

@@ -11,8 +11,8 @@ from filter_service.cli.output import Columns, Refusals, counted, progress, say,
 from filter_service.errors import NotFoundError
 
 if TYPE_CHECKING:
+    from filter_service.interface import Service
     from filter_service.model import Profile
-    from filter_service.service import FilterService
 
 app = typer.Typer()
 
@@ -159,7 +159,7 @@ def resume(profile: ProfileId, db: Db = None) -> None:
 
 
 def subscribe_files(
-    service: "FilterService", paths: list[str], refuse: Refusals, encoding: str = "utf-8"
+    service: "Service", paths: list[str], refuse: Refusals, encoding: str = "utf-8"
 ) -> int:
     from filter_service.sources.files import Reader, size_on_disk
 
@@ -183,7 +183,7 @@ def _set_paused(db: str | None, profile_id: str, paused: bool) -> None:
         service.subscribe(service.profile(profile_id).model_copy(update={"paused": paused}))
 
 
-def _free_id(service: "FilterService", profile: "Profile") -> str:
+def _free_id(service: "Service", profile: "Profile") -> str:
     """A name from its words, numbered if another profile has it: C++ must not replace C#."""
     about = profile.query or profile.rule or profile.examples[0]
     words = re.split(r"[\s!-/:-@\[-`{-~\x00-\x1f\x7f-\x9f]+", about.lower())

@@ -12,7 +12,7 @@ from filter_service.cli.options import Db, open_service
 from filter_service.cli.output import on_terminal, say
 
 if TYPE_CHECKING:
-    from filter_service.service import FilterService
+    from filter_service.core import FilterService
     from filter_service.web.app import Task
 
 app = typer.Typer()

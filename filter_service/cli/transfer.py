@@ -8,10 +8,9 @@ import typer
 
 from filter_service.cli.options import Db, open_service
 from filter_service.cli.output import Refusals, counted, progress, say, write_json
-from filter_service.errors import NotFoundError
 
 if TYPE_CHECKING:
-    from filter_service.service import FilterService
+    from filter_service.core import FilterService
 
 app = typer.Typer()
 
@@ -21,11 +20,9 @@ User = Annotated[str, typer.Option(metavar="NAME", help="Whose they are.")]
 @app.command()
 def export(user: User = "admin", db: Db = None) -> None:
     """Print your profiles, votes and alerts, for `import`."""
-    from filter_service.service import transfer
-
     with open_service(db) as service, progress("Exporting") as advance:
         owner = _owner(service, user)
-        records, written = transfer.export(service, owner=owner), 0
+        records, written = service.export(owner=owner), 0
         while chunk := list(islice(records, 200)):
             write_json(chunk)
             written += len(chunk)
@@ -41,11 +38,9 @@ def import_(
     db: Db = None,
 ) -> None:
     """Add what an export holds and this database lacks."""
-    from filter_service.service import transfer
-
     with Refusals() as refuse, open_service(db) as service:
         owner = _owner(service, user)
-        added = transfer.import_(service, _records(file, refuse), refuse, owner=owner)
+        added = service.import_(_records(file, refuse), refuse, owner=owner)
         counts = (counted(added[kind], kind) for kind in ("profile", "vote", "alert"))
         say(f"Added {', '.join(counts)}.")
 
@@ -63,9 +58,6 @@ def _records(file: str, refuse: Refusals) -> Iterator[tuple[str, Any]]:
 
 
 def _owner(service: "FilterService", user: str) -> str:
-    from filter_service.service.accounts import Accounts
+    from filter_service.accounts import Accounts
 
-    name = user.strip().lower()
-    if name != "admin" and all(account.name != name for account in Accounts(service).users()):
-        raise NotFoundError(f"no user has the name {user!r}")
-    return name
+    return Accounts(service).user(user.strip()).name

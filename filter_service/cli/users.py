@@ -10,7 +10,7 @@ from filter_service.cli.options import Db, load_settings, open_service
 from filter_service.cli.output import say, show
 
 if TYPE_CHECKING:
-    from filter_service.service.accounts import Accounts
+    from filter_service.accounts import Accounts
 
 users = typer.Typer(help="Add and remove users, and make sign-in links.", no_args_is_help=True)
 tokens = typer.Typer(help="Make and revoke API tokens.", no_args_is_help=True)
@@ -24,7 +24,7 @@ Port = Annotated[int | None, typer.Option(help="The server's port, if it is not 
 
 @contextmanager
 def _accounts(db: str | None) -> Iterator["Accounts"]:
-    from filter_service.service.accounts import Accounts
+    from filter_service.accounts import Accounts
 
     with open_service(db) as service:
         yield Accounts(service)

@@ -54,8 +54,8 @@ def worker(
     if dry_run:
         _show_readings(settings, limit)
         return
+    from filter_service.core import FilterService
     from filter_service.kafka.worker import Worker
-    from filter_service.service import FilterService
 
     _serve_metrics(settings)
     location = database_location(db)

@@ -6,10 +6,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from filter_service.delivery.chat_apis import SENDERS, Session
-from filter_service.delivery.excerpts import one_line
 from filter_service.delivery.message import TEST_TEXT, Message, SendError
-from filter_service.delivery.stories import Story, by_profile
+from filter_service.delivery.stories import SentStory, by_profile
 from filter_service.errors import InputError, MissingExtraError
+from filter_service.inbox.excerpts import one_line
 from filter_service.outgoing import Client, RequestError, refuse_private
 from filter_service.settings import Settings
 
@@ -98,7 +98,7 @@ def text(message: Message, room: int) -> str:
     return next(fitting, f"See all and vote: {page}")
 
 
-def _line(story: Story, with_link: bool) -> str:
+def _line(story: SentStory, with_link: bool) -> str:
     also = f" (also {', '.join(story.profiles[1:])})" if len(story.profiles) > 1 else ""
     line = _defuse(f"• {story.title}{also}")
     if with_link and story.url:

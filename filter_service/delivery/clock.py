@@ -3,11 +3,11 @@
 import time
 from contextlib import suppress
 
-from filter_service.delivery.schedule import first_packing
+from filter_service.core import FilterService
+from filter_service.delivery import outbox, stored
+from filter_service.delivery.schedule import first_enqueue
+from filter_service.delivery.stored import SKEW_SECONDS
 from filter_service.errors import NotFoundError
-from filter_service.service import FilterService
-from filter_service.store import destinations, outbox
-from filter_service.store.destinations import SKEW_SECONDS
 
 
 def restart_waits(service: FilterService) -> None:
@@ -17,16 +17,15 @@ def restart_waits(service: FilterService) -> None:
         ahead = outbox.touched_after(connection, now + SKEW_SECONDS)
     for number in ahead:
         with suppress(NotFoundError), service.database.write() as connection:
-            destinations.lock(connection, number)
-            stored = destinations.get(connection, number)
-            destinations.update(
+            destination = stored.get(connection, number)
+            stored.update(
                 connection,
                 number,
                 touched=now,
                 rest_until=0,
-                pack_after=first_packing(stored.definition, now),
-                held_until=stored.held_until and now + service.settings.delivery_lease_seconds,
-                failing_since=stored.failing_since and min(stored.failing_since, now),
-                last_success=stored.last_success and min(stored.last_success, now),
+                pack_after=first_enqueue(destination.definition, now),
+                held_until=destination.held_until and now + service.settings.delivery_lease_seconds,
+                failing_since=destination.failing_since and min(destination.failing_since, now),
+                last_success=destination.last_success and min(destination.last_success, now),
             )
             outbox.queue_again(connection, number)

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
+from filter_service.core import alerts
+from filter_service.delivery import notices
 from filter_service.delivery.links import Links
 from filter_service.delivery.message import Message
-from filter_service.delivery.stories import add_excerpts, read_stories
+from filter_service.delivery.stored import StoredDestination
+from filter_service.delivery.stories import add_excerpts, read_stories, undelivered
 from filter_service.model.destination import Delivery
 from filter_service.settings import Settings
-from filter_service.store import news, notices
-from filter_service.store.destinations import Stored
 
 IN_FULL = 40
 """The best stories of a message get an excerpt. The others get a line."""
@@ -19,7 +20,10 @@ ERASED = "the document was withdrawn or has expired, or the profile was erased"
 
 
 def compose(
-    connection: Connection, settings: Settings, destination: Stored, due: Sequence[Delivery]
+    connection: Connection,
+    settings: Settings,
+    destination: StoredDestination,
+    due: Sequence[Delivery],
 ) -> tuple[list[Message], dict[int, str]]:
     """The messages to send, and for each delivery that has nothing left to say, the reason."""
     links = Links(settings.base_url, destination)
@@ -28,9 +32,9 @@ def compose(
         reasons = {m.delivery.id: _fill(connection, settings, m) for m in messages}
         empty = {number: reason for number, reason in reasons.items() if reason}
     else:
-        alerts = news.load(connection, (item for delivery in due for item in delivery.items))
+        found = alerts.load(connection, (item for delivery in due for item in delivery.items))
         for message in messages:
-            message.alert = next(map(alerts.get, message.delivery.items), None)
+            message.alert = next(map(found.get, message.delivery.items), None)
         empty = {m.delivery.id: ERASED for m in messages if m.delivery.items and not m.alert}
     return [message for message in messages if message.delivery.id not in empty], empty
 
@@ -46,9 +50,7 @@ def _fill(connection: Connection, settings: Settings, message: Message) -> str |
     if delivery.purpose == "alerts":
         if not (stories := read_stories(connection, delivery.items)):
             return ERASED
-        keys = (story.source.story for story in stories)
-        told = news.told_before(connection, destination.id, delivery.id, keys)
-        message.stories = [story for story in stories if story.source.story not in told]
+        message.stories = undelivered(connection, destination.id, delivery.id, stories)
         add_excerpts(connection, message.stories[:IN_FULL], settings.language)
         return None if message.stories else "an earlier message already had this story"
     return None

@@ -1,19 +1,25 @@
 """What an owner does with destinations. The command line, the API and the pages all come here."""
 
 import asyncio
+import hashlib
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
-from filter_service.delivery import channels, webhook
+from filter_service.core import FilterService, alerts
+from filter_service.db.counters import read_counters
+from filter_service.db.schema import invitations, moment
+from filter_service.delivery import channels, notices, outbox, stored, webhook
+from filter_service.delivery.attempts import forget_failures, record_attempts
 from filter_service.delivery.links import Links
 from filter_service.delivery.mail import NO_SERVER
 from filter_service.delivery.message import Message, SendError
-from filter_service.delivery.outcomes import forget_failures, settle
-from filter_service.delivery.schedule import HOUR, first_packing
+from filter_service.delivery.schedule import HOUR, first_enqueue
+from filter_service.delivery.session import DeliverySession
+from filter_service.delivery.stored import StoredDestination
 from filter_service.errors import InputError
 from filter_service.model import ADMIN
 from filter_service.model.destination import (
@@ -25,10 +31,6 @@ from filter_service.model.destination import (
     State,
 )
 from filter_service.outgoing import Client
-from filter_service.service import FilterService
-from filter_service.store import destinations, invitations, news, notices, outbox
-from filter_service.store.counters import in_order, read_counters
-from filter_service.store.destinations import Stored
 
 MAX_DESTINATIONS = 1000
 TESTS_AN_HOUR = 60
@@ -43,21 +45,22 @@ class Destinations:
 
     def __init__(self, service: FilterService, owner: str = ADMIN) -> None:
         self._database, self._settings, self._owner = service.database, service.settings, owner
+        self._service = service
 
     def add(self, destination: Destination) -> Registered:
         """It gets the alerts from now on. An e-mail address is first asked to confirm."""
         channels.check(destination, self._settings)
         if destination.profiles == ():
             raise InputError(NO_PROFILES)
-        with in_order(self._database) as (connection, _):
-            others = destinations.of_owner(connection, self._owner)
+        with self._database.write() as connection:
+            others = stored.of_owner(connection, self._owner)
             if len(others) >= MAX_DESTINATIONS:
                 raise InputError(f"you have reached the limit of {MAX_DESTINATIONS:,} destinations")
             for other in others:
                 if destination.address and _same(other.definition, destination):
                     raise InputError(f"destination {other.id} already sends these alerts there")
-            number = destinations.add(
-                connection, self._owner, destination, first_packing(destination, time.time())
+            number = stored.add(
+                connection, self._owner, destination, first_enqueue(destination, time.time())
             )
             if destination.kind == "email":
                 self._count_invitation(connection, destination)
@@ -66,16 +69,16 @@ class Destinations:
 
     def get(self, number: int) -> Registered:
         with self._database.read() as connection:
-            return self._shown(destinations.get(connection, number, self._owner))
+            return self._shown(stored.get(connection, number, self._owner))
 
     def all(self) -> list[Registered]:
         with self._database.read() as connection:
-            return [self._shown(row) for row in destinations.of_owner(connection, self._owner)]
+            return [self._shown(row) for row in stored.of_owner(connection, self._owner)]
 
     def change(self, number: int, /, **changes: Any) -> Registered:
         """After a pause a webhook catches up, while e-mail and chat go on from the present."""
         with self._database.read() as connection:
-            old = destinations.get(connection, number, self._owner).definition
+            old = stored.get(connection, number, self._owner).definition
         new = old.changed(**changes)
         if new.kind != old.kind or (new.kind == "email" and new.address != old.address):
             raise InputError("for another kind or e-mail address, add a new destination")
@@ -83,77 +86,81 @@ class Destinations:
             channels.check(new, self._settings)
         if new.profiles == () != old.profiles:
             raise InputError(NO_PROFILES)
-        with self._changing(number) as (connection, stored):
-            old, new = stored.definition, stored.definition.changed(**changes)
-            values = destinations.columns(connection, self._owner, new)
+        with self._changing(number) as (connection, current):
+            old, new = current.definition, current.definition.changed(**changes)
+            values = stored.columns(connection, self._owner, new)
             resumed = old.paused and not new.paused
             if resumed or any(getattr(old, name) != getattr(new, name) for name in _TIMING):
-                values["pack_after"] = first_packing(new, time.time())
+                values["pack_after"] = first_enqueue(new, time.time())
             if resumed and new.for_people:
                 values["cursor"] = read_counters(connection).alerts
             if resumed or new.address != old.address:
-                forget_failures(connection, stored)
-            destinations.update(connection, number, **values)
+                forget_failures(connection, current)
+            stored.update(connection, number, **values)
         return self.get(number)
 
     def remove(self, number: int) -> None:
-        with self._changing(number) as (connection, stored):
-            forget_failures(connection, stored)
-            destinations.remove(connection, number)
+        with self._changing(number) as (connection, current):
+            forget_failures(connection, current)
+            stored.remove(connection, number)
 
     def rotate(self, number: int) -> Registered:
         """A new secret. A webhook's old one signs too for a day; links made so far stop working."""
-        with self._changing(number) as (connection, stored):
-            secrets = {"secret": destinations.new_secret(), "old_secret": stored.secret}
-            destinations.update(connection, number, rotated=time.time(), **secrets)
+        with self._changing(number) as (connection, current):
+            secrets = {"secret": stored.new_secret(), "old_secret": current.secret}
+            stored.update(connection, number, rotated=time.time(), **secrets)
         return self.get(number)
 
     def test(self, number: int) -> Delivery:
         """Send a test now, or to an unconfirmed address the request to confirm."""
-        with self._changing(number) as (connection, stored):
-            if stored.definition.kind == "atom":
+        with self._changing(number) as (connection, current):
+            if current.definition.kind == "atom":
                 raise InputError("an Atom feed is fetched by its reader; open its address to test")
-            if stored.definition.kind == "email" and not self._settings.smtp_host:
+            if current.definition.kind == "email" and not self._settings.smtp_host:
                 raise InputError(NO_SERVER)
             if outbox.count_recent(connection, number, "test", HOUR) >= TESTS_AN_HOUR:
                 raise InputError(f"a destination takes at most {TESTS_AN_HOUR} tests an hour")
-            if not stored.confirmed:
-                self._count_invitation(connection, stored.definition)
+            if not current.confirmed:
+                self._count_invitation(connection, current.definition)
                 outbox.end_waiting(connection, number, "cancelled", "a newer request replaced it")
             # The delay keeps the servers from it, unless this process dies first.
-            purpose: Purpose = "test" if stored.confirmed else "confirmation"
+            purpose: Purpose = "test" if current.confirmed else "confirmation"
             delay = 4 * self._settings.delivery_timeout_seconds
             outbox.queue(connection, number, purpose, delay=delay)
             latest = outbox.log(connection, number, limit=10)
             delivery = next(one for one in latest if one.purpose == purpose)
-        message = Message(delivery, stored, Links(self._settings.base_url, stored))
-        settle(
-            self._database, self._settings, number, [(message, asyncio.run(self._send(message)))]
-        )
+        message = Message(delivery, current, Links(self._settings.base_url, current))
+        error = asyncio.run(self._send(message))
+        record_attempts(self._database, self._settings, number, [(message, error)])
         with self._database.read() as connection:
             return outbox.get(connection, number, delivery.id) or delivery
 
+    def send_now(self, number: int) -> Registered:
+        """Send what is due to one destination, as a server would."""
+        asyncio.run(DeliverySession(self._service, self.get(number).id).run())
+        return self.get(number)
+
     def replay(self, number: int) -> int:
         """Try the failed and waiting deliveries again now, under their ids. Gives how many."""
-        with self._changing(number) as (connection, stored):
-            if stored.definition.paused:
+        with self._changing(number) as (connection, current):
+            if current.definition.paused:
                 raise InputError("the destination is paused; resume it first")
-            destinations.update(connection, number, rest_until=0)
+            stored.update(connection, number, rest_until=0)
             return outbox.retry_now(connection, number) + outbox.replay(connection, number)
 
     def log(
         self, number: int, *, state: State | None = None, before: int | None = None, limit: int = 50
     ) -> list[Delivery]:
         with self._database.read() as connection:
-            destinations.get(connection, number, self._owner)
+            stored.get(connection, number, self._owner)
             return outbox.log(connection, number, state=state, before=before, limit=limit)
 
     def titles(self, log: Sequence[Delivery]) -> dict[int, str]:
         """For each delivery of alerts, the title of its first, unless that was withdrawn."""
         firsts = {one.items[0]: one.id for one in log if one.purpose == "alerts"}
         with self._database.read() as connection:
-            alerts = news.load(connection, firsts).values()
-        return {firsts[alert.id]: alert.title or alert.document_id for alert in alerts}
+            found = alerts.load(connection, firsts).values()
+        return {firsts[alert.id]: alert.title or alert.document_id for alert in found}
 
     def notices(self) -> list[Notice]:
         with self._database.read() as connection:
@@ -164,32 +171,37 @@ class Destinations:
             return await channels.send(message, self._settings, client)
 
     @contextmanager
-    def _changing(self, number: int) -> Iterator[tuple[Connection, Stored]]:
+    def _changing(self, number: int) -> Iterator[tuple[Connection, StoredDestination]]:
         with self._database.write() as connection:
-            destinations.get(connection, number, self._owner)
-            destinations.lock(connection, number)
-            yield connection, destinations.get(connection, number)
+            yield connection, stored.get(connection, number, self._owner)
 
     def _count_invitation(self, connection: Connection, destination: Destination) -> None:
-        in_all, to_this = invitations.record(connection, self._owner, destination.address, HOUR)
-        if in_all > INVITATIONS_AN_HOUR or to_this > INVITATIONS_AN_ADDRESS:
+        """The count outlives the destination, so that removing it does not lift the limit."""
+        c, now = invitations.c, time.time()
+        address = hashlib.sha256(destination.address.lower().encode()).digest()
+        connection.execute(invitations.delete().where(~c.created.between(now - HOUR, now + HOUR)))
+        connection.execute(
+            invitations.insert().values(owner=self._owner, address=address, created=now)
+        )
+        asked = connection.scalars(select(c.address).where(c.owner == self._owner)).all()
+        if len(asked) > INVITATIONS_AN_HOUR or asked.count(address) > INVITATIONS_AN_ADDRESS:
             raise InputError("too many requests to confirm were sent; try again in an hour")
 
-    def _shown(self, stored: Stored) -> Registered:
-        definition = stored.definition
-        feed = Links(self._settings.base_url, stored).to("feed")
+    def _shown(self, current: StoredDestination) -> Registered:
+        definition = current.definition
+        feed = Links(self._settings.base_url, current).to("feed")
         address = feed if definition.kind == "atom" else channels.shown_address(definition)
         digests = definition.schedule != "instant" and not definition.paused
         chosen: dict[str, Any] = definition.model_dump() | {"address": address}
         return Registered(
             **chosen,
-            id=stored.id,
-            status=stored.status,
-            secret=webhook.shown_secret(stored.secret) if definition.kind == "webhook" else None,
-            next_digest=outbox.moment(stored.pack_after if digests else None),
-            last_success=outbox.moment(stored.last_success),
-            failing_since=outbox.moment(stored.failing_since),
-            last_error=stored.last_error,
+            id=current.id,
+            status=current.status,
+            secret=webhook.shown_secret(current.secret) if definition.kind == "webhook" else None,
+            next_digest=moment(current.pack_after if digests else None),
+            last_success=moment(current.last_success),
+            failing_since=moment(current.failing_since),
+            last_error=current.last_error,
         )
 
 

@@ -5,11 +5,11 @@ import logging
 import time
 from contextlib import suppress
 
+from filter_service.core import FilterService
+from filter_service.delivery import outbox
 from filter_service.delivery.clock import restart_waits
-from filter_service.delivery.visit import Visit
+from filter_service.delivery.session import DeliverySession
 from filter_service.errors import NotFoundError, UnavailableError
-from filter_service.service import FilterService
-from filter_service.store import outbox
 
 POLL_SECONDS = 0.25
 AT_ONCE = 100
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 async def run(service: FilterService) -> None:
     """Deliver until cancelled. Any number of processes may do so on one database."""
-    visits: dict[int, asyncio.Task[None]] = {}
+    sessions: dict[int, asyncio.Task[None]] = {}
     prune_at = clock_at = 0.0
     try:
         while True:
@@ -31,13 +31,17 @@ async def run(service: FilterService) -> None:
                 if time.monotonic() > clock_at:
                     await asyncio.to_thread(restart_waits, service)
                     clock_at = time.monotonic() + CLOCK_SECONDS
-                visits = {number: visit for number, visit in visits.items() if not visit.done()}
+                sessions = {
+                    number: session for number, session in sessions.items() if not session.done()
+                }
                 ready = await asyncio.to_thread(_ready, service)
-                for number in [n for n in ready if n not in visits]:
-                    if len(visits) >= AT_ONCE:
-                        await asyncio.wait(visits.values(), return_when=asyncio.FIRST_COMPLETED)
-                        visits = {n: visit for n, visit in visits.items() if not visit.done()}
-                    visits[number] = asyncio.create_task(_visit(service, number))
+                for number in [n for n in ready if n not in sessions]:
+                    if len(sessions) >= AT_ONCE:
+                        await asyncio.wait(sessions.values(), return_when=asyncio.FIRST_COMPLETED)
+                        sessions = {
+                            n: session for n, session in sessions.items() if not session.done()
+                        }
+                    sessions[number] = asyncio.create_task(_session(service, number))
                 if time.monotonic() > prune_at:
                     more = await asyncio.to_thread(_prune, service)
                     prune_at = 0 if more else time.monotonic() + PRUNE_SECONDS
@@ -46,9 +50,9 @@ async def run(service: FilterService) -> None:
                 await asyncio.sleep(5)
             await asyncio.sleep(POLL_SECONDS)
     finally:
-        for visit in visits.values():
-            visit.cancel()
-        await asyncio.gather(*visits.values(), return_exceptions=True)
+        for session in sessions.values():
+            session.cancel()
+        await asyncio.gather(*sessions.values(), return_exceptions=True)
 
 
 async def send_due(service: FilterService) -> None:
@@ -58,9 +62,9 @@ async def send_due(service: FilterService) -> None:
     async def serve(number: int) -> None:
         async with room:
             with suppress(NotFoundError):
-                visit = Visit(service, number)
-                await visit.run()
-                if visit.failed:
+                session = DeliverySession(service, number)
+                await session.run()
+                if session.failed:
                     failed.add(number)
 
     await asyncio.to_thread(restart_waits, service)
@@ -68,9 +72,9 @@ async def send_due(service: FilterService) -> None:
         await asyncio.gather(*map(serve, ready))
 
 
-async def _visit(service: FilterService, number: int) -> None:
+async def _session(service: FilterService, number: int) -> None:
     try:
-        await Visit(service, number).run()
+        await DeliverySession(service, number).run()
     except NotFoundError:
         pass  # removed meanwhile
     except Exception as error:

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import Connection
 
+from filter_service.delivery import stored
+from filter_service.delivery.stored import StoredDestination
 from filter_service.errors import NotFoundError
 from filter_service.settings import Settings
-from filter_service.store import destinations
-from filter_service.store.destinations import Stored
 
 Action = Literal["confirm", "unsubscribe", "vote", "message", "feed"]
 
@@ -23,17 +23,17 @@ _TOKEN = re.compile(r"([0-9]{1,18})-([0-9]{1,18})-[a-z2-7]{24}")
 @dataclass(frozen=True)
 class Links:
     base: str
-    destination: Stored
+    destination: StoredDestination
 
     def to(self, action: Action, item: int = 0) -> str:
         return f"{self.base}/n/{action}/{_token(self.destination, action, item)}"
 
 
-def follow(connection: Connection, action: Action, token: str) -> tuple[Stored, int]:
+def follow(connection: Connection, action: Action, token: str) -> tuple[StoredDestination, int]:
     """The destination and item that a token was signed for."""
     try:
         if parts := _TOKEN.fullmatch(token):
-            destination, item = destinations.get(connection, int(parts[1])), int(parts[2])
+            destination, item = stored.get(connection, int(parts[1])), int(parts[2])
             if hmac.compare_digest(token, _token(destination, action, item)):
                 return destination, item
     except NotFoundError:
@@ -58,8 +58,8 @@ def is_this_machine(host: str) -> bool:
         return host.rpartition(".")[2] == "localhost"
 
 
-def _token(destination: Stored, action: Action, item: int) -> str:
-    # Letters, digits and hyphens only: chat services read other signs as formatting.
+def _token(destination: StoredDestination, action: Action, item: int) -> str:
+    # Letters, digits and hyphens only: chat services read other characters as formatting.
     name = f"{destination.id}-{item}"
     signature = hmac.digest(destination.secret, f"{action} {name}".encode(), "sha256")
     return f"{name}-{base64.b32encode(signature[:15]).decode().lower()}"

@@ -13,12 +13,12 @@ from zoneinfo import ZoneInfo
 import aiosmtplib
 
 from filter_service.delivery.compose import IN_FULL
-from filter_service.delivery.excerpts import one_line
 from filter_service.delivery.links import is_this_machine
 from filter_service.delivery.message import TEST_TEXT, Message, SendError
 from filter_service.delivery.rendering import templates
 from filter_service.delivery.schedule import describe
 from filter_service.errors import InputError
+from filter_service.inbox.excerpts import one_line
 from filter_service.outgoing import cause_of
 from filter_service.settings import Settings
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from filter_service.delivery.links import Links
-from filter_service.delivery.stories import Story, by_profile
+from filter_service.delivery.stored import StoredDestination
+from filter_service.delivery.stories import SentStory, by_profile
 from filter_service.errors import FilterServiceError
 from filter_service.model import Alert
 from filter_service.model.destination import Delivery, Notice
 from filter_service.model.values import clean
 from filter_service.outgoing import Response
-from filter_service.store.destinations import Stored
 
 TEST_TEXT = "This is a test. Your alerts will arrive here."
 
@@ -38,15 +38,15 @@ class Message:
     """A delivery with its content, read just before sending."""
 
     delivery: Delivery
-    destination: Stored
+    destination: StoredDestination
     links: Links
     alert: Alert | None = None
     """For a webhook. E-mail and chat get stories or notices."""
-    stories: list[Story] = field(default_factory=list)
+    stories: list[SentStory] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
 
     @property
-    def groups(self) -> dict[str, list[Story]]:
+    def groups(self) -> dict[str, list[SentStory]]:
         return by_profile(self.stories)
 
     @property

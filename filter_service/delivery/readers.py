@@ -2,42 +2,42 @@
 
 from sqlalchemy import Connection
 
+from filter_service.core import FilterService
+from filter_service.delivery import outbox, stored
 from filter_service.delivery.compose import ERASED, compose
 from filter_service.delivery.destinations import Destinations
 from filter_service.delivery.links import Action, follow
 from filter_service.delivery.message import Message
-from filter_service.delivery.stories import Story, add_excerpts, read_stories
+from filter_service.delivery.stored import StoredDestination
+from filter_service.delivery.stories import SentStory, add_excerpts, read_stories
 from filter_service.errors import NotFoundError
-from filter_service.service import FilterService
-from filter_service.store import destinations, outbox
-from filter_service.store.destinations import Stored
 
 
-def destination_of(service: FilterService, action: Action, token: str) -> Stored:
+def destination_of(service: FilterService, action: Action, token: str) -> StoredDestination:
     with service.database.read() as connection:
         return follow(connection, action, token)[0]
 
 
-def confirm(service: FilterService, token: str) -> Stored:
+def confirm(service: FilterService, token: str) -> StoredDestination:
     destination = destination_of(service, "confirm", token)
     number = destination.id
     if destination.status == "unsubscribed":
         Destinations(service, destination.owner).change(number, paused=False)
     with service.database.write() as connection:
-        destinations.update(connection, number, confirmed=True)
-        return destinations.get(connection, number)
+        stored.update(connection, number, confirmed=True)
+        return stored.get(connection, number)
 
 
-def unsubscribe(service: FilterService, token: str) -> Stored:
+def unsubscribe(service: FilterService, token: str) -> StoredDestination:
     """The owner cannot undo this alone: the address has to be confirmed again."""
     number = destination_of(service, "unsubscribe", token).id
     with service.database.write() as connection:
-        destinations.update(connection, number, paused=True, confirmed=False)
+        stored.update(connection, number, paused=True, confirmed=False)
         outbox.end_waiting(connection, number, "cancelled", "the reader unsubscribed")
-        return destinations.get(connection, number)
+        return stored.get(connection, number)
 
 
-def story_to_vote_on(service: FilterService, token: str) -> Story:
+def story_to_vote_on(service: FilterService, token: str) -> SentStory:
     with service.database.read() as connection:
         story = _story(connection, token)
         add_excerpts(connection, [story], service.settings.language)
@@ -61,7 +61,7 @@ def message(service: FilterService, token: str) -> Message:
     return messages[0]
 
 
-def _story(connection: Connection, token: str) -> Story:
+def _story(connection: Connection, token: str) -> SentStory:
     if stories := read_stories(connection, [follow(connection, "vote", token)[1]]):
         return stories[0]
     raise NotFoundError(ERASED)

@@ -29,7 +29,7 @@ def next_digest(destination: Destination, after: float) -> float:
     return next(due for day in days if (due := datetime.combine(day, at, zone).timestamp()) > after)
 
 
-def first_packing(destination: Destination, now: float) -> float:
+def first_enqueue(destination: Destination, now: float) -> float:
     return 0 if destination.schedule == "instant" else next_digest(destination, now)
 
 

@@ -1,67 +1,103 @@
-"""Alerts as people read them: each story once, best first, with an excerpt."""
+"""Alerts as people are sent them: each story once, best first, with an excerpt."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import orjson
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
-from filter_service.delivery.excerpts import Excerpt, Highlighter, one_line, publisher, safe_link
-from filter_service.engine.analysis import Analyzer, visible_text
+from filter_service.core import alerts, documents, stories
+from filter_service.db import schema
+from filter_service.db.dialects import among, tuples, upsert
+from filter_service.engine.analysis import Analyzer
+from filter_service.inbox.excerpts import (
+    Excerpt,
+    Highlighter,
+    one_line,
+    publisher,
+    safe_link,
+    title_of,
+)
 from filter_service.model import Alert
-from filter_service.store import documents, news
-from filter_service.store.news import Source
+
+a, p, told = schema.alerts.c, schema.profiles.c, schema.told.c
 
 
 @dataclass
-class Story:
+class SentStory:
+    story: stories.Story
+    lead: Alert
+    """Its document is the one that is shown."""
     alert: Alert
-    """The best of its alerts. A vote goes to this one's profile."""
-    source: Source
+    """The best of the profiles' leads. A vote goes to this one."""
     title: str
-    profiles: list[str] = field(default_factory=list)
+    profiles: list[str]
     """Every profile that it matched, the best first."""
     excerpt: Excerpt = field(default_factory=list)
 
     @property
     def url(self) -> str | None:
-        return safe_link(self.alert.url)
+        return safe_link(self.lead.url)
 
     @property
     def publisher(self) -> str:
-        return publisher(self.alert.source, self.alert.url)
+        return publisher(self.lead.source, self.lead.url)
 
 
-def read_stories(connection: Connection, ids: Iterable[int]) -> list[Story]:
-    alerts = news.load(connection, ids)
-    sources = news.sources(connection, alerts)
-    stories: dict[int, Story] = {}
-    for alert in sorted(alerts.values(), key=lambda alert: (-alert.score, alert.id)):
-        source = sources[alert.id]
-        story = stories.setdefault(source.story, Story(alert, source, one_line(alert.title or "")))
-        story.profiles.append(alert.profile_id)
-    for story in stories.values():
-        story.profiles = list(dict.fromkeys(story.profiles))
-        if not story.title:
-            (document,) = documents.bodies(connection, [story.source.version]).values()
-            story.title = one_line(visible_text(document), 90) or story.alert.document_id
-    return list(stories.values())
+def read_stories(connection: Connection, ids: Iterable[int]) -> list[SentStory]:
+    """The stories of these alerts as they stand now: a copy takes an erased document's place."""
+    query = select(schema.documents.c.story, a.profile, a.owner).select_from(alerts.with_documents)
+    rows = tuples(connection, query.where(among(connection, a.id, ids)).order_by(a.id))
+    if not rows:
+        return []
+    wanted = {(number, profile) for number, profile, _ in rows}
+    found = []
+    for number, story in stories.load(
+        connection, (row[0] for row in rows), a.owner == rows[0][2]
+    ).items():
+        if served := [alert for alert in story.alerts if (number, alert.profile) in wanted]:
+            found.append(stories.Story(number, served))
+    leads = alerts.load(connection, (lead.id for story in found for lead in story.best_first))
+    sent = []
+    for story in stories.ranked(found):
+        first, best = story.alerts[0], [leads[lead.id] for lead in story.best_first]
+        title = one_line(leads[first.id].title or "")
+        title = title or title_of(documents.body(connection, first.version))
+        names = [alert.profile_id for alert in best]
+        sent.append(SentStory(story, leads[first.id], best[0], title, names))
+    return sent
 
 
-def add_excerpts(connection: Connection, stories: Iterable[Story], language: str) -> None:
-    stories, analyzer = list(stories), Analyzer(language)
-    definitions = news.definitions(connection, {story.source.profile for story in stories})
-    for story in stories:  # one at a time, since a document can be megabytes long
-        (document,) = documents.bodies(connection, [story.source.version]).values()
-        profile = orjson.loads(definitions[story.source.profile] or "{}")
-        story.excerpt = Highlighter([profile], analyzer, language).excerpt(document)
-        if "".join(piece for piece, _ in story.excerpt) == story.title:
-            story.excerpt = []
+def add_excerpts(connection: Connection, sent: Sequence[SentStory], language: str) -> None:
+    analyzer, numbers = Analyzer(language), [each.story.best_first[0].profile for each in sent]
+    query = select(p.number, p.definition).where(among(connection, p.number, numbers))
+    definitions = dict(tuples(connection, query))
+    for each, number in zip(sent, numbers, strict=True):  # a document can be megabytes long
+        marker = Highlighter([orjson.loads(definitions[number] or "{}")], analyzer, language)
+        each.excerpt = marker.excerpt(documents.body(connection, each.story.alerts[0].version))
 
 
-def by_profile(stories: Iterable[Story]) -> dict[str, list[Story]]:
+def by_profile(sent: Iterable[SentStory]) -> dict[str, list[SentStory]]:
     """Each story under the profile that it fits best. The order of the stories is kept."""
-    groups: dict[str, list[Story]] = {}
-    for story in stories:
-        groups.setdefault(story.alert.profile_id, []).append(story)
+    groups: dict[str, list[SentStory]] = {}
+    for each in sent:
+        groups.setdefault(each.alert.profile_id, []).append(each)
     return groups
+
+
+def undelivered(
+    connection: Connection, destination: int, delivery: int, sent: Sequence[SentStory]
+) -> list[SentStory]:
+    """Those that no other delivery has brought to the destination."""
+    numbers = among(connection, told.story, (each.story.number for each in sent))
+    query = select(told.story).where(told.destination == destination, told.delivery != delivery)
+    delivered = set(connection.scalars(query.where(numbers)))
+    return [each for each in sent if each.story.number not in delivered]
+
+
+def mark_delivered(
+    connection: Connection, destination: int, delivery: int, sent: Sequence[SentStory]
+) -> None:
+    shared = {"destination": destination, "delivery": delivery}
+    if rows := [shared | {"story": each.story.number} for each in sent]:
+        connection.execute(upsert(connection, schema.told).on_conflict_do_nothing(), rows)

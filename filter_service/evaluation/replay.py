@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from filter_service.core import FilterService
 from filter_service.engine.analysis import Analyzer
 from filter_service.errors import InputError
 from filter_service.evaluation.collection import Collection
 from filter_service.evaluation.measures import Outcome
 from filter_service.evaluation.readers import SimulatedReader
 from filter_service.model import Profile
-from filter_service.service import FilterService
 from filter_service.settings import Settings
 
 BATCH = 20

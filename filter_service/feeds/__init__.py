@@ -1,7 +1,7 @@
 """RSS, Atom and JSON feeds as a source of documents.
 
 A poll runs one way: `poller` fetches, `parsing` reads, `recognition` tells new entries from
-known ones, and `intake` publishes them together with the feed's new state.
+known ones, and `publishing` commits them together with the feed's new state.
 """
 
 from filter_service.feeds.catalogue import Feeds

@@ -5,17 +5,16 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from filter_service.core import FilterService
 from filter_service.errors import InputError, NotFoundError
-from filter_service.feeds import articles, health
+from filter_service.feeds import articles, health, stored
 from filter_service.feeds.addresses import feed_url, without_password
 from filter_service.feeds.discovery import discover
 from filter_service.feeds.opml import read_opml, write_opml
 from filter_service.feeds.parsing import feed_name
 from filter_service.feeds.poller import Poller
+from filter_service.feeds.stored import StoredFeed
 from filter_service.model.feed import Feed, Imported
-from filter_service.service import FilterService
-from filter_service.store import feeds
-from filter_service.store.feeds import Stored
 
 
 class Feeds:
@@ -31,7 +30,7 @@ class Feeds:
             articles.require_extractor()
         url, response = asyncio.run(discover(feed_url(url), self._service.settings))
         with self._database.write() as connection:
-            feeds.add(connection, url, feed_name(name), full_text, time.time())
+            stored.add(connection, url, feed_name(name), full_text, time.time())
         self.change(url, name=name, full_text=full_text or None)
         asyncio.run(Poller(self._service).poll(self._find(url), response))
         return self.get(url)
@@ -52,14 +51,14 @@ class Feeds:
         given = {"name": feed_name(name), "full_text": full_text}
         if values := {key: value for key, value in given.items() if value is not None}:
             with self._database.write() as connection:
-                feeds.change(connection, number, **values)
+                stored.change(connection, number, **values)
         return self.get(number)
 
     def remove(self, feed: int | str) -> None:
         """Its documents and their alerts stay."""
         number = self._find(feed).id
         with self._database.write() as connection:
-            feeds.remove(connection, number)
+            stored.remove(connection, number)
             health.clear_warning(connection, number)
 
     def poll(
@@ -77,7 +76,7 @@ class Feeds:
         with self._database.write() as connection:
             for position, (url, name) in enumerate(listed, 1):
                 try:
-                    new = feeds.add(connection, feed_url(url), feed_name(name), False, time.time())
+                    new = stored.add(connection, feed_url(url), feed_name(name), False, time.time())
                 except InputError as error:
                     outcome.refused.append(f"feed {position} ({name or url:.80}): {error}")
                 else:
@@ -89,17 +88,17 @@ class Feeds:
         """Addresses keep their passwords, so that the file can be imported."""
         return write_opml((feed.url, health.describe(feed).name) for feed in self._every())
 
-    def _every(self) -> list[Stored]:
+    def _every(self) -> list[StoredFeed]:
         with self._database.read() as connection:
-            return list(feeds.every(connection))
+            return list(stored.every(connection))
 
-    def _find(self, feed: int | str) -> Stored:
+    def _find(self, feed: int | str) -> StoredFeed:
         found, named = None, str(feed)
         with self._database.read() as connection, suppress(InputError):
             if named.isdecimal() and len(named) < 19:
-                found = feeds.by_id(connection, int(named))
+                found = stored.by_id(connection, int(named))
             else:
-                found = feeds.by_url(connection, feed_url(named))
+                found = stored.by_url(connection, feed_url(named))
                 named = without_password(feed_url(named)) if "@" in named else named
         if found is None:
             raise NotFoundError(f"no feed has the id or address {named!r:.200}")

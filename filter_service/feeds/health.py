@@ -2,17 +2,19 @@
 
 import random
 import time
-from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
+from filter_service.core import FilterService
+from filter_service.db.database import ConflictError
+from filter_service.db.schema import moment
+from filter_service.delivery import notices
+from filter_service.feeds import stored
 from filter_service.feeds.addresses import host_of, without_password
+from filter_service.feeds.stored import StoredFeed
 from filter_service.model import ADMIN
 from filter_service.model.feed import Feed
 from filter_service.model.values import clean
-from filter_service.service import FilterService
-from filter_service.store import feeds, notices
-from filter_service.store.feeds import Stored
 
 WARN_AFTER = 5
 """Failures in a row before the administrator is told."""
@@ -20,23 +22,19 @@ LONGEST_WAIT = 2 * 3600
 """Back-off stops here, since entries roll off a feed that is left alone for long."""
 
 
-class OvertakenError(Exception):
-    """The feed was removed, changed or polled by another while this poll ran."""
-
-
-def succeeded(connection: Connection, feed: Stored, interval: float, **values: object) -> None:
+def succeeded(connection: Connection, feed: StoredFeed, interval: float, **values: object) -> None:
     now = time.time()
     spread = random.uniform(0.9, 1.1)  # so that feeds added together drift apart
     healthy = {"failures": 0, "last_error": None, "last_success": now}
     schedule = {"due": now + interval * spread, "scheduled": now}
-    if not feeds.advance(connection, feed, **healthy | schedule | values):
-        raise OvertakenError
+    if not stored.advance(connection, feed, **healthy | schedule | values):
+        raise ConflictError  # it was removed, changed or polled by another meanwhile
     if feed.failures:
         clear_warning(connection, feed.id)
 
 
 def failed(
-    service: FilterService, feed: Stored, cause: str, *, wait: float = 0, gone: bool = False
+    service: FilterService, feed: StoredFeed, cause: str, *, wait: float = 0, gone: bool = False
 ) -> None:
     now, failures, cause = time.time(), feed.failures + 1, clean(cause)[:500]
     interval = service.settings.feed_interval_seconds
@@ -44,7 +42,7 @@ def failed(
     due = None if gone else now + max(back_off, wait)
     state = {"failures": failures, "last_error": cause, "due": due, "scheduled": now}
     with service.database.write() as connection:
-        if feeds.advance(connection, feed, **state) and (gone or failures >= WARN_AFTER):
+        if stored.advance(connection, feed, **state) and (gone or failures >= WARN_AFTER):
             shown = describe(feed)
             worked = f"{shown.last_success:%Y-%m-%d %H:%M} UTC" if shown.last_success else "never"
             subject = f"The feed {shown.name} {'is gone' if gone else 'keeps failing'}"
@@ -56,10 +54,7 @@ def clear_warning(connection: Connection, number: int) -> None:
     notices.clear_notice(connection, ADMIN, f"feed {number}")
 
 
-def describe(feed: Stored) -> Feed:
-    def moment(seconds: float | None) -> datetime | None:
-        return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
-
+def describe(feed: StoredFeed) -> Feed:
     shown = Feed(
         id=feed.id,
         url=without_password(feed.url),

@@ -10,13 +10,13 @@ from typing import TypeVar
 
 import anyio
 
+from filter_service.core import FilterService
+from filter_service.db.database import ConflictError
 from filter_service.errors import InputError, StoreError
-from filter_service.feeds import articles, health, intake
+from filter_service.feeds import articles, health, publishing, stored
 from filter_service.feeds.parsing import parse
+from filter_service.feeds.stored import StoredFeed
 from filter_service.outgoing import Client, RequestError, Response
-from filter_service.service import FilterService
-from filter_service.store import feeds
-from filter_service.store.feeds import Stored
 
 FETCHES = 200
 """At once. It takes this many hanging feeds to delay another."""
@@ -45,17 +45,15 @@ async def run(service: FilterService) -> None:
         await asyncio.gather(*running.values(), return_exceptions=True)
 
 
-def _claim_due(service: FilterService, room: int, running: set[int]) -> list[Stored]:
+def _claim_due(service: FilterService, room: int, running: set[int]) -> list[StoredFeed]:
     now = time.time()
     with service.database.read() as connection:
-        due = [feed for feed in feeds.due(connection, now, FETCHES) if feed.id not in running]
+        due = [feed for feed in stored.due(connection, now, FETCHES) if feed.id not in running]
     if not due[:room]:
         return []
     until = now + min(CLAIM_SECONDS, service.settings.feed_interval_seconds)
     with service.database.write() as connection:
-        # In one order, or two servers could each hold a row that the other waits for.
-        chosen = sorted(due[:room], key=lambda feed: feed.id)
-        return [feed for feed in chosen if feeds.claim(connection, feed, now, until)]
+        return [feed for feed in due[:room] if stored.claim(connection, feed, now, until)]
 
 
 class Poller:
@@ -65,24 +63,24 @@ class Poller:
         self._service = service
         self._threads = anyio.CapacityLimiter(4)  # parsing must not take the server's threads
 
-    async def poll_all(self, chosen: Iterable[Stored], done: Callable[[], None]) -> None:
+    async def poll_all(self, chosen: Iterable[StoredFeed], done: Callable[[], None]) -> None:
         turns = asyncio.Semaphore(FETCHES)
 
-        async def poll(feed: Stored) -> None:
+        async def poll(feed: StoredFeed) -> None:
             async with turns:
                 await self.poll(feed)
             done()
 
         await asyncio.gather(*map(poll, chosen))
 
-    async def attend(self, feed: Stored) -> None:
+    async def attend(self, feed: StoredFeed) -> None:
         """In the background. The claim runs out by itself, so the feed is tried again."""
         try:
             await self.poll(feed)
         except StoreError as error:
             log.warning("feed %d was not stored: %s", feed.id, error)
 
-    async def poll(self, feed: Stored, response: Response | None = None) -> None:
+    async def poll(self, feed: StoredFeed, response: Response | None = None) -> None:
         """Whatever is wrong with the feed goes into its health. `response` saves the fetch."""
         settings = self._service.settings
         validators = {"if-none-match": feed.etag, "if-modified-since": feed.modified}
@@ -92,7 +90,7 @@ class Poller:
             async with aclosing(Client(settings.allowed_networks)) as client:
                 timeout = settings.feed_timeout_seconds
                 response = response or await client.get(feed.url, headers=headers, timeout=timeout)
-                with suppress(health.OvertakenError):
+                with suppress(ConflictError):
                     await self._take(feed, response, client)
         except (RequestError, InputError) as error:
             await self._work(partial(fail, str(error)))
@@ -102,7 +100,7 @@ class Poller:
             log.exception("feed %d failed unexpectedly", feed.id)
             await self._work(partial(fail, f"unexpected {type(error).__name__}"))
 
-    async def _take(self, feed: Stored, response: Response, client: Client) -> None:
+    async def _take(self, feed: StoredFeed, response: Response, client: Client) -> None:
         service = self._service
         if response.status == 304 and feed.last_success is not None:
             await self._work(partial(self._unchanged, feed))
@@ -112,13 +110,13 @@ class Poller:
             await self._work(partial(fail, wait=wait, gone=gone))
         else:
             parsed = await self._work(partial(parse, response))
-            found = await self._work(partial(intake.plan, service, feed, parsed))
-            if feed.full_text and found.news:
+            found = await self._work(partial(publishing.plan, service, feed, parsed))
+            if feed.full_text and found.live:
                 articles.require_extractor()
-                await articles.fill_in(client, found.news, service.settings.feed_timeout_seconds)
-            await self._work(partial(intake.commit, service, feed, response, parsed, found))
+                await articles.fill_in(client, found.live, service.settings.feed_timeout_seconds)
+            await self._work(partial(publishing.commit, service, feed, response, parsed, found))
 
-    def _unchanged(self, feed: Stored) -> None:
+    def _unchanged(self, feed: StoredFeed) -> None:
         with self._service.database.write() as connection:
             health.succeeded(connection, feed, self._service.settings.feed_interval_seconds)
 

@@ -10,12 +10,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 
+from filter_service.core.documents import key_of
 from filter_service.engine.analysis import visible_text
 from filter_service.feeds.addresses import same_page
 from filter_service.feeds.parsing import Entry
+from filter_service.feeds.stored import Fingerprint, KnownEntry
 from filter_service.model import Document
-from filter_service.store.documents import key_of
-from filter_service.store.feeds import Known, Marks
 
 Lookup = Callable[[Iterable[str]], Mapping[str, Document]]
 
@@ -23,84 +23,88 @@ _SHARED_BY = 3
 """Of the known entries that share one part with an entry, the latest so many are candidates."""
 
 
-def marks_of(entry: Entry) -> Marks:
+def fingerprint_of(entry: Entry) -> Fingerprint:
     document = entry.document
     link = document.url and same_page(document.url)
     parts = (entry.guid, link, document.title, " ".join(visible_text(document).split()))
     guid, page, title, body = (key_of(part) if part else None for part in parts)
     published = document.published.timestamp() if document.published else None
-    return Marks(guid, page, title, body, published)
+    return Fingerprint(guid, page, title, body, published)
 
 
-def wording(marks: Marks) -> tuple[int | None, ...]:
+def wording(fingerprint: Fingerprint) -> tuple[int | None, ...]:
     """What a reader sees of an entry. A change here is an edit."""
-    return marks.link, marks.title, marks.body
+    return fingerprint.link, fingerprint.title, fingerprint.body
 
 
 def recognise(
-    shown: Mapping[Marks, Document], known: Sequence[Known], stored: Lookup
-) -> dict[Marks, Known]:
+    shown: Mapping[Fingerprint, Document], known: Sequence[KnownEntry], stored: Lookup
+) -> dict[Fingerprint, KnownEntry]:
     """Pair entries with known ones, each at most once, the surest pairs first."""
-    pairs: dict[Marks, Known] = {}
+    pairs: dict[Fingerprint, KnownEntry] = {}
     free = list(known)
-    for identity in (lambda marks: marks, lambda marks: marks[:4], wording):
-        waiting: dict[object, list[Known]] = defaultdict(list)
+    for identity in (lambda fingerprint: fingerprint, lambda fingerprint: fingerprint[:4], wording):
+        waiting: dict[object, list[KnownEntry]] = defaultdict(list)
         for old in reversed(free):
             # The words of an entry that had left the feed, under a new guid, are a recurrence.
             if old.current or identity is not wording:
-                waiting[identity(old.marks)].append(old)
-        for marks in shown:
-            if marks not in pairs and waiting[identity(marks)]:
-                pairs[marks] = waiting[identity(marks)].pop()
+                waiting[identity(old.fingerprint)].append(old)
+        for fingerprint in shown:
+            if fingerprint not in pairs and waiting[identity(fingerprint)]:
+                pairs[fingerprint] = waiting[identity(fingerprint)].pop()
         taken = set(pairs.values())
         free = [old for old in free if old not in taken]
 
     # A part that several of the shown entries have, such as a stock notice, identifies none.
-    uses = Counter(part for marks in shown for part in enumerate(marks))
-    holders: dict[tuple[int, object], list[Known]] = defaultdict(list)
+    uses = Counter(part for fingerprint in shown for part in enumerate(fingerprint))
+    sharing: dict[tuple[int, object], list[KnownEntry]] = defaultdict(list)
     for old in free:
-        for part in enumerate(old.marks):
-            if part[1] is not None and len(holders[part]) < _SHARED_BY:
-                holders[part].append(old)
+        for part in enumerate(old.fingerprint):
+            if part[1] is not None and len(sharing[part]) < _SHARED_BY:
+                sharing[part].append(old)
     candidates = [
-        (marks, old)
-        for marks in shown
-        if marks not in pairs
-        for old in dict.fromkeys(old for part in enumerate(marks) for old in holders[part])
+        (fingerprint, old)
+        for fingerprint in shown
+        if fingerprint not in pairs
+        for old in dict.fromkeys(old for part in enumerate(fingerprint) for old in sharing[part])
     ]
     earlier = stored({old.document_id for _, old in candidates}) if candidates else {}
 
-    def agreeing(marks: Marks, old: Known) -> set[str]:
+    def agreeing(fingerprint: Fingerprint, old: KnownEntry) -> set[str]:
         return {
-            Marks._fields[at]
-            for at, part in enumerate(marks)
-            if part is not None and part == old.marks[at] and (uses[at, part] == 1 or at == 4)
+            Fingerprint._fields[at]
+            for at, part in enumerate(fingerprint)
+            if part is not None and part == old.fingerprint[at] and (uses[at, part] == 1 or at == 4)
         }
 
-    for marks, old in sorted(candidates, key=lambda pair: -len(agreeing(*pair))):
-        if marks not in pairs and old not in taken:
-            same = agreeing(marks, old)
-            if _is_edit(same, marks, old, shown[marks], earlier.get(old.document_id)):
-                pairs[marks] = old
+    for fingerprint, old in sorted(candidates, key=lambda pair: -len(agreeing(*pair))):
+        if fingerprint not in pairs and old not in taken:
+            same = agreeing(fingerprint, old)
+            if _is_edit(same, fingerprint, old, shown[fingerprint], earlier.get(old.document_id)):
+                pairs[fingerprint] = old
                 taken.add(old)
     return pairs
 
 
 def _is_edit(
-    same: set[str], marks: Marks, old: Known, now: Document, before: Document | None
+    same: set[str],
+    fingerprint: Fingerprint,
+    old: KnownEntry,
+    now: Document,
+    before: Document | None,
 ) -> bool:
     """`same` names the parts that agree. `before` is None once it is withdrawn or pruned."""
     if not (old.current or same & {"guid", "published"}):
         return False
     if before is None:
         return len(same - {"published"}) >= 2
-    same_body = marks.body == old.marks.body
-    titled_alike = marks.title == old.marks.title or _corrected(before.title, now.title)
+    same_body = fingerprint.body == old.fingerprint.body
+    titled_alike = fingerprint.title == old.fingerprint.title or _corrected(before.title, now.title)
     if not same & {"guid", "link"}:  # a corrected headline may take guid and link with it
         return titled_alike and same_body and bool(same)
     if "body" in same:
         return True
-    if marks.published != old.marks.published and not same_body:
+    if fingerprint.published != old.fingerprint.published and not same_body:
         # A daily bulletin keeps its address and title, and is news each time its figures change.
         return titled_alike and _revised(visible_text(before), visible_text(now))
     return titled_alike or {"guid", "link", "published"} <= same

@@ -1,6 +1,7 @@
 """Alerts as JSON. A document raises dozens, so what they share is encoded once and joined."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import UTC, datetime
 from itertools import compress
 from operator import itemgetter
@@ -9,11 +10,16 @@ from typing import Any
 import numpy as np
 import orjson
 from aiokafka.partitioner import murmur2
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
+from filter_service.core import profiles
+from filter_service.core.alerts import is_imported
+from filter_service.db import schema
+from filter_service.db.counters import Counters
+from filter_service.db.dialects import among, tuples
 from filter_service.engine.vectors import Ints
-from filter_service.store import relay
-from filter_service.store.counters import Counters
+
+d, p = schema.documents.c, schema.profiles.c
 
 _FORM = b'{"id":%d,%b,%b,"score":%b,"confidence":%b,"duplicate_of":%b}'
 
@@ -31,11 +37,11 @@ class AlertValues:
         self, connection: Connection, counters: Counters, after: int, last: int
     ) -> Iterator[tuple[bytes, int, bytes]]:
         """Each alert's key, the key's hash, and its value."""
-        rows = relay.alerts_between(connection, after, last)
-        ids, profiles, seqs, scores, confidences, originals = (
+        rows = _alerts_between(connection, after, last)
+        ids, profile_numbers, seqs, scores, confidences, originals = (
             list(map(itemgetter(column), rows)) for column in range(6)
         )
-        numbers = np.array(profiles, np.int64)
+        numbers = np.array(profile_numbers, np.int64)
         self._load_profiles(connection, counters, numbers)
         documents, names = _documents(connection, {*seqs, *originals} - {None})
         parts = (
@@ -58,14 +64,29 @@ class AlertValues:
                 for column in (self._keys, self._members, self._hashes)
             )
         if self._changes is not None and self._changes != counters.changes:
-            self._hashes[list(relay.changed_profiles(connection, self._changes))] = -1
+            self._hashes[profiles.changed(connection, counters, self._changes)] = -1
         self._changes = counters.changes
         missing = np.unique(numbers[self._hashes[numbers] < 0]).tolist()
-        for number, owner, name, metadata in relay.addressees(connection, missing):
+        query = select(p.number, schema.owners.c.name, p.name, p.metadata).where(
+            schema.owners.c.id == p.owner, among(connection, p.number, missing)
+        )
+        for number, owner, name, metadata in tuples(connection, query):
             kept = orjson.Fragment(metadata or "{}")
             self._members[number] = _members(owner=owner, profile_id=name, metadata=kept)
             self._keys[number] = key = name.encode()
             self._hashes[number] = murmur2(key) & 0x7FFFFFFF
+
+
+def _alerts_between(connection: Connection, after: int, last: int) -> list[tuple[Any, ...]]:
+    """Straight from the driver, and on PostgreSQL in binary, which is far quicker to decode."""
+    cursor: Any = connection.connection.cursor()
+    with closing(cursor):
+        cursor.execute(
+            "SELECT id, profile, document, score, confidence, duplicate_of FROM alerts "
+            f"WHERE id > {after:d} AND id <= {last:d} ORDER BY id",
+            **({} if connection.dialect.name == "sqlite" else {"binary": True}),
+        )
+        return list(cursor.fetchall())
 
 
 def _documents(
@@ -74,9 +95,11 @@ def _documents(
     """The JSON members of those that are neither withdrawn nor imported, and the ids of all."""
     members = {}
     ids: dict[int | None, bytes] = {None: b"null"}
-    for seq, name, title, url, source, published, created, kept in relay.headlines(
-        connection, seqs
-    ):
+    columns = (d.seq, d.id, d.title, d.url, d.source, d.published, d.created)
+    query = select(*columns, schema.is_stored() & ~is_imported).where(
+        among(connection, d.seq, seqs)
+    )
+    for seq, name, title, url, source, published, created, kept in tuples(connection, query):
         ids[seq] = orjson.dumps(name)
         if kept:
             members[seq] = _members(

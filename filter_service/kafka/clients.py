@@ -106,11 +106,13 @@ async def require_topics(settings: Settings, topics: list[str], *, create: bool)
 
 
 async def ends_of(
-    topic: str, producer: AIOKafkaProducer, scout: AIOKafkaConsumer
+    topic: str, producer: AIOKafkaProducer, inspector: AIOKafkaConsumer
 ) -> dict[int, int]:
     """For each partition, the offset after its last committed record."""
     partitions = [TopicPartition(topic, number) for number in await producer.partitions_for(topic)]
-    return {source.partition: end for source, end in (await scout.end_offsets(partitions)).items()}
+    return {
+        source.partition: end for source, end in (await inspector.end_offsets(partitions)).items()
+    }
 
 
 @asynccontextmanager

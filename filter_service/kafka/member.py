@@ -13,39 +13,40 @@ from aiokafka import (
     errors,
 )
 
+from filter_service.core import FilterService
+from filter_service.db.database import ConflictError
 from filter_service.errors import UnavailableError
 from filter_service.kafka import metrics
-from filter_service.kafka.bookmarks import Bookmarks, OvertakenError
 from filter_service.kafka.clients import TIMEOUT
 from filter_service.kafka.dead_letters import DeadLetters
 from filter_service.kafka.early_votes import EarlyVotes
-from filter_service.kafka.intake import Intake
+from filter_service.kafka.effects import Effects
+from filter_service.kafka.offsets import OffsetStore
 from filter_service.kafka.outage import Outage, pause
 from filter_service.kafka.polling import poll
 from filter_service.kafka.relay import Relay
-from filter_service.service import FilterService
 
 log = logging.getLogger(__name__)
 
 
 class Member(ConsumerRebalanceListener):  # type: ignore[misc]
-    """A rebalance needs no flush: a batch that another worker has overtaken fails to commit."""
+    """A rebalance needs no flush: a batch that another worker has stored fails to commit."""
 
     def __init__(
         self,
         service: FilterService,
         consumer: AIOKafkaConsumer,
-        scout: AIOKafkaConsumer,
+        inspector: AIOKafkaConsumer,
         producer: AIOKafkaProducer,
     ) -> None:
         self._database, self._settings = service.database, service.settings
         self._consumer = consumer
-        self._scout = scout
+        self._inspector = inspector
         dead = DeadLetters(producer, self._settings)
-        self._bookmarks = Bookmarks(self._database, self._settings.kafka_group, scout)
-        self._intake = Intake(service, self._bookmarks, dead)
+        self._offsets = OffsetStore(self._database, self._settings.kafka_group, inspector)
+        self._effects = Effects(service, self._offsets, dead)
         self._relay = Relay(self._database, self._settings, producer, dead)
-        self._early_votes = EarlyVotes(service, producer, scout, dead)
+        self._early_votes = EarlyVotes(service, producer, inspector, dead)
         self._outage = Outage("database")
         self._failing: set[object] = set()
         self._committed: dict[TopicPartition, int] = {}
@@ -110,9 +111,9 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _consume(self) -> float:
         assignment, placed_in, self._placed_in = self._assignments, self._placed_in, None
         lost = (errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError)
-        with suppress(OvertakenError, *lost):
+        with suppress(ConflictError, *lost):
             if placed_in != assignment:
-                starts = await self._bookmarks.load(self._partitions)
+                starts = await self._offsets.load(self._partitions)
                 if assignment != self._assignments:
                     return 0
                 for source, offset in starts.items():
@@ -120,7 +121,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             records = await poll(self._consumer, self._settings.kafka_batch_size)
             if assignment == self._assignments:
                 ends = {one: await self._consumer.position(one) for one in self._partitions}
-                await self._intake.take(records, ends)
+                await self._effects.take(records, ends)
                 self._placed_in = assignment
                 if records:
                     self._taken.set()
@@ -140,21 +141,21 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         return 0.5
 
     async def _watch(self) -> float:
-        ends = await self._scout.end_offsets(list(self._partitions)) if self._partitions else {}
+        ends = await self._inspector.end_offsets(list(self._partitions)) if self._partitions else {}
         metrics.LAG.clear()
-        for source, position in self._bookmarks.stored.items():
+        for source, position in self._offsets.stored.items():
             if source in ends:
                 metrics.LAG.labels(*source).set(max(ends[source] - position.offset, 0))
         if not self._leads:
             metrics.UNSENT_ALERTS.set(0)
             metrics.WAITING_VOTES.set(0)
         await self._commit_to_kafka()
-        if await asyncio.to_thread(self._database.end_frozen_writers):
+        if await asyncio.to_thread(self._database.end_stalled_writers):
             log.warning("ended the database session of a process that froze while writing")
         return 1
 
     async def _commit_to_kafka(self) -> None:
-        stored = self._bookmarks.stored
+        stored = self._offsets.stored
         reached = {one: stored[one].offset for one in self._partitions if one in stored}
         if reached and reached != self._committed:
             with suppress(errors.CommitFailedError, errors.IllegalStateError):

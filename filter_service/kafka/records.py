@@ -9,12 +9,12 @@ import orjson
 from aiokafka import TopicPartition
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
+from filter_service.core.documents import digest
 from filter_service.errors import InputError
 from filter_service.model import ADMIN, Document
 from filter_service.model.values import causes
 from filter_service.settings import Settings
 from filter_service.sources.records import parse_json, read_document
-from filter_service.store.documents import digest
 
 KEY = "$key"
 """The path by which `fields` names a record's key."""

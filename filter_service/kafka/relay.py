@@ -5,18 +5,22 @@ import time
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer
+from sqlalchemy import Connection, select
 
+from filter_service.db.counters import read_counters
+from filter_service.db.database import Database
+from filter_service.db.dialects import upsert
+from filter_service.db.schema import kafka_relays
 from filter_service.kafka import metrics
 from filter_service.kafka.alert_values import AlertValues
 from filter_service.kafka.clients import ENVELOPE
 from filter_service.kafka.dead_letters import DeadLetters
 from filter_service.kafka.records import Record
 from filter_service.settings import Settings
-from filter_service.store import relay
-from filter_service.store.counters import read_counters
-from filter_service.store.database import Database
 
 PAGE = 20_000
+
+c = kafka_relays.c
 
 
 class Page(NamedTuple):
@@ -56,7 +60,7 @@ class Relay:
 
     def _pack(self, partitions: int) -> Page | None:
         with self._database.read() as connection:
-            sent, counters = relay.sent(connection, self._topic), read_counters(connection)
+            sent, counters = last_sent(connection, self._topic), read_counters(connection)
             metrics.UNSENT_ALERTS.set(counters.alerts - sent)
             if sent >= counters.alerts:
                 return None
@@ -77,4 +81,16 @@ class Relay:
 
     def _mark_sent(self, last: int) -> None:
         with self._database.write() as connection:
-            relay.mark_sent(connection, self._topic, last)
+            mark_sent(connection, self._topic, last)
+
+
+def last_sent(connection: Connection, topic: str) -> int:
+    return connection.scalar(select(c.sent).where(c.topic == topic)) or 0
+
+
+def mark_sent(connection: Connection, topic: str, last: int) -> None:
+    if last > last_sent(connection, topic):
+        insert = upsert(connection, kafka_relays).values(topic=topic, sent=last)
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=[c.topic], set_={"sent": last})
+        )

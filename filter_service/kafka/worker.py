@@ -5,13 +5,11 @@ import logging
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 
+from filter_service.core import FilterService
 from filter_service.errors import UnavailableError
-from filter_service.kafka import clients
+from filter_service.kafka import clients, positions
 from filter_service.kafka.member import Member
 from filter_service.kafka.outage import Outage, pause
-from filter_service.service import FilterService
-from filter_service.store import offsets
-from filter_service.store.counters import in_order
 
 log = logging.getLogger(__name__)
 
@@ -63,21 +61,21 @@ class Worker:
             await clients.require_topics(settings, settings.kafka_topics, create=create)
             enter = stack.enter_async_context
             producer = await enter(clients.producing(settings))
-            scout = await enter(clients.consuming(settings, group=None))
+            inspector = await enter(clients.consuming(settings, group=None))
             consumer = await enter(clients.consuming(settings, settings.kafka_group))
             self._outages[clients.BrokerError].end()
             if self._history:
-                ends = await clients.ends_of(settings.kafka_documents_topic, producer, scout)
+                ends = await clients.ends_of(settings.kafka_documents_topic, producer, inspector)
                 await asyncio.to_thread(_mark_history, service, ends)
                 self._history = False
             log.info("joining group %s at %s", settings.kafka_group, settings.kafka_brokers)
-            await Member(service, consumer, scout, producer).run(stop)
+            await Member(service, consumer, inspector, producer).run(stop)
 
 
 def _mark_history(service: FilterService, ends: dict[int, int]) -> None:
     group, topic = service.settings.kafka_group, service.settings.kafka_documents_topic
-    with in_order(service.database) as (connection, _):
-        marked = offsets.mark_history(connection, group, topic, ends)
+    with service.database.write() as connection:
+        marked = positions.mark_history(connection, group, topic, ends)
     if marked:
         log.info("what is on %s now is history; later documents will alert", topic)
     else:

@@ -1,10 +1,9 @@
 """What users hand in and get back."""
 
-from filter_service.model.alert import ADMIN, Alert, Vote
+from filter_service.model.alert import ADMIN, Alert, Order, Vote
 from filter_service.model.document import Document
-from filter_service.model.insight import Clause, Explanation, Hit, Preview, Term
+from filter_service.model.insight import Clause, Explanation, Hit, Preview, Term, Topic
 from filter_service.model.profile import Profile
-from filter_service.model.topic import Topic
 
 __all__ = [
     "ADMIN",
@@ -13,6 +12,7 @@ __all__ = [
     "Document",
     "Explanation",
     "Hit",
+    "Order",
     "Preview",
     "Profile",
     "Term",

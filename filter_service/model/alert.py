@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 ADMIN = "admin"
 """The owner that Python and the command line act as."""
+
+Order = Literal["oldest", "newest", "score"]
+VoteName = Literal["up", "down", "undo"]
+VOTES: dict[VoteName, bool | None] = {"up": True, "down": False, "undo": None}
 
 
 @dataclass(slots=True)

@@ -65,3 +65,15 @@ class Preview:
     """None when the documents span too short a time to tell."""
     hits: list[Hit]
     """The best matches first."""
+
+
+@dataclass(slots=True)
+class Topic:
+    """A subject that the recent stream keeps returning to."""
+
+    query: str
+    """The words that mark it, ready to subscribe to."""
+    size: int
+    """The number of recent stories about it."""
+    hits: list[Hit]
+    """The most typical of them. A score is the mean similarity to the others."""

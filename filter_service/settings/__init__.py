@@ -17,7 +17,9 @@ from filter_service.settings.records import RecordSettings
 from filter_service.settings.scoring import ScoringSettings
 from filter_service.settings.server import ServerSettings
 
-__all__ = ["ScoringSettings", "Settings"]
+__all__ = ["SCORING_SETTINGS", "ScoringSettings", "Settings"]
+
+SCORING_SETTINGS = set(ScoringSettings.model_fields)
 
 
 class Settings(

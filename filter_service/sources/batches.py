@@ -24,11 +24,11 @@ def full_batches(sized: Iterable[tuple[Item, int]]) -> Iterator[list[Item]]:
         yield batch
 
 
-def arrivals(sized: Iterable[tuple[Item, int]]) -> Iterator[list[Item]]:
+def available_batches(sized: Iterable[tuple[Item, int]]) -> Iterator[list[Item]]:
     """For pipes: a thread reads ahead by one batch, and each batch is whatever has arrived."""
-    tray: _Tray[Item] = _Tray()
-    threading.Thread(target=tray.fill, args=(sized,), daemon=True).start()
-    while batch := tray.take():
+    buffer: _Buffer[Item] = _Buffer()
+    threading.Thread(target=buffer.fill, args=(sized,), daemon=True).start()
+    while batch := buffer.take():
         yield batch
 
 
@@ -36,7 +36,7 @@ def _is_full(records: int, characters: int) -> bool:
     return records >= BATCH_RECORDS or characters >= BATCH_CHARACTERS
 
 
-class _Tray(Generic[Item]):
+class _Buffer(Generic[Item]):
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._items: list[Item] = []

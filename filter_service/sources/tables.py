@@ -32,7 +32,6 @@ def find_header(line: str, columns: Set[str]) -> tuple[str, list[str]] | None:
 
 def table_rows(text: TextIO, columns: Set[str]) -> Iterator[Found]:
     """The header is the first line that names one of `columns`: a title may stand above it."""
-    csv.field_size_limit(MAX_RECORD_CHARACTERS)
     source = _Lines(text)
     delimiter, names = _header(source, columns)
     if not names:

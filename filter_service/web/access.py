@@ -6,9 +6,10 @@ from typing import Annotated, cast
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPBearer
 
+from filter_service.accounts import Accounts
+from filter_service.core import FilterService
+from filter_service.inbox import Inbox
 from filter_service.model.account import Caller
-from filter_service.service import FilterService
-from filter_service.service.accounts import Accounts
 from filter_service.web.problems import unauthorized
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
@@ -51,6 +52,10 @@ Directory = Annotated[Accounts, Depends(_accounts)]
 User = Annotated[Caller, Depends(_user, scope="function")]
 
 
+async def _inbox(service: Service, user: User) -> Inbox:
+    return Inbox(service, user.name)
+
+
 async def _admin(caller: User) -> Caller:
     if not caller.is_admin:
         raise HTTPException(403, "only an administrator can do this")
@@ -63,6 +68,7 @@ async def _publisher(caller: AnyCaller) -> Caller:
     return caller
 
 
+MyInbox = Annotated[Inbox, Depends(_inbox)]
 Admin = Annotated[Caller, Depends(_admin)]
 Publisher = Annotated[Caller, Depends(_publisher)]
 """May write to the stream. Publish-only tokens pass too: ask for a `User` as well to stop them."""

@@ -9,36 +9,20 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, FastAPI
+from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from filter_service import delivery, feeds
-from filter_service.service import FilterService
-from filter_service.service.accounts import Accounts
-from filter_service.web import account, destinations, inbox, operations, problems, sign_in
-from filter_service.web import feeds as feed_routes
-from filter_service.web.api import accounts, alerts, documents, insight, profiles
+from filter_service.accounts import Accounts
+from filter_service.core import FilterService
+from filter_service.web import api, operations, pages, problems
 from filter_service.web.events import Events
+from filter_service.web.group_commit import GroupCommit
 from filter_service.web.guard import MB, Guard
-from filter_service.web.intake import Intake
 from filter_service.web.observe import Observe
 
 Task = Callable[[FilterService], Awaitable[None]]
 """Work beside the requests. It is cancelled at shutdown, and started again if it fails."""
-
-ROUTERS: list[APIRouter] = [
-    documents.router,
-    alerts.router,
-    profiles.router,
-    insight.router,
-    accounts.router,
-    operations.router,
-    sign_in.router,
-    account.router,
-    inbox.router,
-    destinations.router,
-    feed_routes.router,
-]
 
 TASKS: list[Task] = [feeds.run, delivery.run]
 
@@ -61,13 +45,13 @@ def create_app(service: FilterService, tasks: Sequence[Task] = TASKS) -> FastAPI
     )
     app.state.service = service
     app.state.accounts = Accounts(service)
-    app.state.intake = Intake(service)
+    app.state.group_commit = GroupCommit(service)
     app.state.events = Events(service, app.state.accounts)
     app.state.writers = asyncio.Semaphore(16)
     app.state.large_batches = asyncio.Semaphore(3)
     app.state.warm = False
 
-    for router in ROUTERS:
+    for router in api.router, operations.router, pages.router:
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     problems.answer_errors(app)
@@ -95,7 +79,7 @@ async def _lifespan(app: FastAPI, tasks: Sequence[Task]) -> AsyncIterator[None]:
         for task in running:
             task.cancel()
         await asyncio.wait(running)
-        await asyncio.to_thread(app.state.intake.close)
+        await asyncio.to_thread(app.state.group_commit.close)
 
 
 async def _keep_going(job: Callable[[], Awaitable[None]]) -> None:

@@ -18,11 +18,11 @@ import orjson
 from anyio import CapacityLimiter, to_thread
 from prometheus_client import Gauge
 
+from filter_service.accounts import Accounts
+from filter_service.core import FilterService
 from filter_service.errors import StoreError
 from filter_service.model import Alert
 from filter_service.model.account import Caller
-from filter_service.service import FilterService
-from filter_service.service.accounts import Accounts
 
 PAGE = 500
 """The most alerts that a stream holds in memory."""

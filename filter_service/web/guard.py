@@ -15,9 +15,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from filter_service.accounts import Accounts
 from filter_service.errors import InputError, UnavailableError
 from filter_service.model.account import Caller
-from filter_service.service.accounts import Accounts
 from filter_service.web.access import SAFE_METHODS, cookie_name, from_this_site
 from filter_service.web.problems import answer, overloaded, unauthorized
 

@@ -5,8 +5,8 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
 
 from filter_service.web.access import Service
-from filter_service.web.pages import render
 from filter_service.web.problems import overloaded
+from filter_service.web.rendering import render
 
 router = APIRouter(tags=["operations"])
 

@@ -17,7 +17,7 @@ from filter_service.errors import (
     RuleError,
     UnavailableError,
 )
-from filter_service.web.pages import render
+from filter_service.web.rendering import render
 
 MEDIA_TYPE = "application/problem+json"
 

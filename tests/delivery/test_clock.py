@@ -2,7 +2,7 @@
 
 import pytest
 
-from filter_service.store import destinations
+from filter_service.delivery import stored
 
 HOUR, DAY, YEAR = 3600, 86_400, 365 * 86_400
 jumps = pytest.mark.parametrize("jump", [-YEAR, -HOUR, HOUR, YEAR])
@@ -45,7 +45,7 @@ def test_a_dead_servers_lease_ends_though_the_clock_went_back(office, receiver, 
     hook = office.to("webhook", receiver.url)
     office.publish("oil")
     with office.service.database.write() as connection:
-        destinations.hold(connection, hook.id, "dead", 15)
+        stored.lease(connection, hook.id, "dead", 15)
     clock.shift(-DAY)
     office.send()
     assert titles(receiver) == []

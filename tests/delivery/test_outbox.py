@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 from standardwebhooks import Webhook
 
 from filter_service import FilterService, Profile, Settings
-from filter_service.delivery import run, send_due
-from filter_service.store import notices, outbox
-from filter_service.store.schema import metadata
+from filter_service.db.schema import metadata
+from filter_service.delivery import notices, outbox, run, send_due
 from tests.delivery.office import SETTINGS, Office, document
 from tests.doubles.receiver import Receiver
 from tests.web.running import eventually, running

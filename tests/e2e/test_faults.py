@@ -12,9 +12,9 @@ import pytest
 import time_machine
 
 from filter_service import FilterService
+from filter_service.db.migrations import VERSION_TABLE
 from filter_service.feeds import Feeds
 from filter_service.feeds import run as poll_feeds
-from filter_service.store.migrations import VERSION_TABLE
 from tests.feeds.site import Site, item
 from tests.web.running import eventually, running
 
@@ -95,7 +95,7 @@ def test_a_server_on_a_full_disk_reads_on_and_recovers(start, db, monkeypatch):
 
 
 def test_a_locked_database_is_read_and_later_written(run, db, monkeypatch):
-    monkeypatch.setattr("filter_service.store.database.LOCK_SECONDS", 0.2)
+    monkeypatch.setattr("filter_service.db.database.LOCK_SECONDS", 0.2)
     with closing(sqlite3.connect(db, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         assert "locked" in run("feedback", "oil", 0, "up", status=1).err

@@ -75,7 +75,7 @@ def test_validators_are_saved_only_with_the_entries(service, feeds, site, monkey
     assert site.requests[-1].headers["if-none-match"] == '"1"'
     site.items = [item(n) for n in range(9, -1, -1)]  # enough to be split over commits
     with monkeypatch.context() as patched, pytest.raises(UnavailableError):
-        patched.setattr("filter_service.store.feeds.remember", fail)
+        patched.setattr("filter_service.feeds.stored.remember", fail)
         feeds.poll()
     feeds.poll()
     assert [alert.title for alert in service.alerts()] == [item(n)["title"] for n in range(1, 10)]

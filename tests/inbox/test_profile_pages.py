@@ -4,8 +4,7 @@ import pytest
 
 from filter_service import Document, Profile
 from filter_service.cli.demo import load_sample
-from filter_service.store.overview import Hour
-from filter_service.web.inbox.chart import chart
+from filter_service.inbox.chart import Hour, binned
 from tests.inbox.reader import story
 
 SAVE, PREVIEW = "#draft .primary", "#try"
@@ -110,7 +109,7 @@ def test_a_topic_of_the_stream_can_be_followed(service, reader):
 def test_the_chart_sums_hours_into_days():
     noon = int(datetime(2026, 3, 31, 12, tzinfo=UTC).timestamp()) // 3600
     hours = [Hour(noon, 4, 1, 0), Hour(noon - 12, 2, 0, 1), Hour(noon - 37, 5, 0, 0)]
-    drawn = chart([*hours, Hour(noon - 24 * 30, 9, 9, 0)], noon * 3600)
+    drawn = binned([*hours, Hour(noon - 24 * 30, 9, 9, 0)], noon * 3600)
     assert [(bar.label, bar.alerts, bar.share) for bar in drawn.bars[-3:]] == [
         ("29 Mar", 5, None),
         ("30 Mar", 0, None),

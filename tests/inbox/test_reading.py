@@ -4,9 +4,9 @@ import pytest
 from sqlalchemy import select
 
 from filter_service import Document, Profile
-from filter_service.store.notices import raise_notice
-from filter_service.store.reading import read_marks, read_stories
-from filter_service.web.inbox import listing
+from filter_service.db.schema import read_marks, read_stories
+from filter_service.delivery.notices import raise_notice
+from filter_service.inbox import listing
 from tests.inbox.reader import Reader, story
 
 OIL, GAS = Profile(id="oil", rule="oil"), Profile(id="gas", rule="gas")

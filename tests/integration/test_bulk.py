@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import select
 
-from filter_service.store.bulk import append_columns
-from filter_service.store.database import Database
-from filter_service.store.migrations import migrate
-from filter_service.store.schema import alerts
+from filter_service.db.database import Database
+from filter_service.db.dialects import append_columns
+from filter_service.db.migrations import migrate
+from filter_service.db.schema import alerts
 
 NUMBERS = st.integers(0, 2**63 - 1)
 SCORES = st.floats(allow_nan=False)
@@ -22,7 +22,7 @@ def test_rows_come_back_as_they_went(postgres_url):
         columns += [np.array([row[n] for row in rows], np.float64) for n in (4, 5)]
         columns.append(np.array([row[6] or 0 for row in rows], np.int64))
         with database.read() as connection:  # which is never committed
-            append_columns(connection, alerts, columns)
+            append_columns(connection, alerts, dict(zip(alerts.c.keys(), columns, strict=True)))
             assert connection.execute(select(alerts).order_by("id")).all() == sorted(rows)
 
     with closing(Database(postgres_url)) as database:

@@ -205,7 +205,7 @@ def test_profiles_are_found_by_metadata_and_words(service):
 
 
 def test_alerts_page_in_every_order(service, monkeypatch):
-    monkeypatch.setattr("filter_service.service.facade._PAGE", 3)
+    monkeypatch.setattr("filter_service.core.service._PAGE", 3)
     service.subscribe(Profile(id=name, query="oil", threshold="all") for name in "pq")
     service.publish(Document(id=n, text="oil " + "gas " * (n % 3)) for n in range(8))
     for name in ("p", None):

@@ -7,11 +7,11 @@ from typer.testing import CliRunner
 
 from filter_service import Document, FilterService, Profile
 from filter_service.cli import maintenance
+from filter_service.db import schema
+from filter_service.db.backup import back_up, copy_database
+from filter_service.db.database import Database
+from filter_service.db.migrations import migrate
 from filter_service.errors import InputError, StoreError
-from filter_service.store import schema
-from filter_service.store.copy import all_tables, back_up, copy_database
-from filter_service.store.database import Database
-from filter_service.store.migrations import migrate
 
 SPECIMENS = {
     int: 2**31 - 2,
@@ -37,7 +37,7 @@ def contents(database):
     with database.read() as connection:
         return {
             table.name: sorted(map(tuple, connection.execute(sa.select(table))), key=repr)
-            for table in all_tables()
+            for table in schema.metadata.sorted_tables
         }
 
 
@@ -49,7 +49,7 @@ def test_every_table_survives_the_way_to_postgresql_and_back(tmp_path, postgres_
     with FilterService.open(tmp_path / "a.db") as first, closing(Database(postgres_url)) as second:
         fill(first)
         with first.database.write() as connection:
-            for table in all_tables():
+            for table in schema.metadata.sorted_tables:
                 if not connection.execute(sa.select(table)).first():
                     connection.execute(sa.insert(table), specimen(connection, table))
         copy_database(first.database, second)

@@ -3,7 +3,7 @@
 import pytest
 
 from filter_service import Document, Profile
-from filter_service.store import evidence, profiles
+from filter_service.core import judgments, profiles
 
 
 def publish(service, numbers):
@@ -14,7 +14,7 @@ def labels(service, name="p"):
     """By sequence number, which is the id for documents published once and in order from 1."""
     with service.database.read() as connection:
         rows = [profiles.get(connection, "admin", each) for each in ("other", name)]
-        given = evidence.interests(connection, rows).evidence.get(1)
+        given = judgments.with_evidence(connection, rows).evidence.get(1)
     return {} if given is None else dict(zip(given.documents, given.labels, strict=True))
 
 
@@ -54,15 +54,15 @@ def test_withdrawn_documents_teach_nothing(service):
 
 
 def test_only_the_votes_cast_last_count_with_the_alerts_among_them(service, monkeypatch):
-    monkeypatch.setattr(evidence, "MAX_VOTES", 3)
+    monkeypatch.setattr(judgments, "MAX_VOTES", 3)
     for document in (4, 7, 9, 1):
         service.feedback("p", document, True)
     assert labels(service) == {1: 1, 5: 0, 6: 0, 7: 1, 8: 0, 9: 1}
 
 
 def test_only_the_latest_alerts_passed_over_count(service, monkeypatch):
-    monkeypatch.setattr(evidence, "MAX_VOTES", 2)
-    monkeypatch.setattr(evidence, "MAX_SKIPPED", 3)
+    monkeypatch.setattr(judgments, "MAX_VOTES", 2)
+    monkeypatch.setattr(judgments, "MAX_SKIPPED", 3)
     service.feedback("p", 1, False)
     service.feedback("p", 10, True)
     assert labels(service) == {1: -1, 7: 0, 8: 0, 9: 0, 10: 1}

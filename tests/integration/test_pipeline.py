@@ -5,14 +5,14 @@ import random
 import pytest
 
 from filter_service import Document, FilterService, Profile
+from filter_service.core.publish import pending, profile_index, speculation
 from filter_service.engine import index, parallel
-from filter_service.service import arrivals, publishing, roster, scored
 
 WORDS = [f"word{letter}{other}" for letter in "abcdef" for other in "ghjkm"]
 
 
 def use_cores(monkeypatch, count):
-    for module in (parallel, index, publishing):
+    for module in (parallel, index, speculation):
         monkeypatch.setattr(module, "cores", lambda: count)
 
 
@@ -53,14 +53,16 @@ def run(seed):
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_two_cores_give_the_alerts_of_one(monkeypatch, seed):
-    monkeypatch.setattr(arrivals, "BATCH_DOCUMENTS", 7)
+    monkeypatch.setattr(pending, "BATCH_DOCUMENTS", 7)
     monkeypatch.setattr(index, "SHARE", 1)
     use_cores(monkeypatch, 1)
     expected = run(seed)
 
-    guesses, result = [], scored.Guess.result
+    guesses, result = [], speculation.Speculation.result
     monkeypatch.setattr(
-        scored.Guess, "result", lambda *given: guesses.append(result(*given)) or guesses[-1]
+        speculation.Speculation,
+        "result",
+        lambda *given: guesses.append(result(*given)) or guesses[-1],
     )
     use_cores(monkeypatch, 2)
     assert run(seed) == expected != []
@@ -69,17 +71,17 @@ def test_two_cores_give_the_alerts_of_one(monkeypatch, seed):
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_profiles_kept_for_the_next_epoch_match_as_those_read_again(monkeypatch, seed):
-    monkeypatch.setattr(arrivals, "BATCH_DOCUMENTS", 7)
+    monkeypatch.setattr(pending, "BATCH_DOCUMENTS", 7)
     expected = run(seed)
-    for name, value in {"WORTH_KEEPING": 2, "CHUNK": 8, "YOUNG": 20}.items():
-        monkeypatch.setattr(roster, name, value)
+    for name, value in {"WORTH_CACHING": 2, "CHUNK": 8, "YOUNG": 20}.items():
+        monkeypatch.setattr(profile_index, name, value)
     assert run(seed) == expected != []
 
 
 @pytest.mark.parametrize("cores", [1, 2])
 def test_a_flood_of_alerts_is_committed_in_bounded_parts(monkeypatch, service, cores):
     use_cores(monkeypatch, cores)
-    monkeypatch.setattr(roster, "MOST_PAIRS", 100)
+    monkeypatch.setattr(profile_index, "MOST_PAIRS", 100)
     service.publish((Document(text=f"old {number}") for number in range(64)), history=True)
     service.subscribe(Profile(id=f"p{number}", rule="oil") for number in range(20))
     commits, hooks = [], []

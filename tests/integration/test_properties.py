@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from itertools import groupby
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 import pytest
@@ -27,7 +28,12 @@ ids = st.integers(0, 11).map(str)
 texts = st.lists(st.sampled_from(WORDS), min_size=1, max_size=6).map(" ".join)
 
 
-def operations(thresholds, *more):
+# Copies of three stories, some with a line added, so that most documents are near-duplicates.
+STORIES = [" ".join(Random(seed).choices(WORDS, k=24)) for seed in range(3)]
+copies = st.builds("{} {}".format, st.sampled_from(STORIES), st.sampled_from(["", "", *WORDS]))
+
+
+def operations(thresholds, bodies=texts, withdrawals=0):
     profile = st.builds(
         Profile,
         id=names,
@@ -35,12 +41,16 @@ def operations(thresholds, *more):
         rule=st.sampled_from(list(RULES)),
         threshold=st.sampled_from(thresholds),
     )
-    publish = st.tuples(st.just("publish"), st.builds(Document, id=ids, text=texts))
+    publish = st.tuples(st.just("publish"), st.builds(Document, id=ids, text=bodies))
     vote = st.tuples(st.just("feedback"), names, ids, st.sampled_from([True, False, None]))
+    withdraw = st.tuples(st.just("withdraw"), ids)
     subscribe = st.tuples(st.just("subscribe"), profile)
-    others = st.one_of(subscribe, st.tuples(st.just("unsubscribe"), names), *more)
+    others = st.one_of(subscribe, st.tuples(st.just("unsubscribe"), names))
     rounds = st.tuples(
-        st.lists(publish, max_size=5), st.lists(vote, max_size=4), st.lists(others, max_size=1)
+        st.lists(publish, min_size=withdrawals, max_size=5),
+        st.lists(vote, max_size=4),
+        st.lists(withdraw, min_size=withdrawals // 2, max_size=withdrawals),
+        st.lists(others, max_size=1),
     )
     return st.tuples(
         st.lists(subscribe, min_size=2, max_size=3), st.lists(rounds, min_size=4, max_size=8)
@@ -133,18 +143,11 @@ def outcome(service):
     ]
 
 
-@settings(max_examples=25)
-@given(operations(["auto", "auto", 0.3, "all"], st.tuples(st.just("withdraw"), ids)), st.randoms())
-def test_alerts_do_not_depend_on_batch_size_or_restarts(steps, random):
-    with FilterService.open(":memory:") as service:
-        for step in steps:
-            apply(service, *step)
-        one_by_one = outcome(service)
-
+def with_restarts(steps, restarts):
     with TemporaryDirectory() as folder:
         service = FilterService.open(Path(folder, "test.db"))
         for name, group in groupby(steps, lambda step: step[0]):
-            if random.random() < 0.3:
+            if restarts():
                 service.close()
                 service = FilterService.open(Path(folder, "test.db"))
             if name == "publish":
@@ -153,4 +156,34 @@ def test_alerts_do_not_depend_on_batch_size_or_restarts(steps, random):
                 for step in group:
                     apply(service, *step)
         with service:
-            assert outcome(service) == one_by_one
+            return outcome(service)
+
+
+def test_alerts_do_not_depend_on_batch_size_or_restarts():
+    met = Counter()
+
+    @settings(max_examples=25)
+    @given(operations(["auto", "auto", 0.3, "all"], copies | copies | texts, 3), st.randoms())
+    def check(steps, random):
+        steps = [("subscribe", Profile(id="every", rule="-cricket")), *steps]
+        with FilterService.open(":memory:") as service:
+            for step in steps:
+                apply(service, *step)
+            one_by_one = outcome(service)
+            published = {step[1].id for step in steps if step[0] == "publish"}
+            withdrawn = published - service.documents(published).keys()
+        assert with_restarts(steps, lambda: random.random() < 0.3) == one_by_one
+        originals = {alert[-1] for alert in one_by_one} - {None}
+        met.update(duplicate=bool(originals), withdrawal=bool(withdrawn))
+        met.update(withdrawn_original=bool(originals & withdrawn))
+
+    check()
+    assert min(met["duplicate"], met["withdrawal"]) >= 12 and met["withdrawn_original"] >= 5
+
+
+def test_a_withdrawn_copy_hides_no_earlier_one_until_a_restart():
+    a, b, c = (("publish", Document(id=name, text=STORIES[0])) for name in "abc")
+    steps = [("subscribe", Profile(id="p", rule="-cricket")), a, b, ("withdraw", "b"), c]
+    running = with_restarts(steps, lambda: False)
+    assert running == with_restarts(steps, lambda: True)
+    assert [alert[-1] for alert in running] == [None, "a"]

@@ -2,9 +2,9 @@ import pytest
 from sqlalchemy import func, select
 
 from filter_service import Document, FilterService, Profile, Settings
+from filter_service.core.maintenance import rebuild
+from filter_service.db.schema import rebuilt
 from filter_service.errors import InputError
-from filter_service.service import rebuild
-from filter_service.store.rebuild import rebuilt
 from tests.subjects import stream
 
 PROFILES = [

@@ -3,15 +3,16 @@ from datetime import UTC, datetime
 import pytest
 
 from filter_service import Document, FilterService, Profile
+from filter_service.core import epochs
+from filter_service.core.epochs import RunningStatistics
+from filter_service.core.maintenance import retention
+from filter_service.db.backup import back_up
+from filter_service.db.counters import read_counters, sequenced_write
+from filter_service.delivery import outbox, stored
 from filter_service.engine import epoch
 from filter_service.errors import NotFoundError
+from filter_service.kafka import relay
 from filter_service.model.destination import Destination
-from filter_service.service import retention
-from filter_service.service.corpus import RunningStatistics
-from filter_service.store import destinations, epochs, outbox, relay
-from filter_service.store import retention as retention_rows
-from filter_service.store.copy import back_up
-from filter_service.store.counters import in_order, read_counters
 
 
 def story(n):
@@ -21,7 +22,7 @@ def story(n):
 @pytest.fixture(autouse=True)
 def small_sample(monkeypatch):
     monkeypatch.setattr(epoch, "SAMPLE_SIZE", 8)
-    monkeypatch.setattr(retention_rows, "SAMPLE_SIZE", 8)
+    monkeypatch.setattr(epochs, "SAMPLE_SIZE", 8)
     monkeypatch.setattr(retention, "STEP_DOCUMENTS", 16)
     monkeypatch.setattr(retention, "STEP_ALERTS", 10)
 
@@ -35,8 +36,8 @@ def filled(service):
 
 
 def prune(service, before=None, **options):
-    steps = list(retention.prune(service.database, before or datetime.now(UTC), **options))
-    return sum(step.versions for step in steps), sum(step.alerts for step in steps)
+    pruned = service.prune(before or datetime.now(UTC), **options)
+    return pruned.documents, pruned.alerts
 
 
 def kept(service, count=50):
@@ -112,14 +113,14 @@ def test_alerts_that_have_not_reached_kafka_stay(filled):
 
 def test_alerts_that_a_destination_waits_for_stay(filled):
     hook = Destination(kind="webhook", address="https://hooks.example.org/oil")
-    with in_order(filled.database) as (connection, _):
-        number = destinations.add(connection, "admin", hook, 0)
+    with sequenced_write(filled.database) as (connection, _):
+        number = stored.add(connection, "admin", hook, 0)
     newest = filled.publish([story(50), story(51)])[-1]
     prune(filled)
     assert kept(filled, 52) - sample(filled) == {50, 51}
 
     with filled.database.write() as connection:
-        destinations.update(connection, number, cursor=filled.last_alert_id())
+        stored.update(connection, number, cursor=filled.last_alert_id())
         outbox.queue(connection, number, "alerts", [[newest.id]])
     prune(filled)
     assert kept(filled, 52) - sample(filled) == {51}

@@ -8,8 +8,8 @@ import pytest
 from sqlalchemy import event, text
 
 from filter_service import Document, FilterService, Profile, Settings
+from filter_service.db.migrations import VERSION_TABLE
 from filter_service.errors import InputError, NotFoundError, StoreError, UnavailableError
-from filter_service.store.migrations import VERSION_TABLE
 
 
 def stream(count, start=0):
@@ -52,6 +52,21 @@ def test_racing_publishers_store_and_count_each_document_once(database):
     with FilterService.open(database) as service, service.viewer.view() as view:
         assert view.statistics.documents == 300
         assert len({alert.document_id for alert in service.alerts()}) == 300
+
+
+def test_what_a_write_has_read_stays_true_until_it_commits(database):
+    def add_next(times):
+        with FilterService.open(database) as service:
+            for _ in range(times):
+                with service.database.write() as connection:
+                    taken = connection.scalar(text("SELECT count(*) FROM owners"))
+                    connection.execute(text(f"INSERT INTO owners (name) VALUES ('{taken}')"))
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(add_next, [20] * 3))
+    with FilterService.open(database) as service, service.database.read() as connection:
+        names = set(connection.scalars(text("SELECT name FROM owners")))
+    assert names == {"admin", *map(str, range(1, 61))}
 
 
 def test_a_failed_commit_leaves_no_trace(service):
@@ -129,7 +144,7 @@ def test_a_damaged_database_says_so(tmp_path):
 
 
 def test_a_locked_database_can_be_read_and_later_written(tmp_path, monkeypatch):
-    monkeypatch.setattr("filter_service.store.database.LOCK_SECONDS", 0.1)
+    monkeypatch.setattr("filter_service.db.database.LOCK_SECONDS", 0.1)
     with FilterService.open(tmp_path / "test.db") as service:
         service.subscribe(Profile(id="p", rule="oil"))
         with closing(sqlite3.connect(tmp_path / "test.db")) as other:

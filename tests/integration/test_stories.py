@@ -64,7 +64,7 @@ def test_one_wire_story_from_three_sites(service):
         ({"title": "Bridge shut", "text": "More"}, {"title": "Port opens", "text": "More"}, False),
     ],
 )
-def test_retellings(first, second, same):
+def test_near_duplicates(first, second, same):
     with FilterService.open(":memory:") as service:
         service.subscribe(Profile(id="p", rule="-cricket"))
         _, alert = service.publish([Document(id="a", **first), Document(id="b", **second)])

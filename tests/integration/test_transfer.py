@@ -8,8 +8,8 @@ import pytest
 
 from filter_service import Document, FilterService, Profile, delivery
 from filter_service.cli.demo import load_sample
+from filter_service.core.maintenance import importing
 from filter_service.errors import NotFoundError
-from filter_service.service import transfer
 from tests.doubles.receiver import Receiver
 from tests.web.running import eventually, listening, running
 
@@ -35,8 +35,8 @@ def source():
 def carry(records, target, owner="admin"):
     refused = []
     placed = ((f"line {n}", json.loads(json.dumps(record))) for n, record in enumerate(records, 1))
-    added = transfer.import_(
-        target, placed, lambda place, cause: refused.append(f"{place}: {cause}"), owner=owner
+    added = target.import_(
+        placed, lambda place, cause: refused.append(f"{place}: {cause}"), owner=owner
     )
     return +added, refused
 
@@ -51,20 +51,20 @@ def votes(service, **owner):
 
 @pytest.mark.parametrize("batch", [3, 5000])
 def test_an_empty_database_gets_it_all(source, service, monkeypatch, batch):
-    monkeypatch.setattr(transfer, "_BATCH_RECORDS", batch)
-    exported = list(transfer.export(source))
+    monkeypatch.setattr(importing, "_BATCH_RECORDS", batch)
+    exported = list(source.export())
     added, refused = carry(exported, service)
     assert (added, refused) == ({"profile": 3, "vote": 3, "alert": len(list(source.alerts()))}, [])
     assert list(service.profiles()) == list(source.profiles())
     assert votes(service) == votes(source)
     assert unnumbered(service.alerts()) == unnumbered(source.alerts())
     assert service.documents(["x", "n03"]) == source.documents(["x", "n03"])
-    assert list(transfer.export(service)) == exported
+    assert list(service.export()) == exported
     assert carry(exported, service) == ({}, [])
 
 
 def test_imported_votes_teach_and_imported_alerts_are_not_repeated(source, service):
-    carry(transfer.export(source), service)
+    carry(source.export(), service)
     assert "wetland" in {term.word for term in service.explain("cranes", "n43").terms}
     assert service.publish(Document(id="x", title="Merger, corrected")) == []
 
@@ -77,7 +77,7 @@ def test_imported_alerts_are_listed_but_not_announced(source, service):
         )
         source.publish(Document(id="late", title="A merger after the webhook was added"))
         with listening(server.client(), after=0) as events:
-            carry(transfer.export(source), service)
+            carry(source.export(), service)
             (new,) = service.publish(Document(title="Merger"))
             assert next(events)["id"] == new.id
         eventually(lambda: receiver.requests)
@@ -86,16 +86,16 @@ def test_imported_alerts_are_listed_but_not_announced(source, service):
 
 
 def test_nothing_of_another_user_is_exported(source):
-    exported = list(transfer.export(source, owner="other"))
+    exported = list(source.export(owner="other"))
     assert {record["profile_id"] for record in exported if "profile_id" in record} == {"cranes"}
     assert [record["document_id"] for record in exported if record["type"] == "vote"] == ["n30"]
     assert "n04" not in json.dumps(exported)
 
 
 def test_a_second_user_joins_documents_that_are_there(source, service):
-    carry(transfer.export(source), service)
+    carry(source.export(), service)
     mine = list(service.alerts())
-    assert carry(transfer.export(source, owner="other"), service, "other")[1] == []
+    assert carry(source.export(owner="other"), service, "other")[1] == []
     assert list(service.alerts()) == mine
     assert service.document("n03") == source.document("n03")
     assert votes(service, owner="other") == votes(source, owner="other")
@@ -113,7 +113,7 @@ def test_what_is_there_stays(source, service):
     service.publish([source.document("n06"), Document(id="n04", text="Withdrawn here")])
     service.feedback("cranes", "n06", True)
     service.withdraw("n04")
-    _, (refusal,) = carry(transfer.export(source), service)
+    _, (refusal,) = carry(source.export(), service)
     assert "'cranes' has another definition" in refusal
     assert service.profile("cranes").query == "mine"
     assert [vote.relevant for vote in service.votes() if vote.document_id == "n06"] == [True]
@@ -122,7 +122,7 @@ def test_what_is_there_stays(source, service):
 
 
 def test_a_damaged_export_is_reported_and_can_be_completed(source, service):
-    exported = list(transfer.export(source))
+    exported = list(source.export())
     damaged = exported[:-8]
     position = next(n for n, record in enumerate(damaged) if record["type"] == "alert")
     damaged[position] = damaged[position] | {"score": "high"}

@@ -14,10 +14,9 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 
 from filter_service import FilterService, Settings
-from filter_service.kafka import clients
+from filter_service.db.counters import read_counters
+from filter_service.kafka import clients, positions, relay
 from filter_service.kafka.worker import Worker
-from filter_service.store import offsets, relay
-from filter_service.store.counters import read_counters
 from tests.servers.process import wait_until
 
 COMMAND = [sys.executable, "-c", "from filter_service.cli import main; main()"]
@@ -117,13 +116,13 @@ class Rig:
 
     def stored_offsets(self, group=None):
         with self.service.database.read() as connection:
-            found = offsets.positions(connection, [self.documents, self.feedback])
+            found = positions.of_topics(connection, [self.documents, self.feedback])
         mine = (one for one in found if one.group == (group or self.options["kafka_group"]))
         return {TopicPartition(one.topic, one.partition): one.offset for one in mine}
 
     def unsent_alerts(self):
         with self.service.database.read() as connection:
-            return read_counters(connection).alerts - relay.sent(connection, self.alerts)
+            return read_counters(connection).alerts - relay.last_sent(connection, self.alerts)
 
     def settle(self, group=None, seconds=120):
         """Wait until every record is stored and every alert is sent."""

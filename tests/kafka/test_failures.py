@@ -11,8 +11,8 @@ import psycopg
 import pytest
 
 from filter_service import Document, FilterService
-from filter_service.service.corpus import RunningStatistics
-from filter_service.store.counters import read_counters
+from filter_service.core.epochs import RunningStatistics
+from filter_service.db.counters import read_counters
 from tests.kafka.rig import Rig
 from tests.kafka.stream import HISTORY, STREAM, documents_and_profiles
 from tests.servers.process import free_ports, wait_until

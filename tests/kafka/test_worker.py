@@ -9,9 +9,9 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 from filter_service import Document, Profile
+from filter_service.db.schema import imported
 from filter_service.engine.analysis import Analyzer
 from filter_service.errors import InputError, NotFoundError
-from filter_service.store import imported
 from tests.kafka.rig import Rig
 from tests.servers.process import wait_until
 
@@ -84,7 +84,7 @@ def test_alerts_that_were_taken_back_are_not_sent(rig):
 def test_imported_alerts_are_not_sent(rig):
     rig.service.publish(Document(**oil(name)) for name in ("imported", "b"))
     with rig.service.database.write() as connection:
-        imported.mark(connection, 1)
+        connection.execute(imported.insert().values(document=1))
     rig.work()
     assert [alert["document_id"] for alert in rig.values(rig.alerts)] == ["b"]
 

@@ -9,13 +9,13 @@ import sqlalchemy as sa
 from standardwebhooks import Webhook
 
 from filter_service import Document, FilterService, Settings
+from filter_service.accounts import Accounts
 from filter_service.cli.demo import load_sample
-from filter_service.feeds import Feeds
-from filter_service.service.accounts import Accounts
-from filter_service.store import feeds
-from filter_service.store.copy import copy_database
-from filter_service.store.database import Database
-from filter_service.store.schema import documents, profiles
+from filter_service.db.backup import copy_database
+from filter_service.db.database import Database
+from filter_service.db.schema import documents, profiles
+from filter_service.errors import NotFoundError
+from filter_service.feeds import Feeds, stored
 from tests.delivery.office import SETTINGS, Office
 from tests.doubles.receiver import Receiver
 from tests.feeds.site import Site, item
@@ -68,6 +68,11 @@ def test_text_is_still_analysed_as_it_was_stored(old):
                 assert set(today.execute(query)) <= set(then.execute(query))
 
 
+def test_a_withdrawn_document_stays_withdrawn(old):
+    with pytest.raises(NotFoundError, match="was withdrawn"):
+        old.document("n14")
+
+
 def test_publishing_goes_on(old):
     _, first_day, second_day = load_sample()
     last = old.last_alert_id()
@@ -88,7 +93,7 @@ def test_feeds_and_owed_deliveries_go_on(old, facts):
     with Site() as site, Receiver() as receiver:
         office.change(hook["id"], address=receiver.url)
         with old.database.write() as connection:
-            feeds.change(connection, 1, url=site.feed)
+            stored.change(connection, 1, url=site.feed)
         site.items = [item(2), item(1), item(0)]
         Feeds(old).poll()
         office.send()

@@ -5,6 +5,7 @@ Run it once for each release. Later ones keep the files as they are.
 
 import gzip
 import json
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,12 +14,14 @@ import sqlalchemy as sa
 from pydantic_core import to_jsonable_python
 
 from filter_service import Document, FilterService, Profile, Settings
+from filter_service.accounts import Accounts
 from filter_service.cli.demo import load_sample
+from filter_service.db import schema
+from filter_service.delivery import notices
 from filter_service.feeds import Feeds
-from filter_service.service import transfer
-from filter_service.service.accounts import Accounts
-from filter_service.store import notices, offsets, reading, relay, retention, waiting_votes
-from filter_service.store.copy import all_tables, back_up
+from filter_service.inbox import Inbox
+from filter_service.kafka import early_votes, positions, relay
+from filter_service.kafka.records import Record, read_feedback
 from tests.delivery.office import SETTINGS, Office
 from tests.doubles.mailbox import Mailbox
 from tests.doubles.receiver import Receiver
@@ -53,8 +56,8 @@ def live(service, site, receiver, mailbox):
     service.feedback("cranes", "n06", False)
     service.publish(Document(id="n03", text="Corrected: the cranes have bred."))
     service.withdraw("n14")
-    exported = (("", record) for record in list(transfer.export(service)))
-    transfer.import_(service, exported, print, owner="reader")
+    exported = (("", record) for record in list(service.export()))
+    service.import_(exported, print, owner="reader")
     service.unsubscribe("fixed")
 
     office.to("webhook", receiver.url, profiles=["oil"])
@@ -65,17 +68,16 @@ def live(service, site, receiver, mailbox):
     receiver.status = 500  # so that one delivery is still owed
     office.send()
 
+    Inbox(service).mark_all_read(2)
+    Inbox(service).mark_read("n16")
+    service.prune(datetime.now(UTC))
     with service.database.write() as connection:
-        versions = retention.expirable(connection, 0, 99, 1e12, 999)
-        retention.expire_alerts(connection, [next(one for one in versions if one.alerts)])
         notices.raise_notice(connection, "reader", "feed 9", "A feed is gone", "HTTP 410")
-        reading.advance_mark(connection, 1, 2)
-        connection.execute(reading.read_stories.insert().values(owner=1, story=16, profile=2))
-        offsets.begin(connection, offsets.Position("filter-service", "filter.documents", 0, 42))
+        positions.begin(connection, positions.Position("filter-service", "filter.documents", 0, 42))
         relay.mark_sent(connection, "filter.alerts", 3)
         vote = b'{"profile_id": "oil", "document_id": "later", "relevant": true}'
-        record = {"topic": "filter.feedback", "partition": 0, "offset": 7, "timestamp": 0}
-        waiting_votes.add(connection, 1, "later", 0, **record, key=None, value=vote)
+        record = Record("filter.feedback", 0, 7, 0, None, vote)
+        early_votes.hold(connection, read_feedback(record), record)
     return accounts.create_token("reader").secret
 
 
@@ -93,7 +95,10 @@ def shown(service):
         view[f"notices of {owner}"] = office.notices()
     with service.database.read() as connection:
         count = sa.select(sa.func.count())
-        rows = {table.name: connection.scalar(count.select_from(table)) for table in all_tables()}
+        rows = {
+            table.name: connection.scalar(count.select_from(table))
+            for table in schema.metadata.sorted_tables
+        }
     return to_jsonable_python(view | {"rows": [rows]})
 
 
@@ -103,7 +108,7 @@ def main():
         settings = Settings(**SETTINGS, **mailbox.settings)
         with FilterService.open(Path(folder, "live.db"), settings) as service:
             facts = {"token": live(service, site, hooks, mailbox), "shown": shown(service)}
-            back_up(service.database, Path(folder, "saved.db"))
+            service.back_up(Path(folder, "saved.db"))
         (FOLDER / f"{name}.db.gz").write_bytes(gzip.compress(Path(folder, "saved.db").read_bytes()))
     (FOLDER / f"{name}.json.gz").write_bytes(gzip.compress(json.dumps(facts).encode()))
     print(facts["shown"]["rows"])

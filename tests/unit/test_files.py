@@ -202,7 +202,7 @@ def test_a_folder_of_profiles(tmp_path):
 def test_batches_are_bounded_by_count_and_size():
     assert [len(b) for b in batches.full_batches((n, 1) for n in range(2500))] == [1000, 1000, 500]
     assert [len(b) for b in batches.full_batches((n, 10**7) for n in range(3))] == [2, 1]
-    arrived = list(batches.arrivals((n, 1) for n in range(5000)))
+    arrived = list(batches.available_batches((n, 1) for n in range(5000)))
     assert [n for batch in arrived for n in batch] == list(range(5000))
     assert max(map(len, arrived)) <= 1000
 
@@ -224,7 +224,7 @@ def test_a_batch_does_not_wait_for_a_half_written_record(tmp_path, first):
     writer = threading.Thread(target=write)
     writer.start()
     reader = Reader(lambda *_: None)
-    (document,) = next(batches.arrivals(reader.documents([str(pipe)], RecordSettings())))
+    (document,) = next(batches.available_batches(reader.documents([str(pipe)], RecordSettings())))
     assert writer.is_alive()
     done.set()
     assert document.text == "a"

@@ -6,9 +6,9 @@ from pydantic import SecretStr
 from sqlalchemy import select
 
 from filter_service import Document, Profile
+from filter_service.accounts import Accounts
+from filter_service.db.schema import credentials
 from filter_service.delivery import Destinations
-from filter_service.service.accounts import Accounts
-from filter_service.store.accounts import credentials
 
 DOCUMENT = {"id": "d1", "text": "oil"}
 

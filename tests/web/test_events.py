@@ -5,7 +5,7 @@ from itertools import islice
 import pytest
 
 from filter_service import Document, FilterService, Profile
-from filter_service.service.accounts import Accounts
+from filter_service.accounts import Accounts
 from filter_service.web import events
 from tests.web.running import eventually, listening
 

@@ -13,10 +13,10 @@ from fastapi.routing import APIRoute, iter_route_contexts
 from sqlalchemy import select
 
 from filter_service import Document, Profile
+from filter_service.db.schema import metadata
 from filter_service.delivery import Destination, Destinations
 from filter_service.feeds import Feeds
 from filter_service.feeds.opml import write_opml
-from filter_service.store.schema import metadata
 from filter_service.web.server import listen
 
 PUBLIC = {

@@ -52,7 +52,7 @@ def stalled(service):
 
 
 def waiting(server):
-    return len(server.app.state.intake._waiting)
+    return len(server.app.state.group_commit._waiting)
 
 
 def test_oversized_bodies_are_refused_declared_or_not(server, admin):

@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from filter_service import Document, FilterServiceError, Profile, Settings
-from filter_service.cli import remote as remote_module
-from filter_service.cli.remote import RemoteService
+from filter_service.client import RemoteService
+from filter_service.client import remote as remote_module
 from filter_service.errors import InputError, NotFoundError, UnavailableError
 from filter_service.web import guard
 from filter_service.web.server import listen

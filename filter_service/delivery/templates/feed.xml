@@ -18,12 +18,12 @@
   </entry>
   {% endfor %}
   {% for story in stories %}
-  {% set ballot = links.to("vote", story.alert.id) %}
+  {% set vote_link = links.to("vote", story.alert.id) %}
   <entry>
-    <id>{{ name }}:story:{{ story.source.story }}</id>
+    <id>{{ name }}:story:{{ story.story.number }}</id>
     <title>{{ story.title }}</title>
-    <updated>{{ story.alert.created.isoformat() }}</updated>
-    <link href="{{ story.url or ballot }}"/>
+    <updated>{{ story.lead.created.isoformat() }}</updated>
+    <link href="{{ story.url or vote_link }}"/>
     {% if story.publisher %}
     <author><name>{{ story.publisher }}</name></author>
     {% endif %}
@@ -32,7 +32,7 @@
     {% endfor %}
     <content type="xhtml"><div xmlns="http://www.w3.org/1999/xhtml">
       <p>{% for piece, matched in story.excerpt %}{% if matched %}<b>{{ piece }}</b>{% else %}{{ piece }}{% endif %}{% endfor %}</p>
-      <p>Matches {{ one_line(story.profiles|join(", "), 2000) }}. <a href="{{ ballot }}?vote=up">More like this</a> · <a href="{{ ballot }}?vote=down">Less like this</a></p>
+      <p>Matches {{ one_line(story.profiles|join(", "), 2000) }}. <a href="{{ vote_link }}?vote=up">More like this</a> · <a href="{{ vote_link }}?vote=down">Less like this</a></p>
     </div></content>
   </entry>
   {% endfor %}

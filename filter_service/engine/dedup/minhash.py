@@ -29,16 +29,30 @@ def sketch(texts: Sequence[str]) -> list[bytes]:
 
 
 class MinHashIndex:
-    """Its answers depend on the last WINDOW documents alone, so a restart changes none."""
+    """Its answers depend on the last WINDOW sketches alone, so a restart changes none."""
 
     def __init__(self) -> None:
+        self.last = 0
+        """The seq of the latest document."""
         self._ring = np.zeros((WINDOW, BINS), np.uint32)
         self._latest = np.zeros(_SLOTS, np.int64)
 
-    def add(self, seqs: Sequence[int], sketches: Sequence[bytes]) -> Ints:
-        """For each in turn, the seqs of the most alike earlier documents, padded with 0."""
-        rows = np.frombuffer(b"".join(sketches), "<u4").reshape(-1, BINS)
+    def add(self, seqs: Sequence[int], sketches: Sequence[bytes | None]) -> Ints:
+        """For each in turn, the seqs of the most alike earlier documents, padded with 0.
+
+        The seqs are consecutive. An erased document has no sketch.
+        """
+        packed = b"".join([each or bytes(4 * BINS) for each in sketches])
+        self.last = seqs[-1]
+        rows = np.frombuffer(packed, "<u4").reshape(-1, BINS)
         return _add(self._ring, self._latest, np.array(seqs, np.int64), rows)
+
+    def remove(self, seqs: Sequence[int]) -> None:
+        """Indexes the others again, since each of these hides earlier ones with the same keys."""
+        self._ring[np.array(seqs, np.int64) % WINDOW] = 0
+        self._latest[:] = 0
+        window = np.arange(max(self.last - WINDOW, 0), self.last) + 1
+        _add(self._ring, self._latest, window, self._ring[window % WINDOW])
 
 
 @kernel

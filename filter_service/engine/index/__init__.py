@@ -156,7 +156,7 @@ def _sizes(learned: Learned) -> Doubles:
 def _shelve(learned: Learned) -> Iterator[tuple[int, Learned, float]]:
     """Split into parts for one shelf each, of about a quarter of a block at most."""
     owners, sizes = learned.owners, _sizes(learned)
-    in_order = np.array_equal(learned.profiles, learned.rows.profiles)
+    sequenced_write = np.array_equal(learned.profiles, learned.rows.profiles)
     shelves = np.searchsorted(SHELVES, (sizes - 1) * TERMS)
     for shelf in np.flatnonzero(np.bincount(shelves)).tolist():
         members = np.flatnonzero(shelves == shelf)
@@ -165,7 +165,7 @@ def _shelve(learned: Learned) -> Iterator[tuple[int, Learned, float]]:
             chosen = np.zeros(len(sizes), np.bool_)
             chosen[positions] = True
             rows = learned.rows.take(np.flatnonzero(chosen[owners]))
-            same = learned.rocchio is learned.rows.weights and in_order
+            same = learned.rocchio is learned.rows.weights and sequenced_write
             rocchio = rows.weights if same else learned.rocchio.take(positions)
             part = Learned(learned.profiles[positions], rocchio, rows)
             yield shelf, part, sizes[positions].sum()

@@ -4,14 +4,14 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated
 
 from anyio import to_thread
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import AfterValidator, BaseModel, StrictBool
 
-from filter_service.model import Alert, Vote
+from filter_service.model import Alert, Order, Vote
 from filter_service.web.access import Service, User
 from filter_service.web.api.shapes import AlertId, Id, Limit, as_json
 from filter_service.web.events import Events
@@ -55,9 +55,7 @@ def list_alerts(
     before: Annotated[AlertId | None, Query(description="Only alerts with a lower id.")] = None,
     since: Annotated[Moment | None, Query(description="Raised at or after this time.")] = None,
     until: Annotated[Moment | None, Query(description="Raised before this time.")] = None,
-    order: Annotated[
-        Literal["oldest", "newest", "score"], Query(description="oldest, newest or score.")
-    ] = "oldest",
+    order: Annotated[Order, Query(description="oldest, newest or score.")] = "oldest",
     limit: Limit = 100,
 ) -> Response:
     """A page of your alerts. Pass `next` as `after`, or as `before` when the newest come first.

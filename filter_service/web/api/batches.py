@@ -32,7 +32,7 @@ class Refusal:
 
 
 @dataclass
-class Batch(Generic[T]):
+class RecordBatch(Generic[T]):
     accepted: dict[int, T] = field(default_factory=dict)
     refused: list[Refusal] = field(default_factory=list)
 
@@ -51,11 +51,11 @@ class Batch(Generic[T]):
         return as_json({"accepted": len(self.accepted), "refused": self.refused, **members})
 
 
-def read_batch(body: bytes, read: Callable[[object], T]) -> Batch[T]:
+def read_batch(body: bytes, read: Callable[[object], T]) -> RecordBatch[T]:
     """One JSON object, an array of them, or JSON Lines."""
     if len(body) > MAX_VALUES and sum(map(body.count, b",[{\n")) > MAX_VALUES:
         raise HTTPException(413, "the body holds too many values; send it in smaller parts")
-    batch: Batch[T] = Batch()
+    batch: RecordBatch[T] = RecordBatch()
     for count, (place, record) in enumerate(_records(body)):
         if count == MAX_RECORDS:
             raise _too_many()

@@ -48,7 +48,7 @@ async def publish(
             read_batch(body, read) if small else await to_thread.run_sync(read_batch, body, read)
         )
         documents = list(batch.accepted.values())
-        raised = await state.intake.publish(documents, history=history) if documents else []
+        raised = await state.group_commit.publish(documents, history=history) if documents else []
     ids = [document.id for document in documents]
     if alerts and caller.scope == "full":
         return batch.answer(ids=ids, alerts=[a for a in raised if a.owner == caller.name])

@@ -8,7 +8,6 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from filter_service.errors import InputError, NotFoundError
 from filter_service.model import Profile
 from filter_service.model.values import plain
-from filter_service.service.erasure import erase_profiles
 from filter_service.sources.records import parse_json, read_profile
 from filter_service.web.access import Service, User
 from filter_service.web.api.batches import Refusal, read_batch
@@ -101,7 +100,7 @@ def erase_by_metadata(
             raise InputError(f"unknown parameter {name!r}")
     if not metadata:
         raise InputError("say which profiles to erase, as in ?metadata.client=acme")
-    return Removed(erase_profiles(service, user.name, metadata))
+    return Removed(service.erase_profiles(metadata, owner=user.name))
 
 
 @router.put("/{profile_id:id}", response_model=Profile, openapi_extra=takes(WITHOUT_ID))

@@ -1,0 +1,197 @@
+"""Accounts: who exists, what they may do, and how they sign in."""
+
+import re
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection, select
+
+from filter_service.accounts import credentials
+from filter_service.accounts.credentials import Kind
+from filter_service.core import FilterService, owners
+from filter_service.db.dialects import AnyRow, upsert
+from filter_service.db.schema import destinations, read_marks, read_stories, users
+from filter_service.errors import InputError, NotFoundError
+from filter_service.model import ADMIN
+from filter_service.model.account import Account, Caller, Role, Scope, Token
+
+LINK_SECONDS = 7 * 86400
+SESSION_SECONDS = 30 * 86400
+MAX_TOKENS = 1000
+
+_NAME = re.compile(r"[^\W_][\w.@+-]{0,99}")
+_FROM_SETTINGS = "FILTER_SERVICE_ADMIN_TOKEN"
+_PRESENT = select(users).where(users.c.role.is_not(None))
+
+
+class Accounts:
+    def __init__(self, service: FilterService) -> None:
+        self._service = service
+        self._database = service.database
+        self.revocations = 0
+        """Moves whenever this object ends a credential, so that open streams look again."""
+        with self._database.read() as connection:
+            if _find(connection, ADMIN):
+                return
+        with self._database.write() as connection:
+            _add(connection, ADMIN, "admin")
+
+    def start(self) -> tuple[bool, str | None]:
+        """Give the administrator a token: (is this the first start, the token if one was made).
+
+        The token in the settings replaces the one that was there at the last start.
+        """
+        configured = self._service.settings.admin_token
+        secret = configured.get_secret_value().strip() if configured else None
+        with self._database.write() as connection:
+            first = not credentials.ever_had_token(connection, ADMIN)
+            if first and not secret:
+                return first, credentials.issue(connection, ADMIN, "token", name="first start")
+            if secret and not credentials.was_issued(connection, secret):
+                for token in credentials.tokens(connection, ADMIN):
+                    if token.name == _FROM_SETTINGS:
+                        credentials.revoke(connection, token.id)
+                credentials.issue(connection, ADMIN, "token", name=_FROM_SETTINGS, secret=secret)
+        return first, None
+
+    def users(self) -> list[Account]:
+        with self._database.read() as connection:
+            return list(map(_account, connection.execute(_PRESENT.order_by(users.c.name))))
+
+    def user(self, name: str) -> Account:
+        with self._database.read() as connection:
+            return _get(connection, name)
+
+    def add_user(self, name: str, role: Role = "reader") -> Account:
+        name = name.strip().lower()
+        if not _NAME.fullmatch(name):
+            raise InputError(
+                "a user name has up to 100 letters, digits and . _ - + @, and starts with a "
+                "letter or digit"
+            )
+        with self._database.write() as connection:
+            if _find(connection, name):
+                raise InputError(f"the user {name!r} exists already")
+            if not _add(connection, name, role):
+                raise InputError(f"{name!r} was the name of a removed user; choose another")
+            return _get(connection, name)
+
+    def set_role(self, name: str, role: Role) -> Account:
+        with self._database.write() as connection:
+            user = _get(connection, name)
+            if user.name == ADMIN and role != "admin":
+                raise InputError(f"{ADMIN!r} is always an administrator")
+            _set_role(connection, user.name, role)
+        return replace(user, role=role)
+
+    def remove_user(self, name: str) -> None:
+        """End the user's access, and erase their profiles, votes, alerts and destinations."""
+        with self._revoking() as connection:
+            name = _get(connection, name).name
+            if name == ADMIN:
+                raise InputError(f"{ADMIN!r} cannot be removed")
+            credentials.revoke_all(connection, name, "token", "session", "link")
+            for table in destinations, read_marks, read_stories:
+                connection.execute(table.delete().where(table.c.owner == owners.id_of(name)))
+        # The user stays listed until all is erased, so an interrupted removal can be repeated.
+        self._service.erase_profiles({}, owner=name)
+        with self._database.write() as connection:
+            _set_role(connection, name, None)
+
+    def tokens(self, user: str | None = None) -> list[Token]:
+        """The valid tokens of one user, or of all."""
+        with self._database.read() as connection:
+            name = None if user is None else _get(connection, user).name
+            return credentials.tokens(connection, name)
+
+    def create_token(self, user: str, name: str = "", scope: Scope = "full") -> Token:
+        if len(name) > 100 or not name.isprintable():
+            raise InputError("a token's name is one line of up to 100 characters")
+        with self._database.write() as connection:
+            owner = _get(connection, user)
+            if scope == "publish" and owner.role == "reader":
+                raise InputError(f"{owner.name!r} may not publish: that takes the role publisher")
+            if len(credentials.tokens(connection, owner.name)) >= MAX_TOKENS:
+                raise InputError(f"a user can have {MAX_TOKENS} tokens; revoke one first")
+            secret = credentials.issue(connection, owner.name, "token", name=name, scope=scope)
+            return replace(credentials.tokens(connection, owner.name)[-1], secret=secret)
+
+    def revoke_token(self, token: int, user: str | None = None) -> None:
+        """End a token and the sessions opened with it. With `user`, it must be one of theirs."""
+        with self._revoking() as connection:
+            if all(known.id != token for known in credentials.tokens(connection, user)):
+                raise NotFoundError(f"no token {token}")
+            credentials.revoke(connection, token)
+
+    def create_link(self, user: str, base_url: str) -> str:
+        """An address that signs the user in, once."""
+        with self._database.write() as connection:
+            name = _get(connection, user).name
+            secret = credentials.issue(connection, name, "link", lifetime=LINK_SECONDS)
+        return f"{base_url}/sign-in/{secret}"
+
+    def identify(self, secret: str, kind: Kind) -> Caller | None:
+        with self._database.read() as connection:
+            return credentials.find_caller(connection, secret, kind)
+
+    def sign_in(self, secret: str, kind: Kind) -> str | None:
+        """Trade a link, which is then spent, or a full token for a session's secret."""
+        if not self.identify(secret, kind):  # a stranger never gets to take the write lock
+            return None
+        with self._database.write() as connection:
+            caller = credentials.find_caller(connection, secret, kind)
+            if caller is None or caller.scope != "full":
+                return None
+            if kind == "link":
+                credentials.revoke(connection, caller.credential)
+            parent = caller.credential if kind == "token" else None
+            return credentials.issue(
+                connection, caller.name, "session", parent=parent, lifetime=SESSION_SECONDS
+            )
+
+    def sign_out(self, session: str) -> None:
+        with self._revoking() as connection:
+            if caller := credentials.find_caller(connection, session, "session"):
+                credentials.revoke(connection, caller.credential)
+
+    def sign_out_everywhere(self, user: str) -> None:
+        with self._revoking() as connection:
+            credentials.revoke_all(connection, user, "session", "link")
+
+    def still_valid(self, ids: Collection[int]) -> set[int]:
+        """Which of these credentials have been neither revoked nor outlived."""
+        with self._database.read() as connection:
+            return credentials.still_valid(connection, ids)
+
+    @contextmanager
+    def _revoking(self) -> Iterator[Connection]:
+        with self._database.write() as connection:
+            yield connection
+        self.revocations += 1
+
+
+def _account(row: AnyRow) -> Account:
+    return Account(row.name, row.role, datetime.fromtimestamp(row.created, UTC))
+
+
+def _find(connection: Connection, name: str) -> AnyRow | None:
+    return connection.execute(_PRESENT.where(users.c.name == name)).first()
+
+
+def _get(connection: Connection, name: str) -> Account:
+    if _NAME.fullmatch(name.lower()) and (row := _find(connection, name.lower())):
+        return _account(row)
+    raise NotFoundError(f"no user {name!r}")
+
+
+def _add(connection: Connection, name: str, role: Role) -> bool:
+    """False if the name is or was in use."""
+    insert = upsert(connection, users).values(name=name, role=role, created=int(time.time()))
+    return connection.scalar(insert.on_conflict_do_nothing().returning(users.c.name)) is not None
+
+
+def _set_role(connection: Connection, name: str, role: Role | None) -> None:
+    connection.execute(users.update().where(users.c.name == name).values(role=role))

@@ -1,0 +1,202 @@
+"""The everyday methods of FilterService, carried out by a running server as the token's user."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
+from functools import cache
+from itertools import islice
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import orjson
+from pydantic import TypeAdapter
+
+from filter_service.client.connection import Connection, TooLargeError
+from filter_service.errors import InputError, NotFoundError
+from filter_service.interface import OnRefused, Service
+from filter_service.model import (
+    Alert,
+    Document,
+    Explanation,
+    Hit,
+    Order,
+    Preview,
+    Profile,
+    Term,
+    Topic,
+    Vote,
+)
+from filter_service.settings import Settings
+
+_PAGE = 1000
+
+T = TypeVar("T")
+
+
+class RemoteService(Service):
+    def __init__(self, url: str, token: str | None, settings: Settings) -> None:
+        self._settings = settings
+        self._connection = Connection(url, token)
+        self._call = self._connection.call
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._connection.close()
+
+    def subscribe(
+        self, profile: Profile | Iterable[Profile], *, on_refused: OnRefused | None = None
+    ) -> int:
+        profiles = [profile] if isinstance(profile, Profile) else list(profile)
+        records = [one.model_dump_json(exclude_defaults=True).encode() for one in profiles]
+        _, refused = self._send_all("/v1/profiles", records)
+        for place, cause in refused.items():
+            if on_refused is None:
+                raise InputError(cause)
+            on_refused(profiles[place], InputError(cause))
+        return len(profiles) - len(refused)
+
+    def unsubscribe(self, profile_id: str, *, erase: bool = False) -> int:
+        try:
+            self._call("DELETE", _path("profiles", profile_id), erase=erase)
+        except NotFoundError:
+            return 0
+        return 1
+
+    def profiles(
+        self, *, metadata: Mapping[str, object] | None = None, search: str | None = None
+    ) -> Iterator[Profile]:
+        wanted = orjson.dumps(metadata or {}).decode()
+        return self._pages("/v1/profiles", "profiles", Profile, metadata=wanted, search=search)
+
+    def profile(self, profile_id: str) -> Profile:
+        return _as(Profile, self._call("GET", _path("profiles", profile_id)))
+
+    def publish(
+        self, document: Document | Iterable[Document], *, history: bool = False
+    ) -> list[Alert]:
+        """The alerts are only the user's own, and none with a publish-only token."""
+        documents = [document] if isinstance(document, Document) else document
+        records = [each.to_json() for each in documents]
+        answers, refused = self._send_all("/v1/documents", records, history=history, alerts=True)
+        for place, cause in refused.items():
+            name = orjson.loads(records[place])["id"]
+            raise InputError(f"the server refused the document {name!r}: {cause}")
+        return [_as(Alert, alert) for answer in answers for alert in answer.get("alerts", ())]
+
+    def withdraw(self, document_id: str) -> None:
+        self._call("DELETE", "/v1/documents", id=document_id)
+
+    def document(self, document_id: str) -> Document:
+        return _as(Document, self._call("GET", _path("documents", document_id)))
+
+    def alerts(
+        self,
+        profile_id: str | None = None,
+        *,
+        after: int | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        order: Order = "oldest",
+        limit: int | None = None,
+    ) -> Iterator[Alert]:
+        if order == "score" and (limit is None or limit > _PAGE):  # the server ranks one page
+            everything = self.alerts(profile_id, after=after, since=since, until=until)
+            return iter(sorted(everything, key=lambda alert: -alert.score)[:limit])
+        found = self._pages(
+            "/v1/alerts",
+            "alerts",
+            Alert,
+            "before" if order == "newest" else "after",
+            profile_id=profile_id,
+            after=after,
+            since=since and since.isoformat(),
+            until=until and until.isoformat(),
+            order=order,
+            limit=min(limit or _PAGE, _PAGE),
+        )
+        return islice(found, limit)
+
+    def last_alert_id(self) -> int:
+        return next((alert.id for alert in self.alerts(order="newest", limit=1)), 0)
+
+    def feedback(self, profile_id: str, document_id: str, relevant: bool | None) -> None:
+        vote = {"profile_id": profile_id, "document_id": document_id, "relevant": relevant}
+        self._call("POST", "/v1/feedback", orjson.dumps(vote))
+
+    def votes(self, profile_id: str | None = None) -> Iterator[Vote]:
+        return self._pages("/v1/feedback", "votes", Vote, profile_id=profile_id)
+
+    def explain(self, profile_id: str, document_id: str) -> Explanation:
+        answer = self._call("GET", "/v1/explain", profile_id=profile_id, document_id=document_id)
+        return _as(Explanation, answer)
+
+    def preview(self, profile: Profile | str, *, limit: int = 20) -> Preview:
+        record = {"query": profile} if isinstance(profile, str) else profile.model_dump(mode="json")
+        return _as(Preview, self._call("POST", "/v1/preview", orjson.dumps(record), limit=limit))
+
+    def near_misses(self, profile_id: str, *, limit: int = 10) -> list[Hit]:
+        answer = self._call("GET", "/v1/near-misses", profile_id=profile_id, limit=limit)
+        return _as(list[Hit], answer["hits"])
+
+    def learned_words(self, profile_id: str, *, limit: int = 20) -> list[Term]:
+        answer = self._call("GET", "/v1/learned-words", profile_id=profile_id, limit=limit)
+        return _as(list[Term], answer["words"])
+
+    def similar(self, document_id: str, *, limit: int = 10) -> list[Hit]:
+        answer = self._call("GET", "/v1/similar", document_id=document_id, limit=limit)
+        return _as(list[Hit], answer["hits"])
+
+    def clusters(self, *, limit: int = 12) -> list[Topic]:
+        return _as(list[Topic], self._call("GET", "/v1/clusters", limit=limit)["topics"])
+
+    def subscribe_like(self, document_id: str, profile_id: str | None = None) -> Profile:
+        likeness = orjson.dumps({"document_id": document_id, "profile_id": profile_id})
+        return _as(Profile, self._call("POST", "/v1/similar/profile", likeness))
+
+    def _pages(
+        self, path: str, member: str, kind: type[T], cursor: str = "after", /, **query: Any
+    ) -> Iterator[T]:
+        query.setdefault("limit", _PAGE)
+        while True:
+            page = self._call("GET", path, **query)
+            yield from (_as(kind, item) for item in page[member])
+            if page["next"] is None:
+                return
+            query[cursor] = page["next"]
+
+    def _send_all(
+        self, path: str, records: list[bytes], **query: Any
+    ) -> tuple[list[Any], dict[int, str]]:
+        """The answers, and the cause for each refused position. Parts shrink until they fit."""
+        answers = []
+        refused: dict[int, str] = {}
+        start, size = 0, 10_000
+        while part := records[start : start + size]:
+            try:
+                answer = self._call("POST", path, b"[%b]" % b",".join(part), **query)
+            except TooLargeError as error:
+                if len(part) > 1:
+                    size = len(part) // 2
+                    continue
+                answer = {"refused": [{"record": 1, "cause": str(error)}]}
+            refused |= {start + one["record"] - 1: one["cause"] for one in answer["refused"]}
+            answers.append(answer)
+            start += len(part)
+        return answers, refused
+
+
+def _path(collection: str, name: str) -> str:
+    return f"/v1/{collection}/{quote(name, safe='', errors='replace').replace('.', '%2E')}"
+
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def _as(kind: type[T], value: object) -> T:
+    parsed: T = _adapter(kind).validate_python(value)
+    return parsed

@@ -1,0 +1,5 @@
+"""`FilterService`: profiles, publishing, votes, questions and maintenance, each with its SQL."""
+
+from filter_service.core.service import FilterService
+
+__all__ = ["FilterService"]

@@ -1,0 +1,55 @@
+"""What a process holds of the collection: the running statistics, and the current epoch."""
+
+from functools import cached_property
+
+from sqlalchemy import Connection
+
+from filter_service.core.epochs import RunningStatistics, load_epoch
+from filter_service.core.scoring import ScoringConfig, StoredScoringConfig
+from filter_service.db.counters import Counters
+from filter_service.engine.epoch import Epoch, next_epoch_at
+from filter_service.engine.learning import Learner
+from filter_service.engine.weighting import Weighting
+
+
+class EpochModel:
+    """How documents and profiles become vectors during one epoch."""
+
+    def __init__(self, scoring: ScoringConfig, epoch: Epoch) -> None:
+        self.scoring = scoring
+        self.epoch = epoch
+        self.analyzer = scoring.model.analyzer
+
+    @cached_property
+    def weighting(self) -> Weighting:
+        return self.scoring.model.weighting(self.epoch)
+
+    @cached_property
+    def learner(self) -> Learner:
+        return Learner(self.epoch, self.weighting, self.scoring.settings)
+
+
+class Corpus:
+    """For one thread at a time."""
+
+    model: EpochModel
+    running: RunningStatistics
+
+    def __init__(self, stored: StoredScoringConfig) -> None:
+        self._stored = stored
+        self._scoring: ScoringConfig | None = None
+
+    def catch_up(self, connection: Connection, counters: Counters) -> None:
+        scoring = self._stored.at(counters)
+        rebuilt = scoring is not self._scoring
+        if rebuilt:
+            self.running = RunningStatistics()
+        if rebuilt or self.model.epoch.number != counters.epoch:
+            self.model = EpochModel(scoring, load_epoch(connection))
+        self._scoring = scoring
+        self.running.catch_up(connection, counters)
+
+    @property
+    def documents_until_epoch(self) -> int:
+        due = next_epoch_at(self.model.epoch.statistics.documents)
+        return due - self.running.statistics.documents

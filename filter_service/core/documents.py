@@ -1,0 +1,118 @@
+"""Stored documents. Each version of a document is a row, numbered by its `seq`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+from sqlalchemy import Connection, exists, select
+
+from filter_service.db.dialects import AnyRow, among, append
+from filter_service.db.schema import DocumentState, documents, is_stored
+from filter_service.engine.vectors import Ints, Vectors
+from filter_service.errors import NotFoundError
+from filter_service.model import Document
+
+c = documents.c
+_HEADING = (c.seq, c.origin, c.story, c.id, c.created, c.title, c.url, c.source, c.published)
+_in_column_order = itemgetter(*c.keys())
+
+
+class Version(NamedTuple):
+    seq: int
+    content: int
+    """A hash of the body."""
+    origin: int
+    """The seq of the id's first version."""
+    story: int
+    state: int
+
+    @property
+    def erased(self) -> bool:
+        return self.state != DocumentState.STORED
+
+
+def digest(data: bytes) -> int:
+    """A hash that fits a signed 64-bit column."""
+    return xxhash.xxh3_64_intdigest(data) - (1 << 63)
+
+
+def key_of(document_id: str) -> int:
+    return digest(document_id.encode(errors="surrogatepass"))
+
+
+def add(connection: Connection, rows: Iterable[Mapping[str, object]]) -> None:
+    append(connection, documents, map(_in_column_order, rows))
+
+
+def versions(connection: Connection, ids: Iterable[str]) -> dict[str, list[Version]]:
+    """The versions of each id that has any, oldest first. Erased ones are among them."""
+    query = select(c.id, *c[Version._fields]).where(among(connection, c.key, map(key_of, ids)))
+    found: dict[str, list[Version]] = {}
+    for document_id, *version in sorted(connection.execute(query)):
+        found.setdefault(document_id, []).append(Version(*version))
+    return found
+
+
+def versions_of(connection: Connection, document_id: str) -> list[Version]:
+    if found := versions(connection, [document_id]).get(document_id):
+        return found
+    raise NotFoundError(f"no document has the id {document_id!r}")
+
+
+def current(connection: Connection, document_id: str) -> Version:
+    version = versions_of(connection, document_id)[-1]
+    if version.erased:
+        fate = "was withdrawn" if version.state == DocumentState.WITHDRAWN else "has expired"
+        raise NotFoundError(f"the document {document_id!r} {fate}")
+    return version
+
+
+def current_bodies(connection: Connection, ids: Iterable[str]) -> dict[str, Document]:
+    """Erased documents are left out, here and below."""
+    seqs = [found[-1].seq for found in versions(connection, ids).values()]
+    return {document.id: document for document in bodies(connection, seqs).values()}
+
+
+def bodies(connection: Connection, seqs: Iterable[int]) -> dict[int, Document]:
+    query = select(c.seq, c.body).where(among(connection, c.seq, seqs), is_stored())
+    return {seq: Document.from_json(stored) for seq, stored in connection.execute(query)}
+
+
+def body(connection: Connection, seq: int) -> Document:
+    return bodies(connection, [seq])[seq]
+
+
+def counts(connection: Connection, seqs: Iterable[int]) -> tuple[Ints, Vectors]:
+    """The versions' seqs, ascending, and their term counts."""
+    query = select(c.seq, c.terms).where(among(connection, c.seq, seqs), is_stored())
+    rows = connection.execute(query.order_by(c.seq)).all()
+    return np.array([row[0] for row in rows], np.int64), Vectors.unpack([row[1] for row in rows])
+
+
+def first_versions(connection: Connection, seqs: Iterable[int]) -> list[int]:
+    query = select(c.seq).where(among(connection, c.seq, seqs), c.origin == c.seq, is_stored())
+    return sorted(connection.scalars(query))
+
+
+def counted_after(connection: Connection, seq: int) -> Iterator[Vectors]:
+    """The term counts of the first versions that came later, in batches."""
+    query = select(c.terms).where(c.seq > seq, c.origin == c.seq, is_stored())
+    for batch in connection.scalars(query.execution_options(yield_per=4096)).partitions():
+        yield Vectors.unpack(batch)
+
+
+def headings(connection: Connection, seqs: Iterable[int]) -> dict[int, AnyRow]:
+    """What a list shows of these versions, unless a later one has replaced them."""
+    later = documents.alias().c
+    replaced = exists().where(later.key == c.key, later.origin == c.origin, later.seq > c.seq)
+    query = select(*_HEADING).where(among(connection, c.seq, seqs), is_stored(), ~replaced)
+    return {row.seq: row for row in connection.execute(query.order_by(c.seq))}
+
+
+def latest(connection: Connection, limit: int) -> list[AnyRow]:
+    """The headings and terms of the current versions among the newest rows, oldest first."""
+    query = select(*_HEADING, c.terms).where(is_stored()).order_by(c.seq.desc()).limit(limit)
+    by_origin = {row.origin: row for row in reversed(connection.execute(query).all())}
+    return sorted(by_origin.values(), key=itemgetter(0))

@@ -1,0 +1,1 @@
+"""Erasure, retention, a change of model, and export and import."""

@@ -1,0 +1,76 @@
+"""Erasing documents and profiles, with all that was learned from them."""
+
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+from sqlalchemy import Connection, delete, insert
+
+from filter_service.core import alerts, documents, epochs, profiles, stories
+from filter_service.db import schema
+from filter_service.db.counters import Counters, sequenced_write
+from filter_service.db.database import Database, Hook
+from filter_service.db.dialects import among
+from filter_service.db.schema import DocumentState
+
+BATCH = 5000
+
+d, v = schema.documents.c, schema.votes.c
+
+
+def withdraw(database: Database, document_id: str, also: Hook | None) -> None:
+    with sequenced_write(database) as (connection, counters):
+        versions = documents.versions_of(connection, document_id)
+        origin, seqs = versions[0].origin, [version.seq for version in versions]
+        epochs.drop_from_sample(connection, counters, origin)
+        unvote = delete(schema.votes).where(v.origin == origin).returning(v.profile)
+        voters = connection.scalars(unvote).all()
+        # A profile has also learned from an alert that its owner skipped.
+        alerted = (profile for _, profile in alerts.of_versions(connection, seqs))
+        profiles.touch(connection, counters, {*voters, *alerted})
+        erase_content(connection, counters, seqs, DocumentState.WITHDRAWN)
+        if also:
+            also(connection)
+    database.scrub()
+
+
+def erase_content(
+    connection: Connection, counters: Counters, seqs: Collection[int], state: DocumentState
+) -> None:
+    if max(seqs) > counters.checkpoint:  # a restart could not count it again
+        statistics = epochs.RunningStatistics().catch_up(connection, counters)
+        epochs.save_checkpoint(connection, counters, statistics)
+    # Deleted and put back, since SQLite frees no page on an update.
+    kept = [column for column in d if column.name not in schema.CONTENT]
+    erased = delete(schema.documents).where(among(connection, d.seq, seqs), schema.is_stored())
+    if rows := sorted(connection.execute(erased.returning(*kept))):
+        tombstones = [row._asdict() | {"state": state.value} for row in rows]
+        connection.execute(insert(schema.documents), tombstones)
+    connection.execute(delete(schema.rebuilt).where(among(connection, schema.rebuilt.c.seq, seqs)))
+    stories.hand_over(connection, {row.story for row in rows if row.fresh_alerts})
+    counters.erasures += 1
+
+
+def unsubscribe(database: Database, owner: str, ids: Iterable[str], erase: bool) -> int:
+    """A row stays, emptied, so that other processes learn of the removal."""
+    removed, ids = 0, iter(ids)
+    cleared = ["query", "rule", "examples", "definition", *(["name", "metadata"] if erase else [])]
+    while batch := list(islice(ids, BATCH)):
+        with sequenced_write(database) as (connection, counters):
+            numbers = profiles.numbers(connection, owner, batch, unsubscribed=erase).values()
+            if not numbers:
+                continue
+            connection.execute(delete(schema.votes).where(among(connection, v.profile, numbers)))
+            profiles.touch(connection, counters, numbers, active=False, **dict.fromkeys(cleared))
+            if erase:
+                _erase_alerts(connection, numbers, counters.alerts)
+        removed += len(numbers)
+    if erase and removed:
+        database.scrub()
+    return removed
+
+
+def _erase_alerts(connection: Connection, numbers: Collection[int], last: int) -> None:
+    theirs = among(connection, schema.alerts.c.profile, numbers)
+    connection.execute(delete(schema.alerts).where(alerts.in_buckets(connection, 0, last), theirs))
+    read = among(connection, schema.read_stories.c.profile, numbers)
+    connection.execute(delete(schema.read_stories).where(read))

@@ -1,0 +1,144 @@
+"""Reads an export back. An import only adds, so it can be run again."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from filter_service.core import documents, profiles
+from filter_service.core.maintenance.restoring import restore
+from filter_service.db.counters import read_counters, sequenced_write
+from filter_service.errors import InputError
+from filter_service.model import Document, Profile
+from filter_service.model.transfer import FORMAT, FormerProfile, SavedAlert, SavedVersion, SavedVote
+from filter_service.model.values import causes
+
+if TYPE_CHECKING:
+    from filter_service.core.service import FilterService
+
+_BATCH_RECORDS = 5000
+_BATCH_CHARACTERS = 16 * 2**20
+
+Refuse = Callable[[str, InputError], None]
+"""Called with where a record stands, such as "line 7", and why it cannot be used."""
+
+
+def import_(
+    service: "FilterService", records: Iterable[tuple[str, Any]], refuse: Refuse, owner: str
+) -> Counter[str]:
+    records = iter(records)
+    place, record = next(records, ("", None))
+    if not isinstance(record, dict) or record.get("type") != "export":
+        raise InputError("this is not a file that `filter-service export` wrote")
+    if record.get("format") != FORMAT:
+        raise InputError(f"this release reads exports of format {FORMAT} only; upgrade it")
+    importer = _Importer(service, owner, refuse)
+    for place, record in records:
+        try:
+            importer.add(place, record)
+        except ValidationError as error:
+            refuse(place, InputError(causes(error)))
+        except InputError as error:
+            refuse(place, error)
+    importer.store()
+    if record != {"type": "end"}:
+        refuse(place, InputError("the export is cut short after this record"))
+    return importer.added
+
+
+class _Importer:
+    def __init__(self, service: "FilterService", owner: str, refuse: Refuse) -> None:
+        self._service, self._owner, self._refuse = service, owner, refuse
+        self.added: Counter[str] = Counter()
+        self._clear()
+
+    def _clear(self) -> None:
+        self._profiles: dict[str, tuple[str, Profile, bool]] = {}
+        self._versions: list[SavedVersion] = []
+        self._mentions: dict[tuple[str, str], str] = {}
+        self._records = self._characters = 0
+
+    def add(self, place: str, record: object) -> None:
+        fields = dict(record) if isinstance(record, dict) else {}
+        kind = fields.pop("type", None)
+        full = self._records >= _BATCH_RECORDS or self._characters >= _BATCH_CHARACTERS
+        if full and kind not in ("alert", "vote"):
+            self.store()
+        self._records += 1
+        if kind == "profile":
+            profile = Profile.model_validate(fields)
+            self._profiles[profile.id] = place, profile, False
+        elif kind == "former_profile":
+            former = FormerProfile.model_validate(fields)
+            placeholder = Profile(
+                id=former.id, rule="former", paused=True, metadata=former.metadata
+            )
+            self._profiles[placeholder.id] = place, placeholder, True
+        elif kind == "document" and isinstance(fields.get("document"), dict):
+            document = Document.from_record(fields["document"])
+            self._versions.append(SavedVersion(document))
+            self._characters += len(document.to_json())
+        elif kind == "alert":
+            alert = SavedAlert.model_validate(fields)
+            self._version_of(place, kind, alert).alerts.append(alert)
+        elif kind == "vote":
+            vote = SavedVote.model_validate(fields)
+            self._version_of(place, kind, vote).votes.append(vote)
+        elif kind not in ("export", "end"):
+            raise InputError("not a record of an export")
+
+    def _version_of(self, place: str, kind: str, mention: SavedAlert | SavedVote) -> SavedVersion:
+        if not self._versions or self._versions[-1].document.id != mention.document_id:
+            raise InputError(f"the document {mention.document_id!r} does not stand above it")
+        self._mentions.setdefault((kind, mention.profile_id), place)
+        return self._versions[-1]
+
+    def store(self) -> None:
+        self._store_profiles()
+        if self._versions:
+            self._store_versions()
+        self._clear()
+
+    def _store_profiles(self) -> None:
+        service, owner, given = self._service, self._owner, self._profiles
+        with service.database.read() as connection:
+            subscribed = profiles.numbers(connection, owner, given)
+            known = profiles.numbers(connection, owner, given, unsubscribed=True)
+        new, former = [], []
+        for name, (place, profile, is_former) in given.items():
+            if is_former:
+                former += [] if name in known else [profile]
+            elif name not in subscribed:
+                new.append(profile)
+            elif service.profile(name, owner=owner) != profile:
+                self._refuse(
+                    place, InputError(f"{name!r} has another definition here, which stays")
+                )
+        self.added["profile"] += service.subscribe(
+            new, owner=owner, on_refused=lambda bad, error: self._refuse(given[bad.id][0], error)
+        )
+        service.subscribe(former, owner=owner)
+        service.unsubscribe([profile.id for profile in former], owner=owner)
+
+    def _store_versions(self) -> None:
+        service, owner = self._service, self._owner
+        with service.database.read() as connection:
+            before = read_counters(connection).documents
+            stored = documents.versions(connection, (one.document.id for one in self._versions))
+        erased = {name for name, versions in stored.items() if versions[-1].erased}
+        batch = [saved for saved in self._versions if saved.document.id not in erased]
+        service.publish([saved.document for saved in batch], history=True)
+
+        with sequenced_write(service.database) as (connection, counters):
+            names = {name for _, name in self._mentions}
+            numbers = profiles.numbers(connection, owner, names, unsubscribed=True)
+            having = {"alert": numbers, "vote": profiles.numbers(connection, owner, names)}
+            for saved in batch:
+                saved.alerts = [one for one in saved.alerts if one.profile_id in having["alert"]]
+                saved.votes = [one for one in saved.votes if one.profile_id in having["vote"]]
+            alerts, votes = restore(connection, counters, owner, batch, numbers, before)
+        self.added.update(alert=alerts, vote=votes)
+        for (kind, name), place in self._mentions.items():
+            if name not in having[kind]:
+                self._refuse(place, InputError(f"no profile {name!r}, so its {kind}s are left out"))

@@ -1,0 +1,200 @@
+"""Changing the settings that shape a database's vectors.
+
+Documents are analysed again into a side table, a batch a commit, while the database goes on
+working as it was. One last transaction takes in what arrived meanwhile and switches everything
+over. Nothing is matched, so nobody is alerted.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import replace
+from itertools import islice
+
+from pydantic import ValidationError
+from sqlalchemy import Connection, delete, select, update
+
+from filter_service.core import documents, epochs, profiles, subscriptions
+from filter_service.core.profiles import AnalysedProfile
+from filter_service.core.scoring import (
+    ScoringConfig,
+    StoredScoringConfig,
+    check_model,
+    stored_form,
+)
+from filter_service.db import schema
+from filter_service.db.counters import Counters, read_counters, sequenced_write
+from filter_service.db.database import Database
+from filter_service.db.dialects import among, upsert
+from filter_service.engine.analysis import extract
+from filter_service.engine.epoch import next_epoch_at
+from filter_service.engine.retrieval import EMBEDDED
+from filter_service.engine.statistics import Statistics
+from filter_service.engine.vectors import Vectors
+from filter_service.errors import InputError
+from filter_service.model import Profile
+from filter_service.model.values import causes
+from filter_service.settings import SCORING_SETTINGS, ScoringSettings, Settings
+
+d, p, staged = schema.documents.c, schema.profiles.c, schema.rebuilt.c
+
+BATCH = 250
+
+Progress = Callable[[int, int], None]
+"""Called with the number of profiles and documents done, and their total."""
+
+
+def rebuild(
+    database: Database,
+    stored: StoredScoringConfig,
+    changes: Mapping[str, object],
+    progress: Progress | None,
+) -> None:
+    """Without any change, everything is analysed again under the present settings."""
+    with database.read() as connection:
+        counters = read_counters(connection)
+    old = stored.at(counters)
+    settings = _changed(old.settings, changes)
+    check_model(settings)
+    reindexer = _Reindexer(database, old, ScoringConfig(None, settings))
+    afresh = settings == old.settings or reindexer.analysis != _analysis(old.settings)
+    if afresh:
+        reindexer.prepare(progress or (lambda done, total: None))
+    with reindexer.locked() as (connection, counters):
+        if afresh:
+            reindexer.take_over(connection, counters)
+        connection.execute(delete(schema.rebuilt))
+        counters.scoring = stored_form(settings, generation=old.generation + 1)
+    stored.at(counters)
+
+
+def _changed(settings: Settings, changes: Mapping[str, object]) -> Settings:
+    if unknown := sorted(changes.keys() - SCORING_SETTINGS):
+        known = ", ".join(sorted(SCORING_SETTINGS))
+        raise InputError(f"a rebuild cannot change {unknown[0]!r}, only {known}")
+    kept = settings.model_dump(include=SCORING_SETTINGS)
+    if changes.get("model") in ("bm25", "lm"):
+        kept["weighting"] = None
+    try:
+        wanted = ScoringSettings.model_validate(kept | dict(changes))
+    except ValidationError as error:
+        raise InputError(f"setting {causes(error)}") from None
+    return settings.model_copy(
+        update=dict(ScoringSettings.model_validate_json(stored_form(wanted)))
+    )
+
+
+def _analysis(settings: ScoringSettings) -> int:
+    """A hash of all that stored vectors depend on. The other settings apply as they are read."""
+    embedding = settings.embedding_model if settings.model in EMBEDDED else ""
+    return documents.digest(f"{settings.language} {embedding}".encode())
+
+
+class _Reindexer:
+    def __init__(self, database: Database, old: ScoringConfig, new: ScoringConfig) -> None:
+        self._database, self._old, self._new = database, old, new
+        self.analysis = _analysis(new.settings)
+        self._profiles: dict[int, tuple[str, AnalysedProfile]] = {}
+        self._changes = self._seq = 0
+        """How far profiles and documents are done."""
+        self._running = Statistics()
+        self._epoch = 0, Statistics()
+        """The last document and the statistics of the latest epoch that the count has passed."""
+
+    @contextmanager
+    def locked(self) -> Iterator[tuple[Connection, Counters]]:
+        with sequenced_write(self._database) as (connection, counters):
+            if counters.scoring != self._old.stored:
+                raise InputError("another rebuild finished first; run this one again if need be")
+            yield connection, counters
+
+    def prepare(self, progress: Progress) -> None:
+        with self._database.read() as connection:
+            counters, done = read_counters(connection), 0
+            for analysed in self._analyse_profiles(connection, counters):
+                done += analysed
+                progress(done, counters.profiles + counters.documents)
+        while True:
+            with self._database.read() as connection:
+                last = read_counters(connection).documents
+                fresh = self._analyse_documents(connection, last)
+            if fresh:
+                with self.locked() as (connection, _):
+                    self._stage(connection, fresh)
+            progress(done + self._seq, done + last)
+            if self._seq == last:  # what arrives from now on is left to the last transaction
+                return
+
+    def take_over(self, connection: Connection, counters: Counters) -> None:
+        while self._seq < counters.documents:
+            fresh = self._analyse_documents(connection, counters.documents)
+            self._stage(connection, fresh)
+        ready = staged.seq == d.seq, staged.analysis == self.analysis, schema.is_stored()
+        connection.execute(update(schema.documents).where(*ready).values(terms=staged.terms))
+
+        sum(self._analyse_profiles(connection, counters))
+        by_owner = defaultdict(list)
+        for owner, analysed in self._profiles.values():
+            by_owner[owner].append(analysed)
+        for owner, own in by_owner.items():
+            for first in range(0, len(own), subscriptions.BATCH):
+                profiles.put(connection, counters, owner, own[first : first + subscriptions.BATCH])
+
+        # The epoch that the stream would have reached, had it come under these settings.
+        then = replace(counters, documents=self._epoch[0])
+        epochs.begin_epoch(connection, then, self._epoch[1])
+        counters.epoch = then.epoch
+        epochs.save_checkpoint(connection, counters, self._running)
+
+    def _analyse_profiles(self, connection: Connection, counters: Counters) -> Iterator[int]:
+        """Those that changed since the last call. Yields the size of each batch."""
+        refused = []
+        changed = select(p.number, schema.owners.c.name, p.definition).where(
+            schema.owners.c.id == p.owner, p.change > self._changes
+        )
+        for rows in connection.execute(changed.execution_options(yield_per=BATCH)).partitions():
+            for row in rows:
+                self._profiles.pop(row.number, None)
+            kept = [row for row in rows if row.definition]
+            batch = [Profile.model_validate_json(row.definition) for row in kept]
+            outcomes = subscriptions.analyse(batch, self._new)
+            for row, profile, outcome in zip(kept, batch, outcomes, strict=True):
+                if isinstance(outcome, InputError):
+                    refused.append(f"{profile.id!r} of {row.name}: {outcome}")
+                else:
+                    self._profiles[row.number] = row.name, outcome
+            yield len(rows)
+        if refused:
+            raise InputError(
+                f"nothing was changed, since {len(refused):,} of the profiles would not work. "
+                f"Edit them, or give them a language of their own. {'; '.join(refused[:10])}"
+            )
+        self._changes = counters.changes
+
+    def _analyse_documents(self, connection: Connection, last: int) -> dict[int, bytes]:
+        """Count the next batch. Returns the vectors that no earlier attempt has staged."""
+        seqs = range(self._seq + 1, min(self._seq + BATCH, last) + 1)
+        query = select(staged.seq, staged.terms).where(staged.analysis == self.analysis)
+        terms = dict(connection.execute(query.where(among(connection, staged.seq, seqs))).all())
+        bodies = documents.bodies(connection, [seq for seq in seqs if seq not in terms])
+        counts = self._new.model.analyzer.documents(extract(bodies.values()))
+        fresh = dict(zip(bodies, counts.pack(), strict=True))
+        terms |= fresh
+        counted = iter(documents.first_versions(connection, seqs))
+        while True:
+            due = next_epoch_at(self._epoch[1].documents)
+            if not (part := list(islice(counted, due - self._running.documents))):
+                break
+            self._running.add(Vectors.unpack([terms[seq] for seq in part]))
+            if self._running.documents == due:
+                self._epoch = part[-1], deepcopy(self._running)
+        self._seq += len(seqs)
+        return fresh
+
+    def _stage(self, connection: Connection, terms: dict[int, bytes]) -> None:
+        """Leaves out what was withdrawn while it was being analysed."""
+        stored = select(d.seq).where(among(connection, d.seq, terms), schema.is_stored())
+        seqs = connection.scalars(stored)
+        if rows := [{"seq": seq, "analysis": self.analysis, "terms": terms[seq]} for seq in seqs]:
+            connection.execute(upsert(connection, schema.rebuilt).on_conflict_do_nothing(), rows)

@@ -1,0 +1,211 @@
+"""Stored profiles: their definitions, and the analysed form that the engine learns from.
+
+A profile's id is its `name` here. It also has a `number`, by which votes and alerts refer to it.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, count
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, update
+
+from filter_service.core import owners
+from filter_service.db.counters import Counters
+from filter_service.db.dialects import among, append, storable, tuples
+from filter_service.db.schema import profiles, votes
+from filter_service.engine.learning import ALL, ProfileBatch
+from filter_service.engine.vectors import Ints, Vectors
+from filter_service.errors import NotFoundError
+from filter_service.model import Profile
+
+c = profiles.c
+RULE_ALONE = -1.0
+"""The stored threshold of a profile that gets whatever satisfies its rule."""
+
+is_subscribed = c.definition.is_not(None)
+
+
+class AnalysedProfile(NamedTuple):
+    """The columns that follow from a profile's definition."""
+
+    name: str
+    active: bool
+    threshold: float | None
+    sensitivity: float
+    pseudo_feedback: bool
+    metadata: str | None
+    query: bytes
+    rule: bytes | None
+    examples: bytes | None
+    definition: str
+
+
+class StoredProfile(NamedTuple):
+    """The columns that matching needs."""
+
+    number: int
+    owner: int
+    name: str
+    voted: bool
+    since: int
+    threshold: float | None
+    sensitivity: float
+    pseudo_feedback: bool
+    metadata: str | None
+    query: bytes
+    rule: bytes | None
+    examples: bytes | None
+
+
+Columns = dict[str, list[Any]]
+"""Rows of `StoredProfile`, turned on their side."""
+
+_STORED = select(*c[StoredProfile._fields])
+
+
+def put(
+    connection: Connection, counters: Counters, owner: str, batch: Iterable[AnalysedProfile]
+) -> None:
+    """Add or replace. A name keeps its number, and with that its votes and alerts."""
+    owner_id = owners.ensure(connection, owner)
+    wanted = {profile.name: profile for profile in batch}
+    query = select(c.name, c.number, c.voted, c.since, c.definition).where(
+        c.owner == owner_id, among(connection, c.name, wanted)
+    )
+    stored = {row[0]: row[1:] for row in connection.execute(query)}
+    counters.changes += 1
+    replaced, rows = [], []
+    for name, (_, active, *analysed) in wanted.items():
+        if name not in stored:
+            counters.profiles += 1
+            number, voted, since = counters.profiles, False, counters.documents
+        else:
+            number, voted, since, definition = stored[name]
+            replaced.append(number)
+            since = since if definition else counters.documents
+        rows.append((number, owner_id, name, counters.changes, active, voted, since, *analysed))
+    connection.execute(delete(profiles).where(among(connection, c.number, replaced)))
+    append(connection, profiles, rows)
+
+
+def touch(
+    connection: Connection, counters: Counters, numbers: Iterable[int], **values: object
+) -> None:
+    """Have every process learn these profiles again."""
+    counters.changes += 1
+    voted = exists().where(votes.c.profile == c.number)
+    touched = update(profiles).where(among(connection, c.number, numbers))
+    connection.execute(touched.values(change=counters.changes, voted=voted, **values))
+
+
+def numbers(
+    connection: Connection, owner: str, names: Iterable[str], *, unsubscribed: bool = False
+) -> dict[str, int]:
+    query = select(c.name, c.number).where(
+        c.owner == owners.id_of(owner), among(connection, c.name, map(storable, names))
+    )
+    return dict(connection.execute(query if unsubscribed else query.where(is_subscribed)).all())
+
+
+def unused_name(connection: Connection, owner: str, stem: str, separator: str) -> str:
+    """The stem, numbered if the owner has or had a profile of that name."""
+    names = chain([stem], (f"{stem}{separator}{number}" for number in count(2)))
+    return next(name for name in names if not numbers(connection, owner, [name], unsubscribed=True))
+
+
+def get(connection: Connection, owner: str, name: str) -> StoredProfile:
+    return StoredProfile(*_one(connection, owner, name, *_STORED.selected_columns))
+
+
+def definition(connection: Connection, owner: str, name: str) -> Profile:
+    return Profile.model_validate_json(_one(connection, owner, name, c.definition)[0])
+
+
+def changed(connection: Connection, counters: Counters, after: int) -> Ints:
+    """The numbers of the profiles that changed after a count, ascending."""
+    if not after:
+        return np.arange(1, counters.profiles + 1)
+    found = tuples(connection, select(c.number).where(c.change > after))
+    return np.sort(np.array(found, np.int64).ravel())
+
+
+def stopped(connection: Connection, after: int) -> list[int]:
+    """The profiles that were paused or removed after a count."""
+    return list(connection.scalars(select(c.number).where(c.change > after, ~c.active)))
+
+
+def load_active(connection: Connection, numbers: Ints) -> list[tuple[Any, ...]]:
+    """Of these ascending numbers. The rows are plain tuples, since there may be a million."""
+    first, last = int(numbers[0]), int(numbers[-1])
+    wanted = (
+        c.number.between(first, last)
+        if last - first < len(numbers)
+        else among(connection, c.number, numbers.tolist())
+    )
+    return tuples(connection, _STORED.where(wanted, c.active).order_by(c.number))
+
+
+def columns_of(rows: Sequence[tuple[Any, ...]]) -> Columns:
+    values, names = list(chain.from_iterable(rows)), StoredProfile._fields
+    return {name: values[first :: len(names)] for first, name in enumerate(names)}
+
+
+def batch_of(columns: Columns) -> ProfileBatch:
+    """Without the evidence of votes and examples, which `judgments.with_evidence` adds."""
+    thresholds = np.array(columns["threshold"], np.float64)  # None becomes nan, which is AUTO
+    thresholds[thresholds == RULE_ALONE] = ALL
+    return ProfileBatch(
+        profiles=np.array(columns["number"], np.int64),
+        queries=Vectors.unpack(columns["query"]),
+        thresholds=thresholds,
+        sensitivities=np.array(columns["sensitivity"], np.float64),
+        pseudo_feedback=np.array(columns["pseudo_feedback"], np.bool_),
+        evidence={},
+    )
+
+
+def total(connection: Connection, owner: str | None) -> int:
+    query = select(func.count()).where(is_subscribed)
+    if owner is not None:
+        query = query.where(c.owner == owners.id_of(owner))
+    return connection.execute(query).scalar_one()
+
+
+def page(
+    connection: Connection, owner: str, after: str | None, size: int, mentions: Iterable[str] = ()
+) -> list[Profile]:
+    """In the order of their ids. Only those whose metadata has each of `mentions` in its JSON."""
+    query = select(c.definition).where(c.owner == owners.id_of(owner), is_subscribed)
+    if after is not None:
+        query = query.where(c.name > storable(after))
+    for mention in mentions:
+        escaped = orjson.dumps(storable(mention)).decode()[1:-1]
+        query = query.where(c.metadata.contains(escaped, autoescape=True))
+    definitions = connection.scalars(query.order_by(c.name).limit(size))
+    return [Profile.model_validate_json(definition) for definition in definitions]
+
+
+def former(connection: Connection, owner: str) -> dict[str, dict[str, Any]]:
+    """By id, the metadata of the profiles that were unsubscribed but not erased."""
+    query = select(c.name, c.metadata).where(
+        c.owner == owners.id_of(owner), c.name.is_not(None), ~is_subscribed
+    )
+    rows = connection.execute(query.order_by(c.name))
+    return {name: unpack_metadata(metadata) for name, metadata in rows}
+
+
+def pack_metadata(metadata: Mapping[str, Any]) -> str | None:
+    return orjson.dumps(metadata).decode() if metadata else None
+
+
+def unpack_metadata(stored: str | None) -> dict[str, Any]:
+    return orjson.loads(stored) if stored else {}
+
+
+def _one(connection: Connection, owner: str, name: str, *columns: ColumnElement[Any]) -> Any:
+    query = select(*columns).where(c.owner == owners.id_of(owner), c.name == storable(name))
+    if row := connection.execute(query.where(is_subscribed)).first():
+        return row
+    raise NotFoundError(f"no profile has the id {name!r}")

@@ -1,0 +1,1 @@
+"""From documents to stored alerts. Start with `publisher.py`."""

@@ -1,0 +1,158 @@
+"""From matches to alerts: one for a profile and document id, marked when it repeats a story."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count, repeat
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, select
+
+from filter_service.core import alerts, profiles, stories
+from filter_service.core.publish.matching import DocumentBatch
+from filter_service.core.publish.pending import PendingDocument
+from filter_service.core.publish.profile_index import ProfileIndex
+from filter_service.db import schema
+from filter_service.db.counters import Counters
+from filter_service.db.dialects import among, append_columns
+from filter_service.engine.learning import confidence
+from filter_service.engine.rows import Matches
+from filter_service.engine.vectors import Doubles, Flags, Ints
+from filter_service.model import Alert
+
+
+@dataclass(frozen=True, slots=True)
+class NewAlerts:
+    """A commit's alerts as columns, grouped by document."""
+
+    batch: Sequence[PendingDocument]
+    index: ProfileIndex
+    first_id: int
+    created: datetime
+    documents: Ints
+    """Positions in the batch."""
+    profiles: Ints
+    scores: Doubles
+    confidences: Doubles
+    """nan unless the threshold is automatic."""
+    duplicate_of: Ints
+    """The seq of the version that holds the profile's lead, or 0 if this alert is the lead."""
+    document_ids: dict[int, str]
+    """By those seqs."""
+
+    def __len__(self) -> int:
+        return len(self.profiles)
+
+    def totals(self) -> list[tuple[int, int]]:
+        """For each document, the number of its alerts and of the leads among them."""
+        groups = self.documents, self.documents[self.duplicate_of == 0]
+        raised, leads = (np.bincount(group, minlength=len(self.batch)).tolist() for group in groups)
+        return list(zip(raised, leads, strict=True))
+
+    def as_alerts(self) -> list[Alert]:
+        """Built a column at a time, since a commit may have 250,000."""
+        index, numbers = self.index, self.profiles
+
+        def of_document(name: str) -> list[object]:
+            values = (getattr(each.document, name) for each in self.batch)
+            return list(np.fromiter(values, object)[self.documents].tolist())
+
+        columns: list[Any] = [
+            count(self.first_id),
+            map(index.owner_names.get, index.owners[numbers].tolist()),
+            index.names[numbers].tolist(),
+            of_document("id"),
+            self.scores.tolist(),
+            np.where(np.isnan(self.confidences), np.array(None), self.confidences).tolist(),
+            *map(of_document, ("title", "url", "source", "published")),
+            repeat(self.created),
+            map(profiles.unpack_metadata, index.metadata[numbers].tolist()),
+            map(self.document_ids.get, self.duplicate_of.tolist()),
+        ]
+        return list(map(Alert, *columns))
+
+
+def raise_alerts(
+    connection: Connection,
+    counters: Counters,
+    batch: DocumentBatch,
+    index: ProfileIndex,
+    now: datetime,
+) -> NewAlerts:
+    """Stores them. The batch's documents have their numbers and stories."""
+    matches, documents = batch.matches, batch.documents
+    changed = counters.changes != index.changes
+    kept = ~np.isin(
+        matches.profiles, profiles.stopped(connection, index.changes) if changed else []
+    )
+    duplicate_of = _resolve_repeats(connection, documents, matches, kept)[kept]
+
+    numbers = matches.profiles[kept]
+    confidences = confidence(matches.margins[kept], index.sensitivities[numbers])
+    confidences[~index.automatic[numbers]] = np.nan
+    new = NewAlerts(
+        batch=documents,
+        index=index,
+        first_id=counters.alerts + 1,
+        created=now,
+        documents=matches.documents[kept],
+        profiles=numbers,
+        scores=batch.scores[kept],
+        confidences=confidences,
+        duplicate_of=duplicate_of,
+        document_ids=_ids(connection, documents, np.unique(duplicate_of[duplicate_of > 0])),
+    )
+    columns: dict[str, Ints | Doubles] = {
+        "id": new.first_id + np.arange(len(new)),
+        "owner": index.owners[numbers],
+        "profile": numbers,
+        "document": documents[0].seq + new.documents,
+        "score": new.scores,
+        "confidence": confidences,
+        "duplicate_of": duplicate_of,
+    }
+    append_columns(connection, schema.alerts, columns)
+    counters.alerts += len(new)
+    return new
+
+
+def _resolve_repeats(
+    connection: Connection, batch: Sequence[PendingDocument], matches: Matches, kept: Flags
+) -> Ints:
+    """Each match's `duplicate_of`. Clears `kept` where an earlier version alerted the profile."""
+    duplicate_of = np.zeros(len(kept), np.int64)
+    repeated = {each.story for each in batch if each.story != each.seq}
+    if not repeated or not len(kept):
+        return duplicate_of
+    leads = {
+        (story.number, profile): lead.version
+        for story in stories.load_leads(connection, repeated).values()
+        for profile, lead in story.leads.items()
+    }
+    origins = {old.seq: old.origin for each in batch for old in each.stored_versions}
+    alerted: dict[int, set[int]] = defaultdict(set)
+    for seq, profile in alerts.of_versions(connection, origins) if origins else ():
+        alerted[origins[seq]].add(profile)
+
+    in_repeated = np.array([each.story in repeated for each in batch])
+    pairs = np.flatnonzero(kept & in_repeated[matches.documents])
+    positions, numbers = matches.documents[pairs].tolist(), matches.profiles[pairs].tolist()
+    for pair, position, profile in zip(pairs.tolist(), positions, numbers, strict=True):
+        document = batch[position]
+        if profile in alerted[document.origin]:
+            kept[pair] = False
+            continue
+        alerted[document.origin].add(profile)
+        if (lead := leads.setdefault((document.story, profile), document.seq)) != document.seq:
+            duplicate_of[pair] = lead
+    return duplicate_of
+
+
+def _ids(connection: Connection, batch: Sequence[PendingDocument], seqs: Ints) -> dict[int, str]:
+    if not len(seqs):
+        return {}
+    d = schema.documents.c
+    stored = connection.execute(select(d.seq, d.id).where(among(connection, d.seq, seqs.tolist())))
+    return dict(stored.all()) | {each.seq: each.document.id for each in batch}

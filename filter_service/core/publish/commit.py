@@ -1,0 +1,100 @@
+"""Commit: a batch's documents, alerts and statistics, in one transaction."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from filter_service.core import documents, epochs
+from filter_service.core.publish import pending
+from filter_service.core.publish.alerting import NewAlerts, raise_alerts
+from filter_service.core.publish.matching import DocumentBatch
+from filter_service.core.publish.replica import Replica, Snapshot
+from filter_service.db.counters import Counters, sequenced_write
+from filter_service.db.database import Database, Hook
+from filter_service.db.schema import DocumentState
+
+CHECKPOINT_EVERY = 50_000
+"""A restart counts at most this many documents again."""
+
+
+class RebuiltError(Exception):
+    """A rebuild changed the model since the batch was analysed. Nothing was written."""
+
+
+def commit(
+    database: Database, replica: Replica, batch: DocumentBatch, seen: Snapshot, also: Hook | None
+) -> NewAlerts | None:
+    """`seen` is what the batch was matched against. Others may have committed since."""
+    try:
+        with sequenced_write(database) as (connection, counters):
+            if counters.scoring != seen.counters.scoring:
+                raise RebuiltError
+            if counters.documents != seen.counters.documents:
+                replica.corpus.catch_up(connection, counters)
+                batch = batch.only(set(pending.unseen(connection, batch.documents)))
+            new = _store(connection, counters, replica, batch, seen) if batch.documents else None
+            if also:
+                also(connection)
+    except BaseException:
+        replica.forget_documents()
+        raise
+    return new
+
+
+def _store(
+    connection: Connection,
+    counters: Counters,
+    replica: Replica,
+    batch: DocumentBatch,
+    seen: Snapshot,
+) -> NewAlerts | None:
+    now, first_alert, new = datetime.now(UTC), counters.alerts + 1, None
+    pending.number(batch.documents, counters.documents)
+    replica.duplicates.catch_up(connection, counters)
+    replica.duplicates.assign_stories(connection, batch.documents, batch.texts, batch.sketches)
+    if seen.profiles:
+        new = raise_alerts(connection, counters, batch, seen.profiles, now)
+    documents.add(connection, _rows(batch, new, first_alert, now.timestamp()))
+    counters.documents += len(batch.documents)
+
+    running = replica.corpus.running
+    batch.count_into(running.statistics)
+    running.seq = counters.documents
+    if replica.corpus.documents_until_epoch <= 0:
+        epochs.begin_epoch(connection, counters, running.statistics)
+    elif counters.documents - counters.checkpoint >= CHECKPOINT_EVERY:
+        epochs.save_checkpoint(connection, counters, running.statistics)
+    return new
+
+
+def _rows(
+    batch: DocumentBatch, new: NewAlerts | None, first_alert: int, created: float
+) -> Iterator[dict[str, object]]:
+    totals = new.totals() if new else [(0, 0)] * len(batch.documents)
+    stored = DocumentState.STORED.value
+    for version, terms, sketch, (alerts, leads) in zip(
+        batch.documents, batch.counts.pack(), batch.sketches, totals, strict=True
+    ):
+        document = version.document
+        yield {
+            "seq": version.seq,
+            "key": documents.key_of(document.id),
+            "content": version.content,
+            "origin": version.origin,
+            "story": version.story,
+            "first_alert": first_alert,
+            "alerts": alerts,
+            "fresh_alerts": leads,
+            "created": created,
+            "id": document.id,
+            "sketch": sketch,
+            "title": document.title,
+            "url": document.url,
+            "source": document.source,
+            "published": document.published and document.published.isoformat(),
+            "terms": terms,
+            "body": version.body,
+            "state": stored,
+        }
+        first_alert += alerts

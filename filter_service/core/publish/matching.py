@@ -1,0 +1,65 @@
+"""Analyse and match: the steps of publishing that need no database."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+
+from filter_service.core.publish.pending import PendingDocument
+from filter_service.core.publish.replica import Snapshot
+from filter_service.engine.analysis import Extracted, extract
+from filter_service.engine.dedup import sketch, story_text
+from filter_service.engine.rows import Matches
+from filter_service.engine.statistics import Statistics
+from filter_service.engine.vectors import Doubles, Flags, Vectors
+
+
+@dataclass(frozen=True, slots=True)
+class DocumentBatch:
+    documents: list[PendingDocument]
+    texts: list[Extracted]
+    counts: Vectors
+    sketches: list[bytes]
+    matches: Matches
+    scores: Doubles
+    """The cosine of each of the matches."""
+
+    @property
+    def is_new(self) -> Flags:
+        """Only the first version of a document counts into the statistics."""
+        return np.array([not document.is_edit for document in self.documents], np.bool_)
+
+    def count_into(self, statistics: Statistics) -> None:
+        statistics.add(self.counts.take(np.flatnonzero(self.is_new)))
+
+    def only(self, wanted: set[PendingDocument]) -> "DocumentBatch":
+        kept = np.array([document in wanted for document in self.documents], np.bool_)
+        pairs = kept[self.matches.documents]
+        positions = (np.cumsum(kept) - 1)[self.matches.documents[pairs]]
+        return DocumentBatch(
+            list(compress(self.documents, kept)),
+            list(compress(self.texts, kept)),
+            self.counts.take(np.flatnonzero(kept)),
+            list(compress(self.sketches, kept)),
+            Matches(positions, self.matches.profiles[pairs], self.matches.margins[pairs]),
+            self.scores[pairs],
+        )
+
+
+def analyse(documents: list[PendingDocument], snapshot: Snapshot) -> DocumentBatch:
+    """Each document's text, and from that its term counts and its MinHash sketch."""
+    texts = extract(each.document for each in documents)
+    counts = snapshot.model.analyzer.documents(texts)
+    sketches = sketch([story_text(text) for text in texts])
+    none = Matches(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+    return DocumentBatch(documents, texts, counts, sketches, none, np.empty(0))
+
+
+def match(batch: DocumentBatch, snapshot: Snapshot) -> DocumentBatch:
+    """Weight each document by the statistics as it meets them, and find its profiles."""
+    if snapshot.profiles is None:
+        return batch
+    frequencies = snapshot.statistics.frequencies(batch.counts, batch.is_new)
+    weights = snapshot.model.weighting.documents(batch.counts, frequencies)
+    matches, scores = snapshot.profiles.matcher.match(batch.texts, weights)
+    return replace(batch, matches=matches, scores=scores)

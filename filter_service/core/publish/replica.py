@@ -1,0 +1,66 @@
+"""What a publishing process holds in memory. All of it is a cache of the database."""
+
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection
+
+from filter_service.core.corpus import Corpus, EpochModel
+from filter_service.core.epochs import RunningStatistics
+from filter_service.core.publish.duplicates import DuplicateDetector
+from filter_service.core.publish.pending import PendingDocument
+from filter_service.core.publish.profile_index import ProfileIndex
+from filter_service.core.scoring import StoredScoringConfig
+from filter_service.db.counters import Counters, read_counters
+from filter_service.engine.statistics import Statistics
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All that a batch's matches depend on, as of one reading of the counters."""
+
+    counters: Counters
+    model: EpochModel
+    statistics: Statistics
+    documents_until_epoch: int
+    profiles: ProfileIndex | None = None
+    """None for history, which is not matched."""
+
+    def fitting(self, batch: list[PendingDocument]) -> list[PendingDocument]:
+        """The start of a batch that one commit can take: it stops at an epoch, or a flood."""
+        room = self.documents_until_epoch
+        batch = batch[: self.profiles.batch_size()] if self.profiles else batch
+        for position, document in enumerate(batch):
+            room -= not document.is_edit
+            if room <= 0:
+                return batch[: position + 1]
+        return batch
+
+
+class Replica:
+    """For one thread at a time."""
+
+    def __init__(self, scoring: StoredScoringConfig) -> None:
+        self.corpus = Corpus(scoring)
+        self.duplicates = DuplicateDetector()
+        self._profiles: ProfileIndex | None = None
+
+    def catch_up(self, connection: Connection) -> Snapshot:
+        counters, corpus = read_counters(connection), self.corpus
+        corpus.catch_up(connection, counters)
+        self.duplicates.catch_up(connection, counters)
+        statistics = corpus.running.statistics
+        return Snapshot(counters, corpus.model, statistics, corpus.documents_until_epoch)
+
+    def with_profiles(self, connection: Connection, snapshot: Snapshot) -> Snapshot:
+        """A step of its own, since history and replays need no profiles."""
+        index, self._profiles = self._profiles, None  # so that an error drops it
+        if index is None or index.scoring is not snapshot.model.scoring:
+            index = ProfileIndex(snapshot.model)
+        index.catch_up(connection, snapshot.counters, snapshot.model)
+        self._profiles = index
+        return replace(snapshot, profiles=index)
+
+    def forget_documents(self) -> None:
+        """After a failed commit, whose documents were counted but never stored."""
+        self.corpus.running = RunningStatistics()
+        self.duplicates = DuplicateDetector()

@@ -1,0 +1,76 @@
+"""The settings that a database remembers, and the model that they name."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import orjson
+
+from filter_service.db.counters import Counters, read_counters, sequenced_write
+from filter_service.db.database import Database
+from filter_service.embedder import load_embedder
+from filter_service.engine.analysis import language_name
+from filter_service.engine.retrieval import EMBEDDED, Model
+from filter_service.engine.vectors import Floats
+from filter_service.errors import InputError
+from filter_service.settings import SCORING_SETTINGS, ScoringSettings, Settings
+
+
+class ScoringConfig:
+    def __init__(self, stored: str | None, settings: Settings) -> None:
+        self.stored = stored
+        """As in the database, where each rebuild changes it."""
+        self.settings = settings
+        self.model = Model(settings, self._embed)
+
+    def _embed(self, texts: Sequence[str]) -> Floats:
+        """An embedding model loads at the first text, so reading alerts never waits for it."""
+        return load_embedder(self.settings.embedding_model)(texts)
+
+    @property
+    def generation(self) -> int:
+        return int(orjson.loads(self.stored or "{}").get("generation", 0))
+
+
+def check_model(settings: ScoringSettings) -> None:
+    """Fail now if it cannot be loaded, before a database comes to depend on it."""
+    if settings.model in EMBEDDED:
+        load_embedder(settings.embedding_model)
+
+
+def stored_form(settings: ScoringSettings, generation: int = 0) -> str:
+    """With one name for a language, and a folder's path as it reads from any directory."""
+    values = settings.model_dump(include=SCORING_SETTINGS)
+    values["language"] = language_name(settings.language)
+    if (folder := Path(settings.embedding_model).expanduser()).is_dir():
+        values["embedding_model"] = str(folder.absolute())
+    return orjson.dumps(values | {"generation": generation}).decode()
+
+
+class StoredScoringConfig:
+    """A new database takes the given settings; an old one refuses to be given others."""
+
+    def __init__(self, database: Database, given: Settings) -> None:
+        self.latest = ScoringConfig(None, given)
+        with database.read() as connection:
+            counters = read_counters(connection)
+        if counters.scoring is None:
+            check_model(given)
+            with sequenced_write(database) as (_, counters):
+                counters.scoring = counters.scoring or stored_form(given)
+        remembered, wanted = self.at(counters).settings, orjson.loads(stored_form(given))
+        for name in sorted(SCORING_SETTINGS & given.model_fields_set):
+            if wanted[name] != getattr(remembered, name):
+                raise InputError(
+                    f"the database {database} uses {name} = {getattr(remembered, name)!r}, not "
+                    f"{wanted[name]!r}. To change it, run `filter-service rebuild` with these "
+                    f"settings, or open it without and call rebuild({name}={wanted[name]!r})"
+                )
+
+    def at(self, counters: Counters) -> ScoringConfig:
+        """The scoring in force in the transaction that read these counters."""
+        scoring = self.latest
+        if scoring.stored != counters.scoring:
+            remembered = ScoringSettings.model_validate_json(counters.scoring or "{}")
+            settings = scoring.settings.model_copy(update=dict(remembered))
+            scoring = self.latest = ScoringConfig(counters.scoring, settings)
+        return scoring

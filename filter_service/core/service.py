@@ -1,0 +1,355 @@
+"""FilterService: the public face of the service."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self, get_args
+
+from filter_service.core import alerts, documents, profiles, subscriptions, votes
+from filter_service.core.alerts import Selection
+from filter_service.core.insight import similar
+from filter_service.core.insight.explain import explain
+from filter_service.core.insight.preview import preview
+from filter_service.core.insight.teaching import learned_words, near_misses
+from filter_service.core.insight.view import Viewer
+from filter_service.core.maintenance import erasure, exporting, importing, retention
+from filter_service.core.maintenance.rebuild import Progress, rebuild
+from filter_service.core.publish.publisher import Listener, Publisher
+from filter_service.core.scoring import StoredScoringConfig
+from filter_service.db import backup
+from filter_service.db.counters import read_counters, sequenced_write
+from filter_service.db.database import Database, Hook
+from filter_service.db.migrations import migrate
+from filter_service.errors import InputError
+from filter_service.interface import OnRefused, Service
+from filter_service.model import (
+    ADMIN,
+    Alert,
+    Document,
+    Explanation,
+    Hit,
+    Order,
+    Preview,
+    Profile,
+    Term,
+    Topic,
+    Vote,
+)
+from filter_service.settings import Settings
+
+_PAGE = 2000
+
+
+class FilterService(Service):
+    """Safe to share among threads, and beside other processes on the same database.
+
+    Where a method takes `also`, it calls that with the connection of its last transaction, so
+    that a source can store its position together with the effects.
+    """
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self.database = database
+        self.scoring = StoredScoringConfig(database, settings)
+        self.viewer = Viewer(database, self.scoring)
+        self._publisher = Publisher(database, self.scoring)
+        self._listeners: list[Listener] = []
+
+    @classmethod
+    def open(
+        cls, location: str | Path, settings: Settings | None = None, *, create: bool = True
+    ) -> Self:
+        """Open a file, a database URL or ":memory:". Without `create`, it must hold data."""
+        database = Database(location, create=create)
+        try:
+            migrate(database, create=create)
+            return cls(database, settings or Settings())
+        except BaseException:
+            database.close()
+            raise
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    @property
+    def settings(self) -> Settings:
+        """Those given, completed by what the database remembers."""
+        return self.scoring.latest.settings
+
+    @property
+    def location(self) -> str:
+        """The database's path, or its URL without a password."""
+        return str(self.database)
+
+    def warm(self) -> None:
+        """Load the profiles now, instead of at the first publish."""
+        self._publisher.warm()
+
+    # Profiles
+
+    def subscribe(
+        self,
+        profile: Profile | Iterable[Profile],
+        *,
+        owner: str = ADMIN,
+        on_refused: OnRefused | None = None,
+    ) -> int:
+        """Add or replace profiles, and count them.
+
+        A bad profile never stops the others. It goes to `on_refused`, or else its error is
+        raised once the others are stored.
+        """
+        refused: list[tuple[str, InputError]] = []
+        stored = subscriptions.subscribe(
+            self.database,
+            self.scoring,
+            owner,
+            [profile] if isinstance(profile, Profile) else profile,
+            on_refused or (lambda bad, error: refused.append((bad.id, error))),
+        )
+        if refused and isinstance(profile, Profile):
+            raise refused[0][1]
+        if refused:
+            causes = "; ".join(f"{name!r}: {error}" for name, error in refused[:10])
+            raise InputError(f"{stored} profiles stored and {len(refused)} refused: {causes}")
+        return stored
+
+    def subscribe_like(
+        self, document_id: str | int, profile_id: str | None = None, *, owner: str = ADMIN
+    ) -> Profile:
+        """Subscribe to a stored document's key words, with an up vote on that document."""
+        with self.viewer.view() as view:
+            profile = similar.profile_like(view, owner, str(document_id), profile_id)
+        self.subscribe(profile, owner=owner)
+        self.feedback(profile.id, document_id, True, owner=owner)
+        return profile
+
+    def unsubscribe(
+        self, profile_id: str | Iterable[str], *, owner: str = ADMIN, erase: bool = False
+    ) -> int:
+        """Remove profiles with their votes, and count them. Their alerts stay unless `erase`."""
+        ids = [profile_id] if isinstance(profile_id, str) else profile_id
+        return erasure.unsubscribe(self.database, owner, ids, erase)
+
+    def erase_profiles(self, metadata: Mapping[str, object], *, owner: str = ADMIN) -> int:
+        """Erase every present or former profile with this metadata, with its votes and alerts."""
+        ids = [profile.id for profile in self.profiles(owner=owner, metadata=metadata)]
+        with self.database.read() as connection:
+            former = profiles.former(connection, owner)
+        ids += [name for name in former if subscriptions.has_metadata(former[name], metadata)]
+        return self.unsubscribe(ids, owner=owner, erase=True)
+
+    def profiles(
+        self,
+        *,
+        owner: str = ADMIN,
+        after: str | None = None,
+        limit: int | None = None,
+        metadata: Mapping[str, object] | None = None,
+        search: str | None = None,
+    ) -> Iterator[Profile]:
+        """In the order of their ids. `search` looks for words in id, query and rule."""
+        found = subscriptions.listing(self.database, owner, after, metadata or {}, search or "")
+        return islice(found, limit)
+
+    def profile(self, profile_id: str, *, owner: str = ADMIN) -> Profile:
+        with self.database.read() as connection:
+            return profiles.definition(connection, owner, profile_id)
+
+    def unused_profile_id(self, stem: str, *, owner: str = ADMIN) -> str:
+        """The stem, numbered if the owner has or had a profile with that id."""
+        with self.database.read() as connection:
+            return profiles.unused_name(connection, owner, stem, " ")
+
+    def count_profiles(self, *, owner: str | None = ADMIN) -> int:
+        with self.database.read() as connection:
+            return profiles.total(connection, owner)
+
+    # Documents
+
+    def publish(
+        self,
+        document: Document | Iterable[Document],
+        *,
+        history: bool = False,
+        also: Hook | None = None,
+    ) -> list[Alert]:
+        """Store and match; returns the new alerts once durable. History alerts nobody."""
+        incoming = [document] if isinstance(document, Document) else document
+        new: list[Alert] = []
+        self._publisher.publish(incoming, history, also, [new.extend, *self._listeners])
+        return new
+
+    def ingest(
+        self, documents: Iterable[Document], *, history: bool = False, also: Hook | None = None
+    ) -> int:
+        """As `publish`, but only counts the new alerts, so that a long stream takes no memory."""
+        return self._publisher.publish(documents, history, also, self._listeners)
+
+    def withdraw(self, document_id: str | int, *, also: Hook | None = None) -> None:
+        """Erase every version of a document, with its votes, and hide its alerts."""
+        erasure.withdraw(self.database, str(document_id), also)
+
+    def document(self, document_id: str | int) -> Document:
+        with self.database.read() as connection:
+            return documents.body(connection, documents.current(connection, str(document_id)).seq)
+
+    def documents(self, ids: Iterable[str]) -> dict[str, Document]:
+        """The current versions. Unknown and withdrawn ids are left out."""
+        with self.database.read() as connection:
+            return documents.current_bodies(connection, ids)
+
+    # Alerts and votes
+
+    def alerts(
+        self,
+        profile_id: str | None = None,
+        *,
+        owner: str | None = ADMIN,
+        after: int | None = None,
+        before: int | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        order: Order = "oldest",
+        limit: int | None = None,
+        imported: bool = True,
+    ) -> Iterator[Alert]:
+        """`after` and `before` are alert ids; `since` and `until` bound `created`.
+
+        With `owner=None`, and no profile, these are everyone's alerts. `imported=False` leaves
+        out those that came from an import.
+        """
+        if order not in get_args(Order):
+            raise InputError(f"order is one of {', '.join(get_args(Order))}, not {order!r}")
+        selection = Selection(owner, profile_id, after or 0, before, since, until, order, imported)
+        return islice(self._alerts(selection, min(limit or _PAGE, _PAGE)), limit)
+
+    def _alerts(self, selection: Selection, size: int) -> Iterator[Alert]:
+        page: list[Alert] = []
+        while True:  # a transaction a page, so that a slow reader holds nothing open
+            with self.database.read() as connection:
+                page = alerts.page(connection, selection, page[-1] if page else None, size)
+            yield from page
+            if len(page) < size:
+                return
+
+    def last_alert_id(self) -> int:
+        with self.database.read() as connection:
+            return read_counters(connection).alerts
+
+    def on_alerts(self, listener: Listener) -> None:
+        """Call `listener` after each commit of alerts by this object. It must be quick."""
+        self._listeners.append(listener)
+
+    def feedback(
+        self,
+        profile_id: str,
+        document_id: str | int,
+        relevant: bool | None,
+        *,
+        owner: str = ADMIN,
+        also: Hook | None = None,
+    ) -> None:
+        """Vote on any stored document. A later vote replaces the earlier, and None undoes it."""
+        if relevant not in (True, False, None):
+            raise InputError(f"a vote is True, False or None, not {relevant!r}")
+        with sequenced_write(self.database) as (connection, counters):
+            number = profiles.get(connection, owner, profile_id).number
+            version = documents.current(connection, str(document_id))
+            votes.cast(connection, number, version, relevant, time.time())
+            profiles.touch(connection, counters, [number])
+            if also:
+                also(connection)
+
+    def votes(self, profile_id: str | None = None, *, owner: str = ADMIN) -> Iterator[Vote]:
+        after = (0, 0)
+        while True:
+            with self.database.read() as connection:
+                page = votes.page(connection, owner, profile_id, after, _PAGE)
+            yield from (vote for _, vote in page)
+            if len(page) < _PAGE:
+                return
+            after = page[-1][0]
+
+    # Questions
+
+    def explain(
+        self, profile_id: str, document_id: str | int, *, owner: str = ADMIN
+    ) -> Explanation:
+        with self.viewer.view() as view:
+            return explain(view, owner, profile_id, str(document_id))
+
+    def preview(self, profile: Profile | str, *, owner: str = ADMIN, limit: int = 20) -> Preview:
+        """What a profile, or a plain query, would have got from the latest documents."""
+        if isinstance(profile, str):
+            profile = Profile(id="(preview)", query=profile)
+        with self.viewer.view() as view:
+            return preview(view, owner, profile, limit)
+
+    def near_misses(self, profile_id: str, *, owner: str = ADMIN, limit: int = 10) -> list[Hit]:
+        """Recent documents that fell just short, where a vote teaches the profile most."""
+        with self.viewer.view() as view:
+            return near_misses(view, owner, profile_id, limit)
+
+    def learned_words(self, profile_id: str, *, owner: str = ADMIN, limit: int = 20) -> list[Term]:
+        """The words that votes and examples added, heaviest first. Some count against."""
+        with self.viewer.view() as view:
+            return learned_words(view, owner, profile_id, limit)
+
+    def similar(self, document_id: str | int, *, limit: int = 10) -> list[Hit]:
+        """The stored documents most like this one, the best first."""
+        with self.viewer.view() as view:
+            return similar.similar(view, str(document_id), limit)
+
+    def clusters(self, *, limit: int = 12) -> list[Topic]:
+        """What the latest documents are about, the largest topic first."""
+        with self.viewer.view() as view:
+            return similar.clusters(view, limit)
+
+    # Maintenance
+
+    def rebuild(self, *, progress: Progress | None = None, **changes: object) -> None:
+        """Change `model`, `language` or another remembered setting. Alerts nobody.
+
+        The database works as before until the end, and an interrupted rebuild resumes.
+        """
+        rebuild(self.database, self.scoring, changes, progress)
+
+    def prune(
+        self, before: datetime, *, unsent: bool = False, dry_run: bool = False
+    ) -> retention.Pruned:
+        """Erase the documents that arrived earlier, with their alerts, unless they have a vote.
+
+        Alerts that still wait to be sent keep their documents too, except with `unsent`.
+        """
+        return retention.prune(self.database, before, unsent, dry_run)
+
+    def export(self, *, owner: str = ADMIN) -> Iterator[dict[str, Any]]:
+        """The owner's profiles, votes and alerts, as records for `import_`."""
+        return exporting.export(self.database, owner)
+
+    def import_(
+        self, records: Iterable[tuple[str, Any]], refuse: importing.Refuse, *, owner: str = ADMIN
+    ) -> Counter[str]:
+        """Add and count what is missing here, from pairs of a label, as "line 7", and a record."""
+        return importing.import_(self, records, refuse, owner)
+
+    def back_up(self, path: str | Path, *, replace: bool = False) -> None:
+        """Save the whole database to an SQLite file, while work goes on."""
+        backup.back_up(self.database, Path(path), replace=replace)
+
+    def copy_to(
+        self, location: str | Path, advance: Callable[[int], None] = lambda rows: None
+    ) -> tuple[str, dict[str, int]]:
+        """Fill an empty database of either kind. Gives its name, and each table's rows."""
+        with closing(Database(location)) as target:
+            return str(target), backup.copy_database(self.database, target, advance)

@@ -1,0 +1,1 @@
+"""The database, on SQLite or PostgreSQL: connections, the schema, migrations and backups."""

@@ -1,0 +1,43 @@
+"""The sequence numbers that tell a process what it has not seen yet."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection, select, update
+
+from filter_service.db.database import Database
+from filter_service.db.schema import counters
+
+_READ = select(counters)
+_SAVE = update(counters)
+
+
+@dataclass
+class Counters:
+    documents: int
+    alerts: int
+    profiles: int
+    changes: int
+    """Rises with each commit that touches a profile or its votes."""
+    epoch: int
+    checkpoint: int
+    """The last document that the stored running statistics include."""
+    scoring: str | None
+    erasures: int
+    """Rises with each commit that withdraws or expires documents."""
+
+
+def read_counters(connection: Connection) -> Counters:
+    return Counters(*connection.execute(_READ).one())
+
+
+@contextmanager
+def sequenced_write(database: Database) -> Iterator[tuple[Connection, Counters]]:
+    """A write that draws numbers from the counters, which therefore follow the order of commits."""
+    with database.write() as connection:
+        before = read_counters(connection)
+        after = replace(before)
+        yield connection, after
+        if after != before:
+            connection.execute(_SAVE, vars(after))

@@ -1,0 +1,403 @@
+"""Every table. Times are Unix seconds; vectors are in the form of `Vectors.pack`."""
+
+from datetime import UTC, datetime
+from enum import IntEnum
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    literal_column,
+    text,
+)
+
+metadata = MetaData()
+
+Serial = BigInteger().with_variant(Integer, "sqlite")
+"""A 64-bit key. On SQLite only INTEGER makes it the row id."""
+
+Name = Text().with_variant(Text(collation="C"), "postgresql")
+"""Text that sorts the same way on both databases."""
+
+
+def moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+class DocumentState(IntEnum):
+    """An erased version keeps its id and hashes, so that a replay cannot bring it back."""
+
+    STORED = 0
+    WITHDRAWN = 1
+    EXPIRED = 2
+
+
+# Profiles, documents, alerts and votes
+
+counters = Table(
+    "counters",  # one row
+    metadata,
+    Column("documents", BigInteger, nullable=False),
+    Column("alerts", BigInteger, nullable=False),
+    Column("profiles", BigInteger, nullable=False),
+    Column("changes", BigInteger, nullable=False),
+    Column("epoch", BigInteger, nullable=False),
+    Column("checkpoint", BigInteger, nullable=False),
+    Column("scoring", Text),  # the settings that shape this database's vectors, as JSON
+    Column("erasures", BigInteger, nullable=False, server_default="0"),
+)
+
+owners = Table(
+    "owners",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("name", Name, nullable=False, unique=True),
+    sqlite_autoincrement=True,
+)
+
+profiles = Table(
+    "profiles",  # a row outlives its profile, so that other processes learn of the removal
+    metadata,
+    Column("number", Serial, primary_key=True, autoincrement=False),
+    Column("owner", BigInteger, nullable=False),
+    Column("name", Name),  # null once erased
+    Column("change", BigInteger, nullable=False),
+    Column("active", Boolean, nullable=False),
+    Column("voted", Boolean, nullable=False),
+    Column("since", BigInteger, nullable=False),  # the last document before it was subscribed
+    Column("threshold", Double),  # null is automatic; -1 lets the rule alone decide
+    Column("sensitivity", Double, nullable=False),
+    Column("pseudo_feedback", Boolean, nullable=False),
+    Column("metadata", Text),
+    Column("query", LargeBinary),
+    Column("rule", LargeBinary),
+    Column("examples", LargeBinary),
+    Column("definition", Text),  # null once unsubscribed
+    Index("profiles_by_name", "owner", "name", unique=True),
+    Index("profiles_by_change", "change"),
+)
+
+documents = Table(
+    "documents",  # one row a version
+    metadata,
+    Column("seq", Serial, primary_key=True, autoincrement=False),
+    Column("key", BigInteger, nullable=False),  # a hash of the id
+    Column("content", BigInteger, nullable=False),  # a hash of the body
+    Column("origin", BigInteger, nullable=False),  # the seq of the id's first version
+    Column("story", BigInteger, nullable=False),  # the seq of the story's first document
+    Column("first_alert", BigInteger, nullable=False),  # a version's alerts have consecutive ids
+    Column("alerts", Integer, nullable=False),
+    Column("fresh_alerts", Integer, nullable=False),  # those that stand for the story
+    Column("created", Double, nullable=False),
+    Column("id", Text, nullable=False),
+    # The content. Erasure sets all of it to null.
+    Column("sketch", LargeBinary),
+    Column("title", Text),
+    Column("url", Text),
+    Column("source", Text),
+    Column("published", Text),
+    Column("terms", LargeBinary),
+    Column("body", LargeBinary),
+    # SQLite keeps a 0 in the row's header, so testing it reads none of the content before it.
+    Column("state", SmallInteger, nullable=False, server_default="0"),
+    Index("documents_by_key", "key"),
+)
+
+CONTENT = ("sketch", "title", "url", "source", "published", "terms", "body")
+
+
+def is_stored(version: Any = documents) -> Any:
+    """That a row of `documents`, or of an alias of it, is neither withdrawn nor expired."""
+    return version.c.state == literal_column(f"{DocumentState.STORED:d}")
+
+
+def _partial_index(name: str, column: Column[Any], condition: str) -> Any:
+    """Gives the condition, which a query must repeat word for word to use the index."""
+    Index(name, column, sqlite_where=text(condition), postgresql_where=text(condition))
+    return text(condition)
+
+
+is_copy = _partial_index(
+    "documents_by_copied_story", documents.c.story, "story <> seq AND alerts > 0"
+)
+is_leading_copy = _partial_index(
+    "documents_by_story", documents.c.story, "story <> seq AND fresh_alerts > 0"
+)
+is_erased = _partial_index("documents_erased", documents.c.seq, "state <> 0")
+
+alerts = Table(
+    "alerts",  # ids are consecutive in commit order, so followers need only a cursor
+    metadata,
+    Column("id", Serial, primary_key=True, autoincrement=False),
+    Column("owner", BigInteger, nullable=False),
+    Column("profile", BigInteger, nullable=False),
+    Column("document", BigInteger, nullable=False),
+    Column("score", Double, nullable=False),
+    Column("confidence", Double),
+    Column("duplicate_of", BigInteger),  # a document's seq
+    Index("alerts_by_owner", "owner", "id"),
+)
+
+# An index led by the profile would scatter each commit over the whole table. Led by a bucket of
+# ids, a commit touches only the last bucket, and a listing seeks once in each.
+BUCKET_BITS = 16
+bucket = alerts.c.id.op(">>", return_type=BigInteger)(literal_column(str(BUCKET_BITS)))
+Index("alerts_by_profile", bucket, alerts.c.profile, alerts.c.id)
+
+votes = Table(
+    "votes",
+    metadata,
+    Column("profile", BigInteger, primary_key=True),
+    Column("origin", BigInteger, primary_key=True),
+    Column("document", BigInteger, nullable=False),  # the version that the vote was cast on
+    Column("relevant", Boolean, nullable=False),
+    Column("created", Double, nullable=False),
+    Index("votes_by_origin", "origin"),
+    sqlite_with_rowid=False,
+)
+
+epochs = Table(
+    "epochs",  # only the current one is kept
+    metadata,
+    Column("number", Serial, primary_key=True, autoincrement=False),
+    Column("sample", LargeBinary, nullable=False),  # documents' seqs, as little-endian int64
+    Column("statistics", LargeBinary, nullable=False),
+)
+
+checkpoints = Table(
+    "checkpoints",  # the running statistics as of one document; only the latest is kept
+    metadata,
+    Column("seq", Serial, primary_key=True, autoincrement=False),
+    Column("statistics", LargeBinary, nullable=False),
+)
+
+# Maintenance
+
+expired_alerts = Table(
+    "expired_alerts",  # a row for each expired version, in place of its alerts
+    metadata,
+    Column("document", Serial, primary_key=True, autoincrement=False),
+    Column("profiles", LargeBinary, nullable=False),  # those alerted, as little-endian uint32
+)
+
+rebuilt = Table(
+    "rebuilt",  # vectors made for other settings, until they all take over at once
+    metadata,
+    Column("seq", BigInteger, primary_key=True),
+    Column("analysis", BigInteger, primary_key=True),  # a hash of the settings that made it
+    Column("terms", LargeBinary, nullable=False),
+)
+
+# The versions whose alerts came from an import. They have new ids, but are not sent out again.
+imported = Table("imported", metadata, Column("document", BigInteger, primary_key=True))
+
+# Accounts
+
+users = Table(
+    "users",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text),  # null once removed: a name is never given out twice
+    Column("created", BigInteger, nullable=False),
+)
+
+credentials = Table(
+    "credentials",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("digest", LargeBinary, nullable=False, unique=True),
+    Column("user_name", Text, ForeignKey("users.name"), nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("parent", Integer),  # the token that opened this session, and ends it
+    Column("created", BigInteger, nullable=False),
+    Column("expires", BigInteger),  # revoking sets it to 0
+    sqlite_autoincrement=True,
+)
+
+# The inbox
+
+read_marks = Table(
+    "read_marks",  # every alert up to this one is read
+    metadata,
+    Column("owner", Serial, primary_key=True, autoincrement=False),
+    Column("alert", BigInteger, nullable=False),
+)
+
+read_stories = Table(
+    "read_stories",  # and so are these stories beyond the mark
+    metadata,
+    Column("owner", BigInteger, primary_key=True),
+    Column("story", BigInteger, primary_key=True),
+    Column("profile", BigInteger, nullable=False),  # one that brought it
+    Index("read_stories_by_profile", "profile"),
+    sqlite_with_rowid=False,
+)
+
+# Feeds
+
+feeds = Table(
+    "feeds",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("url", Text, nullable=False, unique=True),
+    Column("first_url", Text, nullable=False, index=True),  # in document ids, so a move keeps them
+    Column("name", Text),  # null until the feed has told its title
+    Column("full_text", Boolean, nullable=False),
+    Column("added", Double, nullable=False),
+    Column("revision", BigInteger, nullable=False),  # rises with each poll that is stored
+    Column("due", Double),  # null for a feed that is gone
+    Column("scheduled", Double, nullable=False),  # when `due` was set
+    Column("etag", Text),
+    Column("modified", Text),
+    Column("entries", BigInteger, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("last_error", Text),
+    Column("last_success", Double),
+    Column("last_entry", Double),
+    sqlite_autoincrement=True,
+)
+
+feed_entries = Table(
+    "feed_entries",  # hashes only, so that a withdrawn document leaves no text here
+    metadata,
+    Column("feed", BigInteger, primary_key=True),
+    Column("document_id", Text, primary_key=True),
+    *(Column(mark, BigInteger) for mark in ("guid", "link", "title", "body")),
+    Column("published", Double),
+    Column("history", Boolean, nullable=False),
+    Column("revision", BigInteger, nullable=False),  # of the last poll that showed it
+    sqlite_with_rowid=False,
+)
+
+# Delivery
+
+destinations = Table(
+    "destinations",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("owner", BigInteger, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("address", Text, nullable=False),
+    Column("profiles", JSON(none_as_null=True)),  # numbers, which outlive no erased name
+    Column("schedule", Text, nullable=False),
+    Column("at", Text, nullable=False),
+    Column("weekday", Text, nullable=False),
+    Column("timezone", Text, nullable=False),
+    Column("paused", Boolean, nullable=False),
+    Column("confirmed", Boolean, nullable=False),
+    Column("secret", LargeBinary, nullable=False),  # signs webhooks, or else links
+    Column("old_secret", LargeBinary),
+    Column("rotated", Double),
+    Column("created", Double, nullable=False),
+    Column("touched", Double, nullable=False),  # the latest time at which the row was written
+    Column("cursor", BigInteger, nullable=False),  # the last alert put into the outbox
+    Column("pack_after", Double, nullable=False),  # the next digest, or a burst's end
+    Column("rest_until", Double, nullable=False),  # back-off for the whole destination
+    Column("holder", Text),
+    Column("held_until", Double, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("failing_since", Double),
+    Column("last_error", Text),
+    Column("last_success", Double),
+    sqlite_autoincrement=True,
+)
+
+is_sendable = (destinations.c.kind != "atom") & ~destinations.c.paused
+
+deliveries = Table(
+    "deliveries",  # the transactional outbox, which is also the delivery log
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("destination", ForeignKey(destinations.c.id, ondelete="CASCADE"), nullable=False),
+    Column("message_id", Text, nullable=False),
+    Column("purpose", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("items", JSON, nullable=False),  # the ids of its alerts, or of its notices
+    Column("attempts", Integer, nullable=False),
+    Column("cause", Text),
+    Column("created", Double, nullable=False),
+    Column("next_attempt", Double),  # null once it is sent, failed or cancelled
+    Column("finished", Double),
+    Column("queued", Double, nullable=False),  # when it was created, or last replayed
+    Index("deliveries_by_destination", "destination", "id"),
+    Index("deliveries_by_due", "destination", "next_attempt"),
+    Index("deliveries_by_age", "destination", "created"),
+    sqlite_autoincrement=True,
+)
+
+told = Table(
+    "told",  # the stories that have been delivered to a person
+    metadata,
+    Column("destination", BigInteger, primary_key=True),
+    Column("story", BigInteger, primary_key=True),
+    Column("delivery", ForeignKey(deliveries.c.id, ondelete="CASCADE"), nullable=False, index=True),
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("owner", BigInteger, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Index("notices_by_key", "owner", "key", unique=True),
+    sqlite_autoincrement=True,
+)
+
+invitations = Table(
+    "invitations",  # recent requests to confirm an address, for their rate limit
+    metadata,
+    Column("owner", Text, nullable=False),
+    Column("address", LargeBinary, nullable=False),  # a hash
+    Column("created", Double, nullable=False),
+)
+
+# Kafka
+
+kafka_offsets = Table(
+    "kafka_offsets",
+    metadata,
+    Column("group", Name, primary_key=True),
+    Column("topic", Name, primary_key=True),
+    Column("partition", Integer, primary_key=True, autoincrement=False),
+    Column("offset", BigInteger, nullable=False),
+    Column("last_offset", BigInteger),
+    Column("last_digest", BigInteger),
+    Column("history", BigInteger),
+)
+
+kafka_relays = Table(
+    "kafka_relays",
+    metadata,
+    Column("topic", Name, primary_key=True),
+    Column("sent", BigInteger, nullable=False),  # the last alert that the broker acknowledged
+)
+
+kafka_waiting_votes = Table(
+    "kafka_waiting_votes",
+    metadata,
+    Column("subject", Serial, primary_key=True, autoincrement=False),  # a hash of what is voted on
+    Column("document_key", BigInteger, nullable=False),
+    Column("received", Double, nullable=False),
+    Column("topic", Text, nullable=False),  # the record, from here on
+    Column("partition", Integer, nullable=False),
+    Column("offset", BigInteger, nullable=False),
+    Column("timestamp", BigInteger, nullable=False),
+    Column("key", LargeBinary),
+    Column("value", LargeBinary, nullable=False),
+)

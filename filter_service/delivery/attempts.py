@@ -1,0 +1,122 @@
+"""What follows an attempt: the log, the next try, the destination's health, and its owner."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from prometheus_client import Counter
+from sqlalchemy import Connection
+
+from filter_service.db.database import Database
+from filter_service.db.schema import moment
+from filter_service.delivery import channels, notices, outbox, stored
+from filter_service.delivery.message import Message, SendError
+from filter_service.delivery.schedule import HOUR, back_off
+from filter_service.delivery.stored import StoredDestination
+from filter_service.delivery.stories import mark_delivered
+from filter_service.settings import Settings
+
+Outcome = tuple[Message, SendError | None]
+
+LONGEST_REST = 60
+"""However long a destination has been down, a new alert tries it within this many seconds."""
+
+log = logging.getLogger(__name__)
+ATTEMPTS = Counter("filter_service_delivery_attempts", "Attempts to deliver", ["kind", "outcome"])
+
+
+def record_attempts(
+    database: Database, settings: Settings, number: int, outcomes: Sequence[Outcome]
+) -> None:
+    sent = [message for message, error in outcomes if not error]
+    failed = [(message, error) for message, error in outcomes if error]
+    with database.write() as connection:
+        destination = stored.get(connection, number)
+        if sent:
+            _succeeded(connection, destination, sent)
+            destination = stored.get(connection, number)
+        for message, error in failed:
+            wait = back_off(message.delivery.attempts + 1, settings.delivery_retry_seconds)
+            last = error.final or message.delivery.purpose == "test"
+            retry = None if last else max(wait, error.retry_after)
+            outbox.mark_attempt(connection, message.delivery.id, str(error), retry)
+        ended_well = outcomes[-1][1] is None
+        if errors := [e for m, e in failed if _is_down(settings, m, e, ended_well)]:
+            worst = max(errors, key=lambda error: (error.gone, error.retry_after))
+            _failed(connection, settings, destination, worst)
+    ATTEMPTS.labels(destination.definition.kind, "sent").inc(len(sent))
+    ATTEMPTS.labels(destination.definition.kind, "failed").inc(len(failed))
+
+
+def forget_failures(connection: Connection, destination: StoredDestination) -> None:
+    healthy = {"failures": 0, "failing_since": None, "last_error": None, "rest_until": 0}
+    stored.update(connection, destination.id, **healthy)
+    outbox.retry_now(connection, destination.id)
+    notices.clear_notice(connection, destination.owner, _key(destination))
+
+
+def _is_down(settings: Settings, message: Message, error: SendError, ended_well: bool) -> bool:
+    """Whether a failure counts against the destination, and not just against this message.
+
+    A receiver that rejects one alert and takes the others should not be slowed down for it.
+    """
+    delivery, created = message.delivery, message.delivery.created.timestamp()
+    if delivery.purpose == "test":
+        return False
+    expired = time.time() - created > settings.delivery_give_up_hours * HOUR
+    succeeded_since = delivery.attempts > 0 and (message.destination.last_success or 0) > created
+    return bool(error.final or error.retry_after or expired or not (ended_well or succeeded_since))
+
+
+def _succeeded(
+    connection: Connection, destination: StoredDestination, sent: Sequence[Message]
+) -> None:
+    outbox.mark_sent(connection, (message.delivery.id for message in sent))
+    for message in sent:
+        mark_delivered(connection, destination.id, message.delivery.id, message.stories)
+    stored.update(connection, destination.id, last_success=time.time())
+    if destination.failures:
+        forget_failures(connection, destination)
+
+
+def _failed(
+    connection: Connection, settings: Settings, destination: StoredDestination, error: SendError
+) -> None:
+    now, number, failures = time.time(), destination.id, destination.failures + 1
+    since = destination.failing_since or now
+    rest = max(back_off(failures, settings.delivery_retry_seconds, LONGEST_REST), error.retry_after)
+    health = {"failures": failures, "failing_since": since, "last_error": str(error)}
+    stored.update(connection, number, rest_until=now + rest, **health)
+    log.warning("delivery to destination %d failed: %s", number, error)
+
+    patience = 0 if error.gone else settings.delivery_give_up_hours * HOUR
+    given_up = outbox.end_waiting(connection, number, "failed", str(error), patience)
+    if error.gone:
+        stored.update(connection, number, paused=True)
+    if error.final or given_up or now - since >= settings.delivery_warn_minutes * 60:
+        _tell_owner(connection, settings, destination, error)
+
+
+def _tell_owner(
+    connection: Connection, settings: Settings, destination: StoredDestination, error: SendError
+) -> None:
+    worked = moment(destination.last_success)
+    lines = [
+        f"Cause: {error}.",
+        f"It last worked on {worked:%Y-%m-%d at %H:%M} UTC." if worked else "It has never worked.",
+        "It is now paused." if error.gone else "",
+        "No alert is lost: what could not be sent can be replayed at",
+        f"{settings.base_url}/destinations/{destination.id}",
+    ]
+    notices.raise_notice(
+        connection,
+        destination.owner,
+        _key(destination),
+        f"Alerts are not reaching {channels.short_name(destination.definition)}",
+        " ".join(filter(None, lines)),
+        except_to=destination.id,
+    )
+
+
+def _key(destination: StoredDestination) -> str:
+    return f"destination {destination.id}"

@@ -1,0 +1,134 @@
+"""Stored destinations: what their owners chose, each one's cursor, and who holds its lease."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Update, case, false, select
+
+from filter_service.core import owners, profiles
+from filter_service.db import schema
+from filter_service.db.counters import read_counters
+from filter_service.db.dialects import AnyRow, among
+from filter_service.db.schema import destinations
+from filter_service.errors import NotFoundError
+from filter_service.model.destination import Destination, Status
+
+SKEW_SECONDS = 60
+"""A stored time that is further ahead than this means that the clock was set back."""
+
+c, p = destinations.c, schema.profiles.c
+_WITH_OWNER = select(destinations, schema.owners.c.name.label("owner_name")).join(
+    schema.owners, schema.owners.c.id == c.owner
+)
+
+
+@dataclass(slots=True, repr=False)
+class StoredDestination:
+    id: int
+    owner: str
+    definition: Destination
+    confirmed: bool
+    secret: bytes
+    old_secret: bytes | None
+    rotated: float | None
+    created: float
+    cursor: int
+    pack_after: float
+    """When alerts are next put into the outbox."""
+    rest_until: float
+    held_until: float
+    failures: int
+    failing_since: float | None
+    last_error: str | None
+    last_success: float | None
+
+    @property
+    def status(self) -> Status:
+        if not self.confirmed:
+            return "unsubscribed" if self.definition.paused else "unconfirmed"
+        if self.definition.paused:
+            return "paused"
+        return "failing" if self.failures else "active"
+
+
+def add(connection: Connection, owner: str, definition: Destination, pack_after: float) -> int:
+    insert = destinations.insert().values(
+        **columns(connection, owner, definition),
+        **dict.fromkeys(("rest_until", "held_until", "failures"), 0),
+        owner=owners.ensure(connection, owner),
+        confirmed=definition.kind != "email",
+        secret=new_secret(),
+        created=time.time(),
+        touched=time.time(),
+        cursor=read_counters(connection).alerts,
+        pack_after=pack_after,
+    )
+    return int(connection.execute(insert.returning(c.id)).scalar_one())
+
+
+def new_secret() -> bytes:
+    return secrets.token_bytes(32)
+
+
+def columns(connection: Connection, owner: str, definition: Destination) -> dict[str, Any]:
+    values = definition.model_dump()
+    if definition.profiles is not None:
+        numbers = profiles.numbers(connection, owner, definition.profiles, unsubscribed=True)
+        if unknown := [name for name in definition.profiles if name not in numbers]:
+            raise NotFoundError(f"no profile has the id {unknown[0]!r}")
+        values["profiles"] = sorted(numbers.values())
+    return values
+
+
+def get(connection: Connection, number: int, owner: str | None = None) -> StoredDestination:
+    query = _WITH_OWNER.where(c.id == number if 0 < number < 1 << 63 else false())
+    row = connection.execute(query).first()
+    if row is None or owner not in (None, row.owner_name):
+        raise NotFoundError(f"no destination has the id {number}")
+    return _stored(connection, row)
+
+
+def of_owner(connection: Connection, owner: str) -> list[StoredDestination]:
+    query = _WITH_OWNER.where(c.owner == owners.id_of(owner)).order_by(c.id)
+    return [_stored(connection, row) for row in connection.execute(query).all()]
+
+
+def update(connection: Connection, number: int, **values: object) -> None:
+    connection.execute(_update(number).values(values))
+
+
+def remove(connection: Connection, number: int) -> None:
+    """Its deliveries go with it."""
+    connection.execute(destinations.delete().where(c.id == number))
+
+
+def lease(connection: Connection, number: int, holder: str, seconds: float) -> bool:
+    """Take or renew the sole right to send to a destination."""
+    now = time.time()
+    free = _update(number).where((c.holder == holder) | (c.held_until < now))
+    return bool(connection.execute(free.values(holder=holder, held_until=now + seconds)).rowcount)
+
+
+def release(connection: Connection, number: int, holder: str) -> None:
+    connection.execute(_update(number).where(c.holder == holder).values(holder=None, held_until=0))
+
+
+def _update(number: int) -> Update:
+    """`touched` never falls by itself, which is how a clock that was set back is noticed."""
+    now = time.time()
+    latest = case((c.touched > now, c.touched), else_=now)
+    return destinations.update().where(c.id == number).values(touched=latest)
+
+
+def _stored(connection: Connection, row: AnyRow) -> StoredDestination:
+    values = row._asdict() | {"owner": row.owner_name}
+    if row.profiles is not None:
+        chosen = among(connection, p.number, row.profiles)
+        names = connection.scalars(select(p.name).where(chosen))
+        values["profiles"] = tuple(sorted(filter(None, names)))
+    values["definition"] = Destination.model_construct(
+        **{name: values[name] for name in Destination.model_fields}
+    )
+    return StoredDestination(**{name: values[name] for name in StoredDestination.__annotations__})

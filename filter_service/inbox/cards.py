@@ -1,0 +1,143 @@
+"""What the pages show of a document: its marked title and excerpt, and the profiles to vote for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, select
+
+from filter_service.core import FilterService, documents, votes
+from filter_service.core.stories import Story
+from filter_service.db import schema
+from filter_service.db.dialects import among
+from filter_service.inbox.excerpts import (
+    Excerpt,
+    Highlighter,
+    one_line,
+    publisher,
+    safe_link,
+    title_of,
+)
+from filter_service.inbox.leads import Lead, Scope
+from filter_service.model import Document
+
+d, p = schema.documents.c, schema.profiles.c
+
+NAMED = 6
+"""The most profiles and copies that a card in a list names. The document's page has the rest."""
+
+
+@dataclass
+class VoteButton:
+    profile_id: str
+    document_id: str
+    """The copy of the story that this profile was alerted to."""
+    vote: bool | None = None
+    subscribed: bool = True
+
+
+@dataclass
+class Copy:
+    document_id: str
+    label: str
+
+
+@dataclass
+class Card:
+    document_id: str
+    title: Excerpt
+    excerpt: Excerpt
+    link: str | None
+    publisher: str
+    when: datetime | None
+    story: int | None = None
+    position: int = 0
+    unread: bool = False
+    buttons: list[VoteButton] = field(default_factory=list)
+    more_profiles: int = 0
+    copies: list[Copy] = field(default_factory=list)
+    more_copies: int = 0
+
+
+def highlighter(service: FilterService, profiles: Iterable[Mapping[str, Any]]) -> Highlighter:
+    scoring = service.scoring.latest
+    return Highlighter(profiles, scoring.model.analyzer, scoring.settings.language)
+
+
+def card(document: Document, marker: Highlighter) -> Card:
+    return Card(
+        document.id,
+        marker.pieces(title_of(document), document.language),
+        marker.excerpt(document),
+        safe_link(document.url),
+        publisher(document.source, document.url),
+        document.published,
+    )
+
+
+class CardBuilder:
+    """Reads at once all that the cards of some stories show."""
+
+    def __init__(
+        self,
+        service: FilterService,
+        connection: Connection,
+        scope: Scope,
+        numbers: Sequence[int],
+        named: int = NAMED,
+    ) -> None:
+        self._service, self._named = service, named
+        self._stories = {number: Story(number) for number in numbers}
+        self._stories |= scope.stories(connection, numbers)
+        stories = self._stories.values()
+        shown = {alert.profile for story in stories for alert in story.best_first[:named]}
+        seqs = {alert.version for story in stories for alert in story.alerts}
+        query = select(p.number, p.name, p.definition).where(among(connection, p.number, shown))
+        self._profiles = {row.number: row for row in connection.execute(query)}
+        query = select(d.seq, d.origin, d.id, d.title, d.url, d.source)
+        rows = connection.execute(query.where(among(connection, d.seq, seqs)))
+        self._versions = {row.seq: row for row in rows}
+        self._votes = votes.of(connection, shown, (row.origin for row in self._versions.values()))
+
+    @classmethod
+    def of_leads(
+        cls, service: FilterService, connection: Connection, scope: Scope, leads: Sequence[Lead]
+    ) -> list[Card]:
+        """Each shows its document as it reads now, corrections included."""
+        builder = cls(service, connection, scope, [lead.story for lead in leads])
+        current = documents.current_bodies(connection, (lead.document_id for lead in leads))
+        cards = []
+        for lead in leads:
+            if document := current.get(lead.document_id):
+                shown = builder.card(document, lead.story)
+                shown.position, shown.unread = lead.position, lead.unread
+                shown.when = shown.when or datetime.fromtimestamp(lead.created, UTC)
+                cards.append(shown)
+        return cards
+
+    def highlighter(self, number: int) -> Highlighter:
+        rows = (self._profiles[alert.profile] for alert in self._stories[number].best_first[:NAMED])
+        definitions = [orjson.loads(row.definition) for row in rows if row.definition]
+        return highlighter(self._service, definitions)
+
+    def card(self, document: Document, number: int) -> Card:
+        """With the profiles that its story matched, and the story's other copies."""
+        story, shown = self._stories[number], card(document, self.highlighter(number))
+        shown.story = number
+        for alert in story.best_first[: self._named]:
+            profile, version = self._profiles[alert.profile], self._versions[alert.version]
+            vote = self._votes.get((alert.profile, version.origin))
+            shown.buttons.append(
+                VoteButton(profile.name, version.id, vote, bool(profile.definition))
+            )
+        shown.more_profiles = len(story.leads) - len(shown.buttons)
+        versions = (self._versions[alert.version] for alert in story.alerts)
+        others = {row.id: row for row in versions if row.id != document.id}
+        shown.copies = [
+            Copy(row.id, publisher(row.source, row.url) or one_line(row.title or row.id, 40))
+            for row in list(others.values())[: self._named]
+        ]
+        shown.more_copies = len(others) - len(shown.copies)
+        return shown

@@ -1,0 +1,80 @@
+"""A profile's volume and liked share over time, as the bars of a chart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, literal_column, select
+
+from filter_service.core.alerts import in_buckets, with_documents
+from filter_service.core.stories import is_lead
+from filter_service.db.schema import alerts, documents, is_stored, votes
+from filter_service.inbox.leads import Scope
+
+DAYS = 30
+
+a, d, v = alerts.c, documents.c, votes.c
+
+
+class Hour(NamedTuple):
+    number: int
+    """Since 1970."""
+    alerts: int
+    liked: int
+    disliked: int
+
+
+@dataclass
+class Bar:
+    label: str
+    alerts: int = 0
+    liked: int = 0
+    disliked: int = 0
+
+    @property
+    def share(self) -> float | None:
+        """Of the alerts that have a vote."""
+        voted = self.liked + self.disliked
+        return self.liked / voted if voted else None
+
+    def add(self, hour: Hour) -> None:
+        self.alerts += hour.alerts
+        self.liked += hour.liked
+        self.disliked += hour.disliked
+
+
+@dataclass
+class Chart:
+    bars: list[Bar]
+    total: Bar
+    unit: str
+
+
+def chart(connection: Connection, scope: Scope, now: float) -> Chart:
+    """Of one profile's stories, and the votes on them."""
+    hour, count = func.floor(d.created / literal_column("3600")).label("hour"), func.count()
+    query = (
+        select(hour, count, count.filter(v.relevant), count.filter(~v.relevant))
+        .select_from(with_documents)
+        .outerjoin(votes, (v.profile == a.profile) & (v.origin == d.origin))
+        .where(in_buckets(connection, 0, scope.last), a.profile == scope.profile)
+        .where(is_lead, d.created >= now - DAYS * 86_400, is_stored())
+    )
+    return binned([Hour(*map(int, row)) for row in connection.execute(query.group_by(hour))], now)
+
+
+def binned(hours: Sequence[Hour], now: float) -> Chart:
+    """By day, or by hour while all the alerts are less than a day old. Times are in UTC."""
+    this_hour = int(now // 3600)
+    hourly = all(hour.number > this_hour - 24 for hour in hours)
+    step, count = (1, 24) if hourly else (24, DAYS)
+    steps = range(this_hour // step - count + 1, this_hour // step + 1)
+    starts = {number: datetime.fromtimestamp(number * step * 3600, UTC) for number in steps}
+    bars = {n: Bar(f"{at:%H:%M}" if hourly else f"{at.day} {at:%b}") for n, at in starts.items()}
+    total = Bar("24 hours" if hourly else f"{DAYS} days")
+    for hour in hours:
+        if bar := bars.get(hour.number // step):
+            bar.add(hour)
+            total.add(hour)
+    return Chart(list(bars.values()), total, "hour" if hourly else "day")

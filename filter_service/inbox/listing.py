@@ -1,0 +1,58 @@
+"""Which stories a page of the inbox holds."""
+
+from itertools import islice
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from filter_service.core.stories import ranked
+from filter_service.inbox.leads import Lead, Scope, leads
+
+PAGE = 20
+RANKED = 200
+"""`best` orders this many stories at a time, so that an old favourite does not stay on top."""
+
+Position = Annotated[int, Field(ge=0, le=2**62)]
+
+
+class Choice(BaseModel):
+    profile: str | None = None
+    show: Literal["all", "unread"] = "all"
+    order: Literal["newest", "best"] = "newest"
+    before: Position = 0
+    skip: Position = 0
+
+    def changed(self, **changes: object) -> "Choice":
+        """Its first page, unless the changes name another."""
+        return self.model_copy(update={"before": 0, "skip": 0} | changes)
+
+
+def page(connection: Connection, scope: Scope, choice: Choice) -> tuple[list[Lead], Choice | None]:
+    """The stories, and the next page."""
+    if choice.order == "best":
+        return _best(connection, scope, choice)
+    newest = leads(connection, scope, choice.before, unread=choice.show == "unread")
+    found = list(islice(newest, PAGE + 1))
+    return found[:PAGE], choice.changed(before=found[PAGE - 1].position) if found[PAGE:] else None
+
+
+def _best(connection: Connection, scope: Scope, choice: Choice) -> tuple[list[Lead], Choice | None]:
+    # Read stories keep their places in the ranking, so that reading one page never shifts the next.
+    before, skip = choice.before or scope.last + 1, choice.skip
+    while True:
+        window = list(islice(leads(connection, scope, before), RANKED + 1))
+        window, older = window[:RANKED], window[RANKED:]
+        by_story = {lead.story: lead for lead in window}
+        best = [
+            by_story[each.number] for each in ranked(scope.stories(connection, by_story).values())
+        ]
+        places = [at for at in range(skip, len(best)) if best[at].unread or choice.show == "all"]
+        shown = [best[at] for at in places[:PAGE]]
+        if places[PAGE:]:
+            return shown, choice.changed(before=before, skip=places[PAGE])
+        if not older or (choice.show == "unread" and window[-1].position <= scope.mark + 1):
+            return shown, None
+        before, skip = window[-1].position, 0
+        if shown:
+            return shown, choice.changed(before=before)

@@ -1,0 +1,57 @@
+"""What stands beside the stories: the profiles as folders, and why an inbox is empty."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from filter_service.core.profiles import is_subscribed
+from filter_service.db.counters import read_counters
+from filter_service.db.dialects import among
+from filter_service.db.schema import alerts, profiles
+from filter_service.inbox.leads import Scope
+from filter_service.inbox.read_state import unread_by_profile
+
+a, p = alerts.c, profiles.c
+
+
+class Folder(NamedTuple):
+    profile_id: str
+    unread: int
+    active: bool
+
+
+class Silence(NamedTuple):
+    """What explains an empty inbox."""
+
+    profiles: int
+    active: int
+    documents: int
+    seen: int
+    """The documents that arrived after the oldest active profile."""
+
+
+def folders(connection: Connection, scope: Scope, numbers: Iterable[int]) -> list[Folder]:
+    query = select(p.number, p.name, p.active).where(among(connection, p.number, numbers))
+    rows = connection.execute(query).all()
+    unread = unread_by_profile(connection, scope, (row.number for row in rows))
+    named = (Folder(name, unread[number], active) for number, name, active in rows)
+    return sorted(named, key=lambda folder: folder.profile_id.casefold())
+
+
+def some_profiles(connection: Connection, scope: Scope, most: int) -> tuple[list[int], bool]:
+    """All of the owner's if they are few, else those with the latest alerts; and which it is."""
+    mine = select(p.number).where(p.owner == scope.owner, is_subscribed)
+    first = connection.scalars(mine.order_by(p.name).limit(most + 1)).all()
+    if len(first) <= most:
+        return list(first), True
+    latest = select(a.profile).where(a.owner == scope.owner).order_by(a.id.desc())
+    return list(dict.fromkeys(connection.scalars(latest.limit(25 * most))))[:most], False
+
+
+def silence(connection: Connection, scope: Scope) -> Silence:
+    stored = read_counters(connection).documents
+    query = select(func.count(), func.count().filter(p.active), func.min(p.since).filter(p.active))
+    mine = p.owner == scope.owner if scope.profile is None else p.number == scope.profile
+    count, active, since = connection.execute(query.where(mine, is_subscribed)).one()
+    return Silence(count, active, stored, stored - (since or 0))

@@ -1,1 +1,0 @@
-"""One SQLAlchemy Core store for SQLite and PostgreSQL."""

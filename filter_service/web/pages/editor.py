@@ -1,0 +1,146 @@
+"""The profile editor. With `profile` its routes change that profile; without, they make one."""
+
+import re
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response
+from pydantic import BaseModel, ValidationError, field_validator
+
+from filter_service.core import FilterService
+from filter_service.errors import InputError, NotFoundError, RuleError
+from filter_service.inbox import Inbox
+from filter_service.model import Profile
+from filter_service.model.values import causes
+from filter_service.web.access import Service, User
+from filter_service.web.rendering import address, redirect, render
+
+router = APIRouter(prefix="/profiles")
+
+PREVIEWED = 8
+EXAMPLES = 50
+"""The most examples that the form shows. Any others are kept as they are."""
+
+
+class Draft(BaseModel):
+    """The form as it was typed, right or wrong."""
+
+    title: str = ""
+    query: str = ""
+    rule: str = ""
+    example: list[str] = []
+    threshold: str = "auto"
+    cosine: str = ""
+    language: str = ""
+    pseudo_feedback: bool = False
+
+    @field_validator("query", "rule", "example")
+    @classmethod
+    def _plain_line_ends(cls, typed: str | list[str]) -> str | list[str]:
+        if isinstance(typed, str):
+            return typed.replace("\r\n", "\n")
+        return [text.replace("\r\n", "\n") for text in typed if text.strip()]
+
+    @classmethod
+    def of(cls, profile: Profile) -> "Draft":
+        fixed = not isinstance(profile.threshold, str)
+        return cls(
+            query=profile.query or "",
+            rule=profile.rule or "",
+            example=list(profile.examples[:EXAMPLES]),
+            threshold="fixed" if fixed else str(profile.threshold),
+            cosine=str(profile.threshold) if fixed else "",
+            language=profile.language or "",
+            pseudo_feedback=profile.pseudo_feedback,
+        )
+
+    @property
+    def blank(self) -> bool:
+        return not (self.query.strip() or self.rule.strip() or self.example)
+
+    def profile(self, stored: Profile | None, name: str) -> Profile:
+        """What the form lacks, such as metadata, stays as it is in `stored`."""
+        if self.threshold == "fixed" and not self.cosine.strip():
+            raise InputError("a fixed threshold needs a score from 0 to 1")
+        fields = (stored.model_dump() if stored else {"id": name}) | {
+            "query": self.query,
+            "rule": self.rule,
+            "examples": [*self.example, *(stored.examples[EXAMPLES:] if stored else ())],
+            "threshold": self.cosine if self.threshold == "fixed" else self.threshold,
+            "language": self.language,
+            "pseudo_feedback": self.pseudo_feedback,
+        }
+        try:
+            return Profile.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(causes(error)) from None
+
+
+Typed = Annotated[Draft, Form()]
+
+
+@router.get("/edit")
+def editor_page(
+    request: Request, user: User, service: Service, profile: str | None = None, query: str = ""
+) -> Response:
+    stored = _stored(service, user.name, profile)
+    draft = Draft.of(stored) if stored else Draft(query=query)
+    return preview_draft(request, user, service, draft, profile)
+
+
+@router.post("/preview")
+def preview_draft(
+    request: Request, user: User, service: Service, draft: Typed, profile: str | None = None
+) -> Response:
+    stored = _stored(service, user.name, profile)
+    if draft.blank:
+        return _editor(request, draft, stored)
+    try:
+        tried = draft.profile(stored, "(preview)")
+        preview = service.preview(tried, owner=user.name, limit=PREVIEWED)
+    except InputError as error:
+        return _editor(request, draft, stored, error)
+    cards = Inbox(service, user.name).cards((hit.document_id for hit in preview.hits), tried)
+    return _editor(request, draft, stored, preview=preview, cards=cards)
+
+
+@router.post("/edit")
+def save_profile(
+    request: Request, user: User, service: Service, draft: Typed, profile: str | None = None
+) -> Response:
+    stored = _stored(service, user.name, profile)
+    try:
+        made = draft.profile(stored, "" if stored else _new_name(service, user.name, draft))
+        service.subscribe(made, owner=user.name)
+    except InputError as error:
+        return _editor(request, draft, stored, error, status=422)
+    return redirect(address("/profiles/view", profile=made.id))
+
+
+def _stored(service: FilterService, owner: str, profile_id: str | None) -> Profile | None:
+    return None if profile_id is None else service.profile(profile_id, owner=owner)
+
+
+def _new_name(service: FilterService, owner: str, draft: Draft) -> str:
+    """The typed one, or else the first words. Never one in use: that profile would be replaced."""
+    if typed := draft.title.strip():
+        try:
+            service.profile(typed, owner=owner)
+        except NotFoundError:
+            return typed
+        raise InputError(f"you already have a profile named {typed!r}")
+    about = draft.query.strip() or draft.rule.strip() or "".join(draft.example[:1])
+    words = (re.sub(r'["“”()\x00-\x1f\x7f-\x9f]', "", word) for word in about.split()[:4])
+    stem = " ".join(words)[:60].strip().removesuffix(" OR").removesuffix(" AND") or "profile"
+    return service.unused_profile_id(stem, owner=owner)
+
+
+def _editor(
+    request: Request,
+    draft: Draft,
+    stored: Profile | None,
+    error: InputError | None = None,
+    **context: Any,
+) -> Response:
+    fault = error if isinstance(error, RuleError) else None
+    context |= {"draft": draft, "stored": stored, "error": error, "fault": fault}
+    return render(request, "profiles/editor.html", **context)

@@ -1,0 +1,68 @@
+"""The page on which an administrator manages feeds."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response, UploadFile
+
+from filter_service.errors import InputError
+from filter_service.feeds import Feeds
+from filter_service.web.api.feeds import Managed
+from filter_service.web.rendering import redirect, render
+
+router = APIRouter(prefix="/feeds")
+
+Text = Annotated[str, Form()]
+Ticked = Annotated[bool, Form()]
+
+
+def _page(request: Request, feeds: Feeds, **context: Any) -> Response:
+    listed = sorted(feeds.all(), key=lambda feed: (not feed.failures, feed.name.lower()))
+    status = 422 if context.get("error") else 200
+    return render(request, "feeds/list.html", status=status, feeds=listed, **context)
+
+
+@router.get("")
+def overview(request: Request, feeds: Managed) -> Response:
+    return _page(request, feeds)
+
+
+@router.post("")
+def add(request: Request, feeds: Managed, url: Text, full_text: Ticked = False) -> Response:
+    try:
+        feed = feeds.add(url, full_text=full_text)
+    except InputError as error:
+        return _page(request, feeds, error=error, typed=url)
+    return _page(request, feeds, done=f"Following {feed.name}. Its next new entry can alert.")
+
+
+@router.post("/opml")
+def import_opml(request: Request, feeds: Managed, opml: UploadFile) -> Response:
+    try:
+        outcome = feeds.import_opml(opml.file.read())
+    except InputError as error:
+        return _page(request, feeds, error=error)
+    done = f"Added: {outcome.added:,}. Known already: {outcome.known:,}."
+    return _page(request, feeds, done=done, refused=outcome.refused)
+
+
+@router.post("/{number}")
+def change(
+    request: Request, feeds: Managed, number: int, name: Text = "", full_text: Ticked = False
+) -> Response:
+    try:
+        feeds.change(number, name=name, full_text=full_text)
+    except InputError as error:
+        return _page(request, feeds, error=error)
+    return redirect(f"/feeds#feed-{number}")
+
+
+@router.post("/{number}/poll")
+def poll(feeds: Managed, number: int) -> Response:
+    feeds.poll([number])
+    return redirect(f"/feeds#feed-{number}")
+
+
+@router.post("/{number}/remove")
+def remove(feeds: Managed, number: int) -> Response:
+    feeds.remove(number)
+    return redirect("/feeds")

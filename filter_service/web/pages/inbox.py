@@ -1,0 +1,55 @@
+"""The inbox, and what a reader does in it: vote and mark as read."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Request, Response
+
+from filter_service.inbox import Choice
+from filter_service.model.alert import VOTES, VoteName
+from filter_service.web.access import MyInbox, Service, User
+from filter_service.web.api.destinations import Mine
+from filter_service.web.api.shapes import AlertId
+from filter_service.web.rendering import address, redirect, render
+
+router = APIRouter()
+
+Back = Annotated[str, Form()]
+
+
+@router.get("/")
+def inbox_page(
+    request: Request, inbox: MyInbox, destinations: Mine, choice: Annotated[Choice, Query()]
+) -> Response:
+    def link(to: Choice) -> str:
+        return address("/", **to.model_dump(exclude_defaults=True))
+
+    page, notices = vars(inbox.page(choice)), destinations.notices()
+    return render(request, "inbox/inbox.html", choice=choice, link=link, notices=notices, **page)
+
+
+@router.post("/inbox/vote")
+def vote_in_inbox(
+    user: User,
+    service: Service,
+    inbox: MyInbox,
+    profile: str,
+    document: str,
+    vote: Annotated[VoteName, Form()] = "up",
+    back: Back = "/",
+) -> Response:
+    service.feedback(profile, document, VOTES[vote], owner=user.name)
+    return mark_read(inbox, document, back)
+
+
+@router.post("/inbox/read")
+def mark_read(inbox: MyInbox, document: str, back: Back = "/") -> Response:
+    inbox.mark_read(document)
+    return redirect(back)
+
+
+@router.post("/inbox/read-all")
+def mark_all_read(
+    inbox: MyInbox, last: Annotated[AlertId, Form()], profile: str | None = None, back: Back = "/"
+) -> Response:
+    inbox.mark_all_read(last, profile)
+    return redirect(back)

@@ -1,0 +1,99 @@
+"""Browsing profiles, and a profile's own page."""
+
+import heapq
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from filter_service.model import Profile
+from filter_service.web.access import MyInbox, Service, User
+from filter_service.web.rendering import address, redirect, render
+
+router = APIRouter(prefix="/profiles")
+
+PAGE = 50
+SHOWN = 5
+"""The documents in each list of a profile's page."""
+
+
+@router.get("")
+def profiles_page(
+    request: Request,
+    user: User,
+    service: Service,
+    inbox: MyInbox,
+    search: str = "",
+    after: str | None = None,
+) -> Response:
+    found = list(service.profiles(owner=user.name, search=search, after=after, limit=PAGE + 1))
+    return render(
+        request,
+        "profiles/list.html",
+        profiles=found[:PAGE],
+        unread=inbox.unread(each.id for each in found),
+        total=service.count_profiles(owner=user.name),
+        search=search,
+        after=after,
+        more=len(found) > PAGE,
+    )
+
+
+@router.get("/topics")
+def topics_page(request: Request, _: User, service: Service) -> Response:
+    return render(request, "profiles/topics.html", topics=service.clusters())
+
+
+@router.get("/view")
+def profile_page(
+    request: Request, user: User, service: Service, inbox: MyInbox, profile: str
+) -> Response:
+    shown, activity = service.profile(profile, owner=user.name), inbox.activity(profile, SHOWN)
+    cast = list(service.votes(profile, owner=user.name))
+    votes = {vote.document_id: vote.relevant for vote in cast}
+    voted = heapq.nlargest(SHOWN, cast, key=lambda vote: vote.created)
+    # A new profile has had no alerts yet, but can already learn from what it would have got.
+    earlier = [] if activity.latest else service.preview(shown, owner=user.name, limit=SHOWN).hits
+    missed = service.near_misses(profile, owner=user.name, limit=SHOWN)
+    return render(
+        request,
+        "profiles/profile.html",
+        profile=shown,
+        words=service.learned_words(profile, owner=user.name, limit=24),
+        votes=list(votes.values()),
+        earlier=inbox.cards((hit.document_id for hit in earlier), shown, votes),
+        missed=inbox.cards((hit.document_id for hit in missed), shown, votes),
+        voted=inbox.cards((vote.document_id for vote in voted), shown, votes),
+        **vars(activity),
+    )
+
+
+@router.post("/tune")
+def tune_profile(
+    user: User,
+    service: Service,
+    profile: str,
+    paused: Annotated[bool | None, Form()] = None,
+    sensitivity: Annotated[float | None, Form(ge=-3, le=3, allow_inf_nan=False)] = None,
+    back: Annotated[str, Form()] = "",
+) -> Response:
+    asked = {"paused": paused, "sensitivity": sensitivity}
+    changes = {name: value for name, value in asked.items() if value is not None}
+    changed: Profile = service.profile(profile, owner=user.name).model_copy(update=changes)
+    service.subscribe(changed, owner=user.name)
+    return redirect(back or address("/profiles/view", profile=profile))
+
+
+@router.get("/remove")
+def confirm_profile_removal(
+    request: Request, user: User, service: Service, profile: str
+) -> Response:
+    shown = service.profile(profile, owner=user.name)
+    return render(request, "profiles/remove.html", profile=shown)
+
+
+@router.post("/remove")
+def remove_profile(
+    user: User, service: Service, profile: str, erase: Annotated[bool, Form()] = False
+) -> Response:
+    service.unsubscribe(profile, owner=user.name, erase=erase)
+    return redirect("/profiles")
