@@ -2,18 +2,20 @@
 
 import gzip
 import json
-from contextlib import closing
+from pathlib import Path
 
+import psycopg
 import pytest
 import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
 from standardwebhooks import Webhook
 
 from filter_service import Document, FilterService, Settings
 from filter_service.accounts import Accounts
 from filter_service.cli.demo import load_sample
-from filter_service.db.backup import copy_database
-from filter_service.db.database import Database
-from filter_service.db.schema import documents, profiles
+from filter_service.db.migrations import VERSION_TABLE
+from filter_service.db.schema import documents, metadata, profiles
 from filter_service.errors import NotFoundError
 from filter_service.feeds import Feeds, stored
 from tests.delivery.office import SETTINGS, Office
@@ -33,13 +35,21 @@ def facts(release):
 
 
 @pytest.fixture
-def old(release, tmp_path, database):
-    saved = tmp_path / "saved.db"
-    saved.write_bytes(gzip.decompress((FOLDER / f"{release}.db.gz").read_bytes()))
-    with FilterService.open(saved) as migrated, closing(Database(database)) as target:
-        copy_database(migrated.database, target)
+def old(release, database):
+    if database.startswith("postgresql"):
+        with psycopg.connect(database) as connection:
+            connection.execute(gzip.decompress((FOLDER / f"{release}.sql.gz").read_bytes()))
+    else:
+        Path(database).write_bytes(gzip.decompress((FOLDER / f"{release}.db.gz").read_bytes()))
     with FilterService.open(database, Settings(**SETTINGS)) as service:
         yield service
+
+
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
+def test_the_migrations_lead_to_the_declared_tables(old):
+    with old.database.read() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, metadata) == []
 
 
 def test_it_shows_all_that_it_showed(old, facts):

@@ -5,6 +5,7 @@ Run it once for each release. Later ones keep the files as they are.
 
 import gzip
 import json
+import subprocess
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -26,6 +27,7 @@ from tests.delivery.office import SETTINGS, Office
 from tests.doubles.mailbox import Mailbox
 from tests.doubles.receiver import Receiver
 from tests.feeds.site import Site, item
+from tests.servers.postgres import Postgres
 
 FOLDER = Path(__file__).parent
 USERS = "admin", "reader"
@@ -102,6 +104,15 @@ def shown(service):
     return to_jsonable_python(view | {"rows": [rows]})
 
 
+def dumped(service):
+    """The same database on PostgreSQL, as statements that need no psql."""
+    with Postgres() as server, server.database() as url:
+        service.copy_to(url)
+        command = [server.programs / "pg_dump", "--inserts", "--no-owner", url]
+        lines = subprocess.check_output(command).split(b"\n")
+    return b"\n".join(line for line in lines if not line.startswith((b"\\restr", b"\\unrestr")))
+
+
 def main():
     name = version("filter-service")
     with TemporaryDirectory() as folder, Site() as site, Receiver() as hooks, Mailbox() as mailbox:
@@ -109,6 +120,7 @@ def main():
         with FilterService.open(Path(folder, "live.db"), settings) as service:
             facts = {"token": live(service, site, hooks, mailbox), "shown": shown(service)}
             service.back_up(Path(folder, "saved.db"))
+            (FOLDER / f"{name}.sql.gz").write_bytes(gzip.compress(dumped(service)))
         (FOLDER / f"{name}.db.gz").write_bytes(gzip.compress(Path(folder, "saved.db").read_bytes()))
     (FOLDER / f"{name}.json.gz").write_bytes(gzip.compress(json.dumps(facts).encode()))
     print(facts["shown"]["rows"])

@@ -1,16 +1,19 @@
-"""Brings a database to this release's schema."""
+"""Gives a new database the schema, and brings an earlier release's up to it."""
 
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Column, Connection, MetaData, String, Table, inspect, select, text
 
+from filter_service.db import schema
 from filter_service.db.database import Database
 from filter_service.errors import InputError, StoreError, UnavailableError
+from filter_service.model import ADMIN
 
 VERSION_TABLE = "filter_service_version"
+_version = Table(VERSION_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))
 _FOLDER = Path(__file__).parent
 _REVISIONS = sorted(path.name[:4] for path in (_FOLDER / "versions").glob("[0-9]*.py"))
 _ALEMBIC = threading.Lock()  # its `op` and `context` are globals
@@ -22,7 +25,8 @@ def migrate(database: Database, *, create: bool = True) -> None:
     if revision is None and not create:
         raise InputError(f"the database {database} is empty")
     if revision != _REVISIONS[-1]:
-        _upgrade(database)
+        with database.write() as connection:  # another process may have come first
+            (_upgrade if _revision(database, connection) else _create)(connection)
     # SQLite does not wait for this lock, which others who open a new file are likely to hold.
     for _ in range(200):
         with suppress(UnavailableError):
@@ -31,13 +35,28 @@ def migrate(database: Database, *, create: bool = True) -> None:
     return database.use_wal()
 
 
-def _upgrade(database: Database) -> None:
+def _create(connection: Connection) -> None:
+    schema.metadata.create_all(connection, checkfirst=False)
+    _version.create(connection)
+    connection.execute(_version.insert().values(version_num=_REVISIONS[-1]))
+    zeros = {column.name: 0 for column in schema.counters.c if not column.nullable}
+    connection.execute(schema.counters.insert().values(zeros))
+    connection.execute(schema.owners.insert().values(name=ADMIN))
+    if connection.dialect.name == "postgresql":
+        # By default every row over 2 kB is compressed, slowly and under the write lock.
+        connection.execute(text("ALTER TABLE documents SET (toast_tuple_target = 8160)"))
+        methods = text("SELECT enumvals FROM pg_settings WHERE name = 'default_toast_compression'")
+        for column in ("body", "terms") if "lz4" in (connection.scalar(methods) or ()) else ():
+            connection.execute(text(f"ALTER TABLE documents ALTER {column} SET COMPRESSION lz4"))
+
+
+def _upgrade(connection: Connection) -> None:
     from alembic import command  # slow to import, and seldom needed
     from alembic.config import Config
 
-    with _ALEMBIC, database.write() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    with _ALEMBIC:
         command.upgrade(config, "head")
 
 
@@ -47,7 +66,7 @@ def _revision(database: Database, connection: Connection) -> str | None:
         return None
     if VERSION_TABLE not in tables:
         raise StoreError(f"{database} holds another program's tables; name an empty database")
-    revision: str = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    revision: str | None = connection.scalar(select(_version))
     if revision not in _REVISIONS:
         raise StoreError(f"{database} was written by a newer release; upgrade filter-service")
     return revision
