@@ -184,7 +184,7 @@ def _find(connection: Connection, name: str) -> AnyRow | None:
 def _get(connection: Connection, name: str) -> Account:
     if _NAME.fullmatch(name.lower()) and (row := _find(connection, name.lower())):
         return _account(row)
-    raise NotFoundError(f"no user {name!r}")
+    raise NotFoundError(f"no user has the name {name!r}")
 
 
 def _add(connection: Connection, name: str, role: Role) -> bool:

@@ -143,7 +143,7 @@ def faulty_analysis(monkeypatch):
     analyse = Analyzer.documents
 
     def documents(self, batch):
-        if any("trap" in document.text for document in batch):
+        if any("trap" in text.body for text in batch):
             raise ZeroDivisionError("a defect")
         return analyse(self, batch)
 
