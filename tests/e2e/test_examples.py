@@ -137,7 +137,8 @@ def test_the_readme(terminal, run):
 
 
 def test_the_command_line(terminal, run):
-    everyday, transfer = blocks("docs/command-line.md", "sh")
+    everyday, _remote = blocks("docs/command-line.md", "sh")
+    _backup, _move, transfer, _prune = blocks("docs/operations.md", "sh")
     assert '"document_id":"n55"' in terminal.run(everyday)
     run("users", "add", "desk")
     run("users", "add", "desk", "--db", "other.db")
@@ -150,12 +151,13 @@ def test_the_command_line(terminal, run):
 
 def test_the_api(terminal):
     Path("profiles.jsonl").write_text('{"id": "42/oil", "query": "oil", "metadata": {"user": 42}}')
-    everyday, many_users, remote = blocks("docs/http.md", "sh")
+    everyday, many_users = blocks("docs/http.md", "sh")
+    _everyday, remote = blocks("docs/command-line.md", "sh")
     everyday, stream = everyday.replace("curl -s", "curl -s --fail").strip().rsplit("\n", 1)
     assert '"document_id":"d1"' in terminal.run(everyday)
     assert terminal.run(f"{stream} --max-time 3 || test $? = 28").startswith("id: 1")
     assert '"id":"42/oil"' in terminal.run(many_users)
-    (export,) = blocks("docs/inbox.md", "sh")
+    _start, export = blocks("docs/inbox.md", "sh")
     assert "title" in terminal.run(export.replace("curl", "curl --fail")).lower()
     remote, follow = remote.strip().rsplit("\n", 1)
     terminal.run(f"export FILTER_SERVICE_DB=\n{remote}")
@@ -183,6 +185,12 @@ def test_notifications(terminal, run, site, mailbox):
     assert names["event"]["data"]["profile_id"] == "oil"
 
 
+def test_profiles_and_rules(terminal, run):
+    run("publish", "news.jsonl", "--history")
+    for block in blocks("docs/profiles.md", "sh") + blocks("docs/rules.md", "sh"):
+        assert terminal.run(block.replace("DOCUMENT", "n01"))
+
+
 def test_learning(terminal, run):
     run("publish", "news.jsonl")
     assert '"word"' in terminal.run(blocks("docs/learning.md", "sh")[0].replace("DOCUMENT", "n01"))
@@ -192,7 +200,7 @@ def test_operations(terminal, run, postgres_url, monkeypatch):
     monkeypatch.setenv("RESTORED", postgres_url)
     run("subscribe", "tidal power")
     alerts = run("publish", "news.jsonl").rows
-    backup, _move, prune = blocks("docs/operations.md", "sh")
+    backup, _move, _transfer, prune = blocks("docs/operations.md", "sh")
     terminal.local["/backups/"] = ""
     terminal.run(re.sub(r"postgresql://\S+", "$RESTORED", backup))
     assert run("alerts", "--db", postgres_url).rows == alerts
