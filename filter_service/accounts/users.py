@@ -13,7 +13,7 @@ from filter_service.accounts import credentials
 from filter_service.accounts.credentials import Kind
 from filter_service.core import FilterService, owners
 from filter_service.db.dialects import AnyRow, upsert
-from filter_service.db.schema import destinations, read_marks, read_stories, users
+from filter_service.db.schema import destinations, notices, read_marks, read_stories, users
 from filter_service.errors import InputError, NotFoundError
 from filter_service.model import ADMIN
 from filter_service.model.account import Account, Caller, Role, Scope, Token
@@ -94,7 +94,7 @@ class Accounts:
             if name == ADMIN:
                 raise InputError(f"{ADMIN!r} cannot be removed")
             credentials.revoke_all(connection, name, "token", "session", "link")
-            for table in destinations, read_marks, read_stories:
+            for table in destinations, notices, read_marks, read_stories:
                 connection.execute(table.delete().where(table.c.owner == owners.id_of(name)))
         # The user stays listed until all is erased, so an interrupted removal can be repeated.
         self._service.erase_profiles({}, owner=name)

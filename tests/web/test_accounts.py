@@ -8,7 +8,7 @@ from sqlalchemy import select
 from filter_service import Document, Profile
 from filter_service.accounts import Accounts
 from filter_service.db.schema import credentials
-from filter_service.delivery import Destinations
+from filter_service.delivery import Destinations, notices
 
 DOCUMENT = {"id": "d1", "text": "oil"}
 
@@ -65,7 +65,10 @@ def test_removing_a_user_erases_what_they_had(server, service, admin):
     service.publish(Document(**DOCUMENT))
     desk.delete("/v1/profiles/gone")
     assert desk.post("/v1/destinations", json={"kind": "atom"}).status_code == 201
+    with service.database.write() as connection:
+        notices.raise_notice(connection, "desk", "mail", "Not reaching desk@example.org", "Full.")
     assert admin.delete("/v1/users/desk").status_code == 204
+    assert Destinations(service, "desk").notices() == []
     assert (desk.get("/v1/me").status_code, browser.get("/v1/me").status_code) == (401, 401)
     assert server.client(None).get(link).status_code == 401
     assert list(service.alerts(owner=None)) == list(service.profiles(owner="desk")) == []
