@@ -164,6 +164,10 @@ OPML = """<?xml version="1.0" encoding="{}"?>
         ("\n\n" + OPML.format("UTF-8")).encode(),
         OPML.format("UTF-16").encode("utf-16"),
         OPML.format("ISO-8859-1").encode("latin-1"),
+        OPML.format("UTF-16").encode("utf-16-be"),
+        OPML.format("UTF-16").encode(),
+        OPML.format("UTF-8").encode("cp1252"),
+        OPML.format("unknown").encode(),
     ],
 )
 def test_opml_is_read_as_readers_save_it(content):
