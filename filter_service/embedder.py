@@ -36,11 +36,12 @@ class Embedder:
         self._threads = threads
         self._first_token = _options(folder / _POOLING).get("pooling_mode_cls_token", False)
 
+        # Find the special tokens, such as [CLS] and [SEP], that frame each chunk.
         bare, framed = self._tokens("a").tolist(), self._tokens("a", framed=True).tolist()
         start = framed.index(bare[0])
         self._opening, self._closing = framed[:start], framed[start + len(bare) :]
         longest = _options(folder / _LENGTH).get("max_seq_length", CHUNK_TOKENS)
-        self._room = min(longest, CHUNK_TOKENS) - (len(framed) - len(bare))
+        self._chunk_tokens = min(longest, CHUNK_TOKENS) - (len(framed) - len(bare))
         self.dimensions = len(self._pooled(np.array(framed)))
 
     def __call__(self, texts: Sequence[str]) -> Floats:
@@ -56,7 +57,7 @@ class Embedder:
         tokens = self._tokens(text)
         if not len(tokens):
             return np.zeros(self.dimensions, np.float32)
-        chunks = np.array_split(tokens, -(-len(tokens) // self._room))
+        chunks = np.array_split(tokens, -(-len(tokens) // self._chunk_tokens))
         read = np.linspace(0, len(chunks) - 1, min(len(chunks), MOST_CHUNKS)).round().astype(int)
         framed = [np.r_[self._opening, chunks[at], self._closing].astype(np.int64) for at in read]
         return _unit(np.sum([self._pooled(chunk) for chunk in framed], axis=0))

@@ -1,7 +1,7 @@
 """The one HTTP client for addresses that users supply: feeds, webhooks and chat.
 
-It resolves each host itself, judges the answers and dials those very addresses, so neither a
-redirect nor a name that changes its answer reaches a private network.
+It guards against SSRF: it resolves each host, checks the addresses and connects to those. So no
+redirect and no DNS rebinding reaches a private network.
 """
 
 import asyncio
@@ -80,7 +80,7 @@ def resolve(host: str, allowed: Networks) -> list[str]:
 
 
 def refuse_private(host: str, allowed: Networks) -> None:
-    """Tell a user early. A host that cannot be found passes: it may exist tomorrow."""
+    """Refuse a private host as it is entered. One that is not found passes: it may exist later."""
     try:
         resolve(host, allowed)
     except PrivateAddressError:

@@ -7,15 +7,19 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, bindparam, exists, select
+from sqlalchemy import Connection, bindparam, exists, select
 
 from filter_service.db.schema import credentials, users
+from filter_service.model import ADMIN
 from filter_service.model.account import Caller, Scope, Token
 
 Kind = Literal["token", "session", "link"]
 
+_FROM_SETTINGS = "FILTER_SERVICE_ADMIN_TOKEN"
+
 c = credentials.c
 _LIVE = c.expires.is_(None) | (c.expires > bindparam("now", callable_=lambda: int(time.time())))
+_REVOKE = credentials.update().values(expires=0)
 _CALLER = (
     select(users.c.name, users.c.role, c.scope, c.id)
     .join_from(credentials, users)
@@ -35,7 +39,7 @@ def issue(
     lifetime: int | None = None,
     secret: str | None = None,
 ) -> str:
-    """Gives the secret, which is a new one unless it was given."""
+    """Store a credential and return its secret, which is generated unless it is given."""
     now, secret = int(time.time()), secret or "fs_" + secrets.token_urlsafe(32)
     # Revoked tokens stay, so that one still named in the settings does not come back to life.
     connection.execute(credentials.delete().where(c.kind != "token", ~_LIVE))
@@ -58,12 +62,20 @@ def find_caller(connection: Connection, secret: str, kind: Kind) -> Caller | Non
     return Caller(*row) if row else None
 
 
-def was_issued(connection: Connection, secret: str) -> bool:
-    return bool(connection.scalar(select(exists().where(c.digest == _digest(secret)))))
+def ensure_admin_token(connection: Connection, configured: str | None) -> tuple[bool, str | None]:
+    """Return whether the administrator never had a token, and the secret if one is generated.
 
-
-def ever_had_token(connection: Connection, user: str) -> bool:
-    return bool(connection.scalar(select(exists().where(c.user_name == user, c.kind == "token"))))
+    A configured secret replaces the one that was configured before.
+    """
+    first = not connection.scalar(select(exists().where(c.user_name == ADMIN, c.kind == "token")))
+    if not configured:
+        return first, issue(connection, ADMIN, "token", name="first start") if first else None
+    if not connection.scalar(select(exists().where(c.digest == _digest(configured)))):
+        for token in tokens(connection, ADMIN):
+            if token.name == _FROM_SETTINGS:
+                revoke(connection, token.id)
+        issue(connection, ADMIN, "token", name=_FROM_SETTINGS, secret=configured)
+    return first, None
 
 
 def tokens(connection: Connection, user: str | None) -> list[Token]:
@@ -79,16 +91,12 @@ def still_valid(connection: Connection, ids: Collection[int]) -> set[int]:
 
 
 def revoke(connection: Connection, credential: int) -> None:
-    """With the sessions that it opened."""
-    _expire(connection, (c.id == credential) | (c.parent == credential))
+    """Revoke a credential and the sessions that were opened with it."""
+    connection.execute(_REVOKE.where((c.id == credential) | (c.parent == credential)))
 
 
 def revoke_all(connection: Connection, user: str, *kinds: Kind) -> None:
-    _expire(connection, (c.user_name == user) & c.kind.in_(kinds))
-
-
-def _expire(connection: Connection, chosen: ColumnElement[bool]) -> None:
-    connection.execute(credentials.update().where(chosen).values(expires=0))
+    connection.execute(_REVOKE.where(c.user_name == user, c.kind.in_(kinds)))
 
 
 def _digest(secret: str) -> bytes:

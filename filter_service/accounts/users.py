@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from filter_service.accounts import credentials
 from filter_service.accounts.credentials import Kind
 from filter_service.core import FilterService, owners
-from filter_service.db.dialects import AnyRow, upsert
+from filter_service.db.dialects import upsert
 from filter_service.db.schema import destinations, notices, read_marks, read_stories, users
 from filter_service.errors import InputError, NotFoundError
 from filter_service.model import ADMIN
@@ -23,8 +23,6 @@ SESSION_SECONDS = 30 * 86400
 MAX_TOKENS = 1000
 
 _NAME = re.compile(r"[^\W_][\w.@+-]{0,99}")
-_FROM_SETTINGS = "FILTER_SERVICE_ADMIN_TOKEN"
-_PRESENT = select(users).where(users.c.role.is_not(None))
 
 
 class Accounts:
@@ -32,34 +30,23 @@ class Accounts:
         self._service = service
         self._database = service.database
         self.revocations = 0
-        """Moves whenever this object ends a credential, so that open streams look again."""
+        """Rises whenever this object revokes a credential, so that open streams check theirs."""
         with self._database.read() as connection:
-            if _find(connection, ADMIN):
+            if _present(connection, users.c.name == ADMIN):
                 return
         with self._database.write() as connection:
             _add(connection, ADMIN, "admin")
 
     def start(self) -> tuple[bool, str | None]:
-        """Give the administrator a token: (is this the first start, the token if one was made).
-
-        The token in the settings replaces the one that was there at the last start.
-        """
+        """Return whether this is the first start, and the administrator's token if one was made."""
         configured = self._service.settings.admin_token
         secret = configured.get_secret_value().strip() if configured else None
         with self._database.write() as connection:
-            first = not credentials.ever_had_token(connection, ADMIN)
-            if first and not secret:
-                return first, credentials.issue(connection, ADMIN, "token", name="first start")
-            if secret and not credentials.was_issued(connection, secret):
-                for token in credentials.tokens(connection, ADMIN):
-                    if token.name == _FROM_SETTINGS:
-                        credentials.revoke(connection, token.id)
-                credentials.issue(connection, ADMIN, "token", name=_FROM_SETTINGS, secret=secret)
-        return first, None
+            return credentials.ensure_admin_token(connection, secret)
 
     def users(self) -> list[Account]:
         with self._database.read() as connection:
-            return list(map(_account, connection.execute(_PRESENT.order_by(users.c.name))))
+            return _present(connection)
 
     def user(self, name: str) -> Account:
         with self._database.read() as connection:
@@ -73,7 +60,7 @@ class Accounts:
                 "letter or digit"
             )
         with self._database.write() as connection:
-            if _find(connection, name):
+            if _present(connection, users.c.name == name):
                 raise InputError(f"the user {name!r} exists already")
             if not _add(connection, name, role):
                 raise InputError(f"{name!r} was the name of a removed user; choose another")
@@ -139,7 +126,7 @@ class Accounts:
 
     def sign_in(self, secret: str, kind: Kind) -> str | None:
         """Trade a link, which is then spent, or a full token for a session's secret."""
-        if not self.identify(secret, kind):  # a stranger never gets to take the write lock
+        if not self.identify(secret, kind):  # so that a wrong secret never takes the write lock
             return None
         with self._database.write() as connection:
             caller = credentials.find_caller(connection, secret, kind)
@@ -162,7 +149,7 @@ class Accounts:
             credentials.revoke_all(connection, user, "session", "link")
 
     def still_valid(self, ids: Collection[int]) -> set[int]:
-        """Which of these credentials have been neither revoked nor outlived."""
+        """Return those of these credentials that are neither revoked nor expired."""
         with self._database.read() as connection:
             return credentials.still_valid(connection, ids)
 
@@ -173,22 +160,21 @@ class Accounts:
         self.revocations += 1
 
 
-def _account(row: AnyRow) -> Account:
-    return Account(row.name, row.role, datetime.fromtimestamp(row.created, UTC))
-
-
-def _find(connection: Connection, name: str) -> AnyRow | None:
-    return connection.execute(_PRESENT.where(users.c.name == name)).first()
+def _present(connection: Connection, *chosen: ColumnElement[bool]) -> list[Account]:
+    query = select(users).where(users.c.role.is_not(None), *chosen).order_by(users.c.name)
+    rows = connection.execute(query)
+    return [Account(row.name, row.role, datetime.fromtimestamp(row.created, UTC)) for row in rows]
 
 
 def _get(connection: Connection, name: str) -> Account:
-    if _NAME.fullmatch(name.lower()) and (row := _find(connection, name.lower())):
-        return _account(row)
+    folded = name.lower()
+    if _NAME.fullmatch(folded) and (found := _present(connection, users.c.name == folded)):
+        return found[0]
     raise NotFoundError(f"no user has the name {name!r}")
 
 
 def _add(connection: Connection, name: str, role: Role) -> bool:
-    """False if the name is or was in use."""
+    """Add a user, or return False if the name is or was in use."""
     insert = upsert(connection, users).values(name=name, role=role, created=int(time.time()))
     return connection.scalar(insert.on_conflict_do_nothing().returning(users.c.name)) is not None
 

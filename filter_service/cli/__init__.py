@@ -29,7 +29,6 @@ MODULES = (
     "feeds",
     "destinations",
     "worker",
-    "transfer",
     "maintenance",
 )
 
@@ -70,15 +69,15 @@ def _command() -> Any:
     for name in MODULES:
         app.add_typer(import_module(f"{__name__}.{name}").app)
     root = typer.main.get_command(app)
-    _share({option.name: option for option in root.params}, root)
+    _add_shared_options({option.name: option for option in root.params}, root)
     return root
 
 
-def _share(options: dict[Any, Any], group: Any) -> None:
+def _add_shared_options(options: dict[Any, Any], group: Any) -> None:
     """Let options stand after a command's name as well as before it."""
     for command in group.commands.values():
         if hasattr(command, "commands"):
-            _share(options, command)
+            _add_shared_options(options, command)
         else:
             own = {flag for option in command.params for flag in option.opts}
             names = ["url", "token", "config"] if "--db" in own else ["config"]

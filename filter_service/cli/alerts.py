@@ -21,7 +21,7 @@ AnyProfile = Annotated[str | None, typer.Argument(metavar="PROFILE", help="Only 
 
 
 def headline(row: Any) -> str:
-    """Of an alert, or of anything else that lists a document."""
+    """Return the title cell of an alert or hit, with a note if it is a duplicate."""
     original = getattr(row, "duplicate_of", None)
     return (f"(same story as {original}) " if original else "") + (row.title or row.url or "")
 

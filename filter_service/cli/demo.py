@@ -50,11 +50,11 @@ def demo(
     # The defaults: variables that are set for a real service must not reach the demo.
     with scratch_database() as db, FilterService.open(db, Settings.model_construct()) as service:
         if inbox:
-            _tell_first_day(service, profiles, _ending_now(first_day))
+            _print_first_day(service, profiles, _ending_now(first_day))
             _serve_second_day(service, second_day, port)
         else:
-            _tell_first_day(service, profiles, first_day)
-            _tell_second_day(service, second_day)
+            _print_first_day(service, profiles, first_day)
+            _print_second_day(service, second_day)
     _step("Now with your own")
     print('  filter-service subscribe "your topic"\n  filter-service publish news.jsonl')
 
@@ -83,7 +83,7 @@ def cast_votes(service: "FilterService", alerts: list["Alert"]) -> list[dict[str
     return votes
 
 
-def _tell_first_day(
+def _print_first_day(
     service: "FilterService", profiles: list["Profile"], first_day: list["Document"]
 ) -> None:
     print("The news here is model-written, about invented organisations. The results are real.")
@@ -103,7 +103,7 @@ def _tell_first_day(
     _table(votes, {"vote": "vote", "document": "document_id", "title": "title"})
 
 
-def _tell_second_day(service: "FilterService", second_day: list["Document"]) -> None:
+def _print_second_day(service: "FilterService", second_day: list["Document"]) -> None:
     # A twin that has had no votes shows what they changed.
     twin = service.profile(TOPIC).model_copy(update={"id": f"{TOPIC}-without-votes"})
     service.subscribe(twin)
@@ -154,7 +154,7 @@ def _serve_second_day(service: "FilterService", second_day: list["Document"], po
 
 
 def _has_desktop() -> bool:
-    """Without one, `webbrowser` would start a text browser in this terminal."""
+    """Without a desktop, `webbrowser` would start a text browser in this terminal."""
     shown = any(os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))
     return shown or sys.platform in ("darwin", "win32")
 

@@ -54,13 +54,14 @@ def add(
     from filter_service.delivery import Destination, Destinations, local_links_note
 
     schedule = schedule or ("weekly" if weekday else "daily" if at else None)
-    fields = _given(profiles, schedule, at, weekday, timezone or get_localzone_name())
+    timezone = timezone or get_localzone_name()
+    fields = _fields(profiles, weekday, schedule=schedule, at=at, timezone=timezone)
     destination = Destination.read({"kind": kind, "address": address, **fields})
     with open_service(db) as service:
-        mine = Destinations(service)
-        added = mine.add(destination)
+        destinations = Destinations(service)
+        added = destinations.add(destination)
         if kind == "email":
-            added = mine.send_now(added.id)
+            added = destinations.send_now(added.id)
         _show([added])
         if kind != "webhook" and (note := local_links_note(service.settings)):
             say(note)
@@ -79,9 +80,9 @@ def add(
 @app.command("list")
 def list_(db: Db = None) -> None:
     """List the destinations with their health."""
-    with _mine(db) as mine:
-        _show(mine.all())
-        for notice in mine.notices():
+    with _destinations(db) as destinations:
+        _show(destinations.all())
+        for notice in destinations.notices():
             say(f"{notice.subject}. {notice.text}")
 
 
@@ -99,16 +100,19 @@ def edit(
     db: Db = None,
 ) -> None:
     """Change what is given, and keep the rest."""
-    changes = _given(profiles, schedule, at, weekday, timezone, address=address, paused=paused)
-    with _mine(db) as mine:
-        _show([mine.change(number, **changes | ({"profiles": None} if all_profiles else {}))])
+    timing = {"schedule": schedule, "at": at, "timezone": timezone}
+    changes = _fields(profiles, weekday, address=address, paused=paused, **timing)
+    if all_profiles:
+        changes["profiles"] = None
+    with _destinations(db) as destinations:
+        _show([destinations.change(number, **changes)])
 
 
 @app.command()
 def remove(number: Id, db: Db = None) -> None:
     """Remove a destination with its log. What it has not been sent yet is dropped."""
-    with _mine(db) as mine:
-        mine.remove(number)
+    with _destinations(db) as destinations:
+        destinations.remove(number)
     say(f"Removed destination {number}.")
 
 
@@ -125,8 +129,8 @@ def confirm(link: str, db: Db = None) -> None:
 @app.command()
 def test(number: Id, db: Db = None) -> None:
     """Send a test now. An unconfirmed address is asked again to confirm."""
-    with _mine(db) as mine:
-        delivery = mine.test(number)
+    with _destinations(db) as destinations:
+        delivery = destinations.test(number)
     if delivery.state != "sent":
         raise FilterServiceError(f"not sent: {delivery.cause}")
     say(f"Sent the {'test' if delivery.purpose == 'test' else 'request to confirm'}.")
@@ -140,16 +144,17 @@ def log(
     db: Db = None,
 ) -> None:
     """List a destination's deliveries, newest first, with the cause of each failure."""
-    with _mine(db) as mine:
+    with _destinations(db) as destinations:
         columns = ("created", "purpose", "state", "attempts", "next_attempt", "cause")
-        show(mine.log(number, state=state, limit=limit), columns, "Nothing has been sent yet.")
+        deliveries = destinations.log(number, state=state, limit=limit)
+        show(deliveries, columns, "Nothing has been sent yet.")
 
 
 @app.command()
 def replay(number: Id, db: Db = None) -> None:
     """Queue what failed again, under the same ids."""
-    with _mine(db) as mine:
-        say(f"Queued again: {mine.replay(number):,}.")
+    with _destinations(db) as destinations:
+        say(f"Queued again: {destinations.replay(number):,}.")
 
 
 @app.command()
@@ -159,8 +164,8 @@ def secret(
     db: Db = None,
 ) -> None:
     """Print a webhook's signing secret, or an Atom feed's private address."""
-    with _mine(db) as mine:
-        destination = mine.rotate(number) if new else mine.get(number)
+    with _destinations(db) as destinations:
+        destination = destinations.rotate(number) if new else destinations.get(number)
     if destination.kind in ("webhook", "atom"):
         typer.echo(destination.secret or destination.address)
     else:
@@ -182,23 +187,16 @@ def send(db: Db = None) -> None:
 
 
 @contextmanager
-def _mine(db: str | None) -> Iterator["Destinations"]:
+def _destinations(db: str | None) -> Iterator["Destinations"]:
     from filter_service.delivery import Destinations
 
     with open_service(db) as service:
         yield Destinations(service)
 
 
-def _given(
-    profiles: list[str] | None,
-    schedule: str | None,
-    at: str | None,
-    weekday: str | None,
-    timezone: str | None,
-    **more: object,
-) -> dict[str, Any]:
-    timing = {"schedule": schedule, "at": at, "weekday": weekday and weekday.lower()}
-    fields = {"profiles": profiles or None, "timezone": timezone, **timing, **more}
+def _fields(profiles: list[str] | None, weekday: str | None, **others: object) -> dict[str, Any]:
+    """The options that were given, as fields of a `Destination`."""
+    fields = {"profiles": profiles or None, "weekday": weekday and weekday.lower(), **others}
     return {name: value for name, value in fields.items() if value is not None}
 
 

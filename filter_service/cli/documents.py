@@ -65,7 +65,7 @@ def match(
     ):
         if not subscribe_files(service, [profiles], refuse, encoding):
             raise InputError(f"no profile could be read from {profiles}")
-        _publish_here(service, paths, refuse, encoding, history=False)
+        _publish_locally(service, paths, refuse, encoding, history=False)
 
 
 @app.command()
@@ -84,7 +84,7 @@ def publish(
     settings = {"fields": pairs(field, "--field"), "date_order": date_order}
     if not server_url(db):
         with Refusals() as refuse, open_service(db, **settings) as service:
-            _publish_here(service, paths, refuse, encoding, history=history)
+            _publish_locally(service, paths, refuse, encoding, history=history)
         return
     with (
         Refusals() as refuse,
@@ -129,22 +129,21 @@ def _unwinding_on_sigterm() -> Iterator[None]:
 def read_batches(
     paths: list[str], settings: "Settings", refuse: Refusals, encoding: str = "utf-8"
 ) -> Generator[list["Document"], None, None]:
-    """The files' documents, under a progress bar."""
+    """Yield the files' documents in batches, under a progress bar."""
     from filter_service.sources.batches import available_batches, full_batches
     from filter_service.sources.files import Reader, can_wait, size_on_disk
 
     reader = Reader(refuse, encoding)
     in_batches = available_batches if can_wait(paths) else full_batches
-    done = shown = 0
+    done = 0
     with progress("Reading", size_on_disk(paths)) as advance:
         for batch in in_batches(reader.documents(paths, settings)):
             yield batch
             done += len(batch)
-            advance(reader.bytes_read - shown, counted(done, "document"))
-            shown = reader.bytes_read
+            advance(0, counted(done, "document"), completed=reader.bytes_read)
 
 
-def _publish_here(
+def _publish_locally(
     service: "FilterService", paths: list[str], refuse: Refusals, encoding: str, *, history: bool
 ) -> None:
     from filter_service.sources.files import can_wait
@@ -165,13 +164,12 @@ def _publish_here(
 def _printing(
     service: "Service", paths: list[str], refuse: Refusals, encoding: str
 ) -> Iterator[tuple[Printer, Iterator[list["Document"]]]]:
-    """The files' batches and a printer for their alerts, with a summary at the end."""
+    """Provide the files' batches and a printer for their alerts, and print a summary at the end."""
     printer, read = Printer(), read_batches(paths, service.settings, refuse, encoding)
     with _unwinding_on_sigterm(), closing(read):
-        yield printer, map(printer.expect, read)
-    summary = (
-        f"{counted(printer.documents, 'document')} read, {counted(printer.alerts, 'new alert')}"
-    )
+        yield printer, map(printer.track, read)
+    documents, alerts = counted(printer.documents, "document"), counted(printer.alerts, "new alert")
+    summary = f"{documents} read, {alerts}"
     say(summary + (f", {refuse.count:,} refused." if refuse.count else "."))
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from filter_service.cli.alerts import ALERT_COLUMNS
 from filter_service.cli.options import Db, open_service
 from filter_service.cli.output import Refusals, counted, progress, say, show
 from filter_service.errors import InputError, NotFoundError
@@ -54,7 +55,6 @@ def poll(
     chosen: Annotated[list[str] | None, typer.Argument(metavar="[ID|URL]...")] = None, db: Db = None
 ) -> None:
     """Fetch all feeds now, or the given ones, and print the new alerts."""
-    from filter_service.cli.alerts import ALERT_COLUMNS
     from filter_service.feeds import Feeds
 
     with open_service(db) as service, Refusals() as refuse:

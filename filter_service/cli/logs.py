@@ -15,7 +15,7 @@ _STANDARD = {*logging.makeLogRecord({}).__dict__, "message", "color_message"}
 # Nothing logs a secret on purpose, but an error's message may quote a token or an address.
 _SECRETS = re.compile(r"\b(?:fs|whsec)_[\w+/=-]{20,}|(?<=://)[^\s/@\"]+(?=@)")
 # At INFO these log whole addresses, and a webhook's address is a secret.
-_TALKATIVE = ("httpx", "httpcore", "urllib3", "apprise", "alembic", "numba", "uvicorn", "aiokafka")
+_NOISY = ("httpx", "httpcore", "urllib3", "apprise", "alembic", "numba", "uvicorn", "aiokafka")
 
 
 class _Formatter(logging.Formatter):
@@ -49,5 +49,5 @@ def configure_logging(settings: "Settings") -> None:
     handler.setFormatter(_Formatter(text=text))
     logging.basicConfig(level=settings.log_level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
-    for name in _TALKATIVE:
+    for name in _NOISY:
         logging.getLogger(name).setLevel(logging.WARNING)

@@ -1,19 +1,50 @@
-"""Commands that look after a database: back it up, move it, prune it, and change its model."""
+"""Commands that look after the data: export, import, back up, copy, prune and rebuild."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from filter_service.cli.options import Db, database_location, load_settings
-from filter_service.cli.output import counted, progress, say
+from filter_service.cli.options import Db, database_location, load_settings, open_service
+from filter_service.cli.output import Refusals, counted, progress, say, write_json
 
 if TYPE_CHECKING:
     from filter_service.core import FilterService
 
 app = typer.Typer()
+
+User = Annotated[str, typer.Option(metavar="NAME", help="Whose they are.")]
+
+
+@app.command()
+def export(user: User = "admin", db: Db = None) -> None:
+    """Print your profiles, votes and alerts, for `import`."""
+    with open_service(db) as service, progress("Exporting") as advance:
+        owner = _owner(service, user)
+        records, written = service.export(owner=owner), 0
+        while chunk := list(islice(records, 200)):
+            write_json(chunk)
+            written += len(chunk)
+            advance(0, counted(written, "record"))
+
+
+@app.command("import")
+def import_(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="From `export`, gzipped or not; - is stdin.")
+    ],
+    user: User = "admin",
+    db: Db = None,
+) -> None:
+    """Add what an export holds and this database lacks."""
+    with Refusals() as refuse, open_service(db) as service:
+        owner = _owner(service, user)
+        added = service.import_(_records(file, refuse), refuse, owner=owner)
+        counts = (counted(added[kind], kind) for kind in ("profile", "vote", "alert"))
+        say(f"Added {', '.join(counts)}.")
 
 
 @app.command()
@@ -85,27 +116,42 @@ def rebuild(
     if weighting is not None:
         changes["weighting"] = None if weighting == "default" else weighting
 
-    with _open(database_location(db), create=True) as service, ExitStack() as bars:
-        advance, shown = bars.enter_context(progress("Rebuilding", 1)), 0.0
+    def report(done: int, total: int) -> None:
+        advance(0, "Switching over" if done >= total else None, completed=done / max(total, 1))
 
-        def report(done: int, total: int) -> None:
-            nonlocal shown
-            share = done / max(total, 1)
-            advance(share - shown, "Switching over" if done >= total else None)
-            shown = share
-
-        try:
+    try:
+        with (
+            _open(database_location(db), create=True) as service,
+            progress("Rebuilding", 1) as advance,
+        ):
             service.rebuild(progress=report, **changes)
-        except KeyboardInterrupt:
-            bars.close()
-            say("Stopped. The database works as before; the same command resumes the rebuild.")
-            raise typer.Exit(130) from None
+    except KeyboardInterrupt:
+        say("Stopped. The database works as before; the same command resumes the rebuild.")
+        raise typer.Exit(130) from None
     say(f"Rebuilt: model {service.settings.model}, language {service.settings.language}.")
 
 
 def _open(location: str, *, create: bool = False) -> "FilterService":
-    """With the database's own settings. A mistyped name must not pass for an empty database."""
+    """Open with the database's own settings. Without `create`, a mistyped name is an error."""
     from filter_service.core import FilterService
     from filter_service.settings import Settings
 
     return FilterService.open(location, Settings.model_construct(), create=create)
+
+
+def _records(file: str, refuse: Refusals) -> Iterator[tuple[str, Any]]:
+    from filter_service.sources.files import Reader, place, size_on_disk
+
+    reader, shown = Reader(refuse), 0
+    with progress("Importing", size_on_disk([file])) as advance:
+        for line, _, record in reader.records(file):
+            yield place(file, line), record
+            if reader.bytes_read > shown:
+                advance(reader.bytes_read - shown)
+                shown = reader.bytes_read
+
+
+def _owner(service: "FilterService", user: str) -> str:
+    from filter_service.accounts import Accounts
+
+    return Accounts(service).user(user.strip()).name

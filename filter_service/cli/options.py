@@ -15,24 +15,24 @@ if TYPE_CHECKING:
     from filter_service.settings import Settings
 
 
-def _remember(context: typer.Context, option: typer.CallbackParam, value: str | None) -> str | None:
+def _export(context: typer.Context, option: typer.CallbackParam, value: str | None) -> str | None:
     """Let an option stand for its variable, FILTER_SERVICE_<NAME>, wherever it was typed."""
     if value is None:
         return None
     name = option.opts[0].removeprefix("--")
     if not value:  # an unset shell variable must not lead to the default database
         raise typer.BadParameter("it is empty")
-    if rival := {"db": "url", "url": "db"}.get(name):
-        if context.meta.setdefault("destination", name) == rival:
+    if opposite := {"db": "url", "url": "db"}.get(name):
+        if context.meta.setdefault("destination", name) == opposite:
             raise typer.BadParameter("give either --db or --url")
-        os.environ.pop(f"FILTER_SERVICE_{rival.upper()}", None)
+        os.environ.pop(f"FILTER_SERVICE_{opposite.upper()}", None)
     os.environ[f"FILTER_SERVICE_{name.upper()}"] = value
     return value
 
 
 def _variable(name: str, metavar: str, help: str, *, passed: bool = False) -> Any:
     return typer.Option(
-        f"--{name}", metavar=metavar, help=help, callback=_remember, expose_value=passed
+        f"--{name}", metavar=metavar, help=help, callback=_export, expose_value=passed
     )
 
 
@@ -72,7 +72,7 @@ def shared_options(
         typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
     ] = False,
 ) -> None:
-    """Each of these acts through its callback."""
+    """Declares the options that every command takes. Each acts through its callback."""
 
 
 def load_settings(**given: Any) -> "Settings":
@@ -112,7 +112,7 @@ def database_location(db: str | None) -> str:
 
 
 def open_service(db: str | None, **settings: Any) -> "FilterService":
-    """The service on its database. Keywords are settings, as for `load_settings`."""
+    """Open the service on its database. Keywords are settings, as for `load_settings`."""
     chosen = load_settings(**settings)
     from filter_service.core import FilterService
 
@@ -120,7 +120,7 @@ def open_service(db: str | None, **settings: Any) -> "FilterService":
 
 
 def server_url(db: str | None) -> str | None:
-    """The server that a command is to work through, if not on a database."""
+    """Return the URL of the server that a command is to use, or None for a database."""
     url = None if db else os.environ.get("FILTER_SERVICE_URL")
     if url and os.environ.get("FILTER_SERVICE_DB"):
         raise InputError(
@@ -130,7 +130,7 @@ def server_url(db: str | None) -> str | None:
 
 
 def reach_service(db: str | None, **settings: Any) -> AbstractContextManager["Service"]:
-    """As `open_service`, or a server's client: for commands that the HTTP API can serve."""
+    """Open the database or, given a URL, a client. For commands that the HTTP API can serve."""
     if not (url := server_url(db)):
         return open_service(db, **settings)
     from filter_service.client import RemoteService

@@ -26,7 +26,7 @@ def printable(text: str) -> str:
 
 
 def say(message: str) -> None:
-    """A message for the person, not for the program that reads the results."""
+    """Write a message to standard error, apart from the results."""
     sys.stderr.write("".join(f"{printable(line)}\n" for line in message.split("\n")))
 
 
@@ -54,7 +54,7 @@ def show(rows: Iterable[Any], columns: Columns, empty: str | None = None) -> Non
 
 
 class Listing:
-    """Rows that come in bursts, under one heading. JSON Lines holds whole rows, not columns."""
+    """Prints rows that come in bursts under one heading. As JSON Lines, rows are printed whole."""
 
     def __init__(self, columns: Columns, *, always_table: bool = False) -> None:
         self._columns = columns if isinstance(columns, Mapping) else {key: key for key in columns}
@@ -98,9 +98,9 @@ class Listing:
                 cell + " " * (2 + max(0, width - cell_len(cell)))
                 for cell, width in zip(cells, self._widths, strict=False)
             )
-            room = max(24, screen - cell_len(start))
-            if cell_len(last) > room and " " in last:
-                last = set_cell_size(last, room - 1) + "…"
+            last_width = max(24, screen - cell_len(start))
+            if cell_len(last) > last_width and " " in last:
+                last = set_cell_size(last, last_width - 1) + "…"
             text.append((start + last).rstrip())
         return text
 
@@ -123,9 +123,9 @@ def _cell(row: Any, source: str | Callable[[Any], object]) -> str:
 
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[..., None]]:
-    """A bar on a terminal. Gives `advance(amount=1, description=None)`."""
+    """A bar on a terminal. Yields `advance(amount=1, description=None, completed=None)`."""
     if not sys.stderr.isatty():
-        yield lambda amount=1, description=None: None
+        yield lambda *_, **__: None
         return
     from rich import progress as bars
     from rich.console import Console
@@ -144,8 +144,8 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
         redirect_stdout=on_terminal(),
     ) as bar:
         task = bar.add_task(description, total=total)
-        yield lambda amount=1, description=None: bar.update(
-            task, advance=amount, description=description
+        yield lambda amount=1, description=None, completed=None: bar.update(
+            task, advance=amount, description=description, completed=completed
         )
 
 

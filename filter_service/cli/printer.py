@@ -12,18 +12,17 @@ if TYPE_CHECKING:
     from filter_service.core import FilterService
     from filter_service.model import Alert, Document
 
-_UNDER_WAY = 4
-"""The most batches that are read but not yet printed."""
+_MAX_UNPRINTED_BATCHES = 4
 
 
 class Printer:
     def __init__(self) -> None:
         self.documents = self.alerts = 0
         self._listing = Listing(ALERT_COLUMNS)
-        self._recent: deque[list[Document]] = deque(maxlen=_UNDER_WAY)
+        self._recent: deque[list[Document]] = deque(maxlen=_MAX_UNPRINTED_BATCHES)
         self._last = 0
 
-    def expect(self, batch: list["Document"]) -> list["Document"]:
+    def track(self, batch: list["Document"]) -> list["Document"]:
         self.documents += len(batch)
         self._recent.append(batch)
         return batch
@@ -34,7 +33,7 @@ class Printer:
 
     @contextmanager
     def following(self, service: "FilterService") -> Iterator[None]:
-        """An interruption can fall between a commit and its printing."""
+        """Print alerts as they commit. On an interrupt, print those committed but not yet shown."""
         self._last = service.last_alert_id()
         service.on_alerts(self.write)
         try:

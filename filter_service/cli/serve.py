@@ -50,20 +50,19 @@ def run_server(
     with listen(settings.host, settings.port if port is None else port) as listener:
         settings.port = listener.getsockname()[1]
         web = create_app(service, [*TASKS, *tasks])
-        first, token = web.state.accounts.start()
+        accounts, url = web.state.accounts, settings.base_url
+        first, token = accounts.start()
         if on_ready:
-            on_ready(web.state.accounts.create_link(ADMIN, settings.base_url))
+            on_ready(accounts.create_link(ADMIN, url))
         elif first and (token or on_terminal()):
             # Not in the log on standard error. A container logs standard output too, so where
             # the operator gave a token, and has another way in, only a terminal gets the link.
-            link = web.state.accounts.create_link(ADMIN, settings.base_url)
-            typer.echo(f"Serving {settings.base_url}\nSign in with this link, once: {link}")
+            link = accounts.create_link(ADMIN, url)
+            typer.echo(f"Serving {url}\nSign in with this link, once: {link}")
             if token:
                 typer.echo(f"The administrator's API token, not shown again: {token}")
         else:
-            typer.echo(
-                f"Serving {settings.base_url}\nFor a sign-in link: filter-service users link"
-            )
+            typer.echo(f"Serving {url}\nFor a sign-in link: filter-service users link")
         if settings.admin_token and len(settings.admin_token) < 16:
             say("warning: FILTER_SERVICE_ADMIN_TOKEN is short enough to guess")
         gc.freeze()  # or each full collection walks every loaded module, and streams wait for it

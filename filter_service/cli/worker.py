@@ -1,5 +1,6 @@
 """The Kafka commands."""
 
+import signal
 from contextlib import closing
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any
@@ -72,7 +73,6 @@ def produce(
 ) -> None:
     """Put documents on the Kafka topic, for the workers to match."""
     import asyncio
-    import signal
 
     # Under asyncio's own handler, Ctrl-C would go unseen while a pipe is silent.
     signal.signal(signal.SIGINT, lambda *arguments: signal.default_int_handler(*arguments))
@@ -125,7 +125,6 @@ def _serve_metrics(settings: "Settings") -> None:
 
 async def _run(worker: "Worker") -> None:
     import asyncio
-    import signal
 
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()

@@ -8,7 +8,7 @@ import orjson
 
 from filter_service.errors import FilterServiceError, InputError, NotFoundError, UnavailableError
 
-PATIENCE_SECONDS = 60
+RETRY_SECONDS = 60
 """How long to go on sending a request again while the server says that it is busy."""
 
 
@@ -40,7 +40,7 @@ class Connection:
         self._client.close()
 
     def call(self, method: str, path: str, body: bytes | None = None, /, **query: Any) -> Any:
-        """The answer's JSON. A batch whose records were all refused counts as an answer."""
+        """Return the response's JSON, also for a batch whose records were all refused, or raise."""
         response = self._send(method, path, body, query)
         status = response.status_code
         if status == 204:
@@ -66,7 +66,7 @@ class Connection:
         self, method: str, path: str, body: bytes | None, query: dict[str, Any]
     ) -> httpx.Response:
         params = {name: value for name, value in query.items() if value is not None}
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + RETRY_SECONDS
         while True:
             try:
                 response = self._client.request(method, path, content=body, params=params)

@@ -10,21 +10,11 @@ from urllib.parse import quote
 import orjson
 from pydantic import TypeAdapter
 
+from filter_service import model
 from filter_service.client.connection import Connection, TooLargeError
 from filter_service.errors import InputError, NotFoundError
 from filter_service.interface import OnRefused, Service
-from filter_service.model import (
-    Alert,
-    Document,
-    Explanation,
-    Hit,
-    Order,
-    Preview,
-    Profile,
-    Term,
-    Topic,
-    Vote,
-)
+from filter_service.model import Alert, Document, Hit, Profile
 from filter_service.settings import Settings
 
 _PAGE = 1000
@@ -79,11 +69,12 @@ class RemoteService(Service):
     def publish(
         self, document: Document | Iterable[Document], *, history: bool = False
     ) -> list[Alert]:
-        """The alerts are only the user's own, and none with a publish-only token."""
+        """Returns only the user's own alerts, and none with a publish-only token."""
         documents = [document] if isinstance(document, Document) else document
         records = [each.to_json() for each in documents]
         answers, refused = self._send_all("/v1/documents", records, history=history, alerts=True)
-        for place, cause in refused.items():
+        if refused:
+            place, cause = min(refused.items())
             name = orjson.loads(records[place])["id"]
             raise InputError(f"the server refused the document {name!r}: {cause}")
         return [_as(Alert, alert) for answer in answers for alert in answer.get("alerts", ())]
@@ -101,7 +92,7 @@ class RemoteService(Service):
         after: int | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
-        order: Order = "oldest",
+        order: model.Order = "oldest",
         limit: int | None = None,
     ) -> Iterator[Alert]:
         if order == "score" and (limit is None or limit > _PAGE):  # the server ranks one page
@@ -128,31 +119,33 @@ class RemoteService(Service):
         vote = {"profile_id": profile_id, "document_id": document_id, "relevant": relevant}
         self._call("POST", "/v1/feedback", orjson.dumps(vote))
 
-    def votes(self, profile_id: str | None = None) -> Iterator[Vote]:
-        return self._pages("/v1/feedback", "votes", Vote, profile_id=profile_id)
+    def votes(self, profile_id: str | None = None) -> Iterator[model.Vote]:
+        return self._pages("/v1/feedback", "votes", model.Vote, profile_id=profile_id)
 
-    def explain(self, profile_id: str, document_id: str) -> Explanation:
+    def explain(self, profile_id: str, document_id: str) -> model.Explanation:
         answer = self._call("GET", "/v1/explain", profile_id=profile_id, document_id=document_id)
-        return _as(Explanation, answer)
+        return _as(model.Explanation, answer)
 
-    def preview(self, profile: Profile | str, *, limit: int = 20) -> Preview:
+    def preview(self, profile: Profile | str, *, limit: int = 20) -> model.Preview:
         record = {"query": profile} if isinstance(profile, str) else profile.model_dump(mode="json")
-        return _as(Preview, self._call("POST", "/v1/preview", orjson.dumps(record), limit=limit))
+        return _as(
+            model.Preview, self._call("POST", "/v1/preview", orjson.dumps(record), limit=limit)
+        )
 
     def near_misses(self, profile_id: str, *, limit: int = 10) -> list[Hit]:
         answer = self._call("GET", "/v1/near-misses", profile_id=profile_id, limit=limit)
         return _as(list[Hit], answer["hits"])
 
-    def learned_words(self, profile_id: str, *, limit: int = 20) -> list[Term]:
+    def learned_words(self, profile_id: str, *, limit: int = 20) -> list[model.Term]:
         answer = self._call("GET", "/v1/learned-words", profile_id=profile_id, limit=limit)
-        return _as(list[Term], answer["words"])
+        return _as(list[model.Term], answer["words"])
 
     def similar(self, document_id: str, *, limit: int = 10) -> list[Hit]:
         answer = self._call("GET", "/v1/similar", document_id=document_id, limit=limit)
         return _as(list[Hit], answer["hits"])
 
-    def clusters(self, *, limit: int = 12) -> list[Topic]:
-        return _as(list[Topic], self._call("GET", "/v1/clusters", limit=limit)["topics"])
+    def clusters(self, *, limit: int = 12) -> list[model.Topic]:
+        return _as(list[model.Topic], self._call("GET", "/v1/clusters", limit=limit)["topics"])
 
     def subscribe_like(self, document_id: str, profile_id: str | None = None) -> Profile:
         likeness = orjson.dumps({"document_id": document_id, "profile_id": profile_id})
@@ -172,7 +165,7 @@ class RemoteService(Service):
     def _send_all(
         self, path: str, records: list[bytes], **query: Any
     ) -> tuple[list[Any], dict[int, str]]:
-        """The answers, and the cause for each refused position. Parts shrink until they fit."""
+        """Post in parts, halved until they fit. Return the answers, and refusals by position."""
         answers = []
         refused: dict[int, str] = {}
         start, size = 0, 10_000

@@ -1,5 +1,6 @@
 """The log of alerts. Ids are consecutive in commit order, so a follower needs only a cursor."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, and_, exists, or_, select
 
 from filter_service.core import owners, profiles
+from filter_service.core.documents import Version
 from filter_service.db import schema
 from filter_service.db.counters import read_counters
 from filter_service.db.dialects import AnySelect, among
@@ -48,7 +50,7 @@ class Selection:
 
 
 def load(connection: Connection, ids: Iterable[int]) -> dict[int, Alert]:
-    """Those whose document is still stored."""
+    """Return the alerts with these ids, except those whose document was erased."""
     found = _read(connection, _LISTED.where(among(connection, a.id, ids)))
     return {alert.id: alert for alert in found}
 
@@ -56,7 +58,7 @@ def load(connection: Connection, ids: Iterable[int]) -> dict[int, Alert]:
 def page(
     connection: Connection, selection: Selection, previous: Alert | None, size: int
 ) -> list[Alert]:
-    """The alerts that follow `previous` in the selection's order."""
+    """Keyset pagination: return the alerts that follow `previous` in the selection's order."""
     end = read_counters(connection).alerts + 1
     after = min(max(selection.after, 0), end)
     before = end if selection.before is None else min(max(selection.before, 0), end)
@@ -102,13 +104,13 @@ def in_buckets(connection: Connection, first: int, last: int) -> ColumnElement[b
 
 
 def raised_by(version: Any = documents, alert: Any = alerts) -> ColumnElement[bool]:
-    """Joins a version to its alerts, which have consecutive ids."""
+    """The condition that joins a version to its alerts, which have consecutive ids."""
     first = version.c.first_alert
     return and_(alert.c.id >= first, alert.c.id < first + version.c.alerts)
 
 
 def of_versions(connection: Connection, seqs: Iterable[int]) -> list[tuple[int, int]]:
-    """The version and profile of each alert that these versions ever raised."""
+    """Return the seq and profile of each alert that these versions raised, expired ones too."""
     seqs, expired = list(seqs), schema.expired_alerts
     query = select(d.seq, a.profile).join_from(documents, alerts, raised_by())
     stored = connection.execute(query.where(among(connection, d.seq, seqs)))
@@ -119,8 +121,16 @@ def of_versions(connection: Connection, seqs: Iterable[int]) -> list[tuple[int, 
     return pairs
 
 
+def alerted_profiles(connection: Connection, versions: Iterable[Version]) -> dict[int, set[int]]:
+    """Map each document's origin to the profiles that any of these versions alerted."""
+    origins, alerted = {version.seq: version.origin for version in versions}, defaultdict(set)
+    for seq, profile in of_versions(connection, origins) if origins else ():
+        alerted[origins[seq]].add(profile)
+    return alerted
+
+
 def origins_of(connection: Connection, profile: int, first: int) -> set[int]:
-    """The documents that have alerted a profile, from the version `first` on."""
+    """Return the origins of the documents that alerted a profile, from the seq `first` on."""
     start = connection.execute(select(d.first_alert).where(d.seq == first)).scalar_one()
     recent = in_buckets(connection, start, read_counters(connection).alerts)
     query = select(d.origin).select_from(with_documents)
@@ -128,13 +138,11 @@ def origins_of(connection: Connection, profile: int, first: int) -> set[int]:
 
 
 def _read(connection: Connection, query: AnySelect) -> list[Alert]:
-    return [
-        Alert(
-            *row[:9],
-            published=row[9] and datetime.fromisoformat(row[9]),
-            created=datetime.fromtimestamp(row[10], UTC),
-            metadata=profiles.unpack_metadata(row[11]),
-            duplicate_of=row[12],
-        )  # type: ignore[misc]
-        for row in connection.execute(query)
-    ]
+    """`_LISTED` selects its columns in the order of `Alert`'s fields."""
+    found = []
+    for *fields, published, created, metadata, duplicate_of in connection.execute(query):
+        published = published and datetime.fromisoformat(published)
+        created, metadata = datetime.fromtimestamp(created, UTC), profiles.unpack_metadata(metadata)
+        fields += published, created, metadata, duplicate_of
+        found.append(Alert(*fields))
+    return found

@@ -30,7 +30,7 @@ class EpochModel:
 
 
 class Corpus:
-    """For one thread at a time."""
+    """`catch_up` sets `model` and `running`, and keeps them current. For one thread at a time."""
 
     model: EpochModel
     running: RunningStatistics

@@ -47,7 +47,7 @@ def add(connection: Connection, rows: Iterable[Mapping[str, object]]) -> None:
 
 
 def versions(connection: Connection, ids: Iterable[str]) -> dict[str, list[Version]]:
-    """The versions of each id that has any, oldest first. Erased ones are among them."""
+    """Map each stored id to its versions, oldest first, including erased ones."""
     query = select(c.id, *c[Version._fields]).where(among(connection, c.key, map(key_of, ids)))
     found: dict[str, list[Version]] = {}
     for document_id, *version in sorted(connection.execute(query)):
@@ -70,7 +70,7 @@ def current(connection: Connection, document_id: str) -> Version:
 
 
 def current_bodies(connection: Connection, ids: Iterable[str]) -> dict[str, Document]:
-    """Erased documents are left out, here and below."""
+    """Return each id's latest version. Like the functions below, it leaves erased ones out."""
     seqs = [found[-1].seq for found in versions(connection, ids).values()]
     return {document.id: document for document in bodies(connection, seqs).values()}
 
@@ -97,14 +97,14 @@ def first_versions(connection: Connection, seqs: Iterable[int]) -> list[int]:
 
 
 def counted_after(connection: Connection, seq: int) -> Iterator[Vectors]:
-    """The term counts of the first versions that came later, in batches."""
+    """Yield the term counts after a seq, in batches. Only first versions count in statistics."""
     query = select(c.terms).where(c.seq > seq, c.origin == c.seq, is_stored())
     for batch in connection.scalars(query.execution_options(yield_per=4096)).partitions():
         yield Vectors.unpack(batch)
 
 
 def headings(connection: Connection, seqs: Iterable[int]) -> dict[int, AnyRow]:
-    """What a list shows of these versions, unless a later one has replaced them."""
+    """Return the columns that a list shows, for those versions that are still the latest."""
     later = documents.alias().c
     replaced = exists().where(later.key == c.key, later.origin == c.origin, later.seq > c.seq)
     query = select(*_HEADING).where(among(connection, c.seq, seqs), is_stored(), ~replaced)

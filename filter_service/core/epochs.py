@@ -67,7 +67,7 @@ def sampled(connection: Connection) -> Ints:
 
 
 def drop_from_sample(connection: Connection, counters: Counters, seq: int) -> None:
-    """A changed sample is a new epoch, so that every process learns its profiles again."""
+    """Take out an erased document. That starts an epoch, so that every profile is learned again."""
     sample = sampled(connection)
     if seq in sample:
         counters.epoch += 1
@@ -76,7 +76,7 @@ def drop_from_sample(connection: Connection, counters: Counters, seq: int) -> No
 
 
 def _next_sample(connection: Connection, last: int) -> Ints:
-    """Drawn from what has not expired. The current sample, which never does, fills a shortfall."""
+    """Draw from the documents that have not expired, and top up from the current sample."""
     floor = connection.scalar(select(func.max(expired_alerts.c.document))) or 0
     current, drawn = sampled(connection), floor + choose_sample(last - floor)
     return np.concatenate([current[current <= floor][::-1][: SAMPLE_SIZE - len(drawn)], drawn])

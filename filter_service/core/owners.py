@@ -1,4 +1,4 @@
-"""Owners: rows name them by number, everything else by name."""
+"""Owners. Tables refer to one by its id, and everything else by its name."""
 
 from sqlalchemy import Connection, ScalarSelect, insert, select
 

@@ -18,7 +18,7 @@ from filter_service.settings import SCORING_SETTINGS, ScoringSettings, Settings
 class ScoringConfig:
     def __init__(self, stored: str | None, settings: Settings) -> None:
         self.stored = stored
-        """As in the database, where each rebuild changes it."""
+        """The JSON in `counters.scoring`, which every rebuild changes."""
         self.settings = settings
         self.model = Model(settings, self._embed)
 
@@ -32,13 +32,13 @@ class ScoringConfig:
 
 
 def check_model(settings: ScoringSettings) -> None:
-    """Fail now if it cannot be loaded, before a database comes to depend on it."""
+    """Load the embedding model now, so that no database comes to depend on a broken one."""
     if settings.model in EMBEDDED:
         load_embedder(settings.embedding_model)
 
 
 def stored_form(settings: ScoringSettings, generation: int = 0) -> str:
-    """With one name for a language, and a folder's path as it reads from any directory."""
+    """The settings as JSON, with the language's canonical name and a folder's absolute path."""
     values = settings.model_dump(include=SCORING_SETTINGS)
     values["language"] = language_name(settings.language)
     if (folder := Path(settings.embedding_model).expanduser()).is_dir():
@@ -67,7 +67,7 @@ class StoredScoringConfig:
                 )
 
     def at(self, counters: Counters) -> ScoringConfig:
-        """The scoring in force in the transaction that read these counters."""
+        """Return the configuration in force in the transaction that read these counters."""
         scoring = self.latest
         if scoring.stored != counters.scoring:
             remembered = ScoringSettings.model_validate_json(counters.scoring or "{}")

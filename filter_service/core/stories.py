@@ -19,8 +19,7 @@ from filter_service.db.schema import alerts, documents, is_copy, is_leading_copy
 
 a, d = alerts.c, documents.c
 
-_RANGES = 50
-"""The versions whose alerts one statement reads."""
+_VERSIONS_A_QUERY = 50
 _EVEN_COSINE = 0.25
 """The cosine at which about half of the alerts are wanted, over the labelled collections."""
 
@@ -48,7 +47,7 @@ class Story:
 
     @cached_property
     def leads(self) -> dict[int, StoryAlert]:
-        """By profile."""
+        """Each profile's earliest alert, by profile number."""
         return {alert.profile: alert for alert in reversed(self.alerts)}
 
     @cached_property
@@ -57,31 +56,31 @@ class Story:
 
 
 def ranked(stories: Iterable[Story]) -> list[Story]:
-    """The best first. Equals keep their order."""
+    """Sort stories with the best first. The sort is stable."""
     return sorted(stories, key=lambda story: -story.best_first[0].rank)
 
 
 def load(
     connection: Connection, numbers: Iterable[int], *chosen: ColumnElement[bool]
 ) -> dict[int, Story]:
-    """The stories that have a stored alert among those chosen, such as one owner's."""
+    """Load these stories with the alerts that satisfy `chosen`, leaving out those with none."""
     return _load(connection, list(numbers), is_copy, *chosen)
 
 
 def load_leads(connection: Connection, numbers: Iterable[int]) -> dict[int, Story]:
-    """Enough alerts to tell every profile's lead, without reading the copies that hold none."""
+    """As `load`, but skip the copies that hold no lead. Only `Story.leads` is then complete."""
     return _load(connection, list(numbers), is_leading_copy)
 
 
-def hand_over(connection: Connection, numbers: Iterable[int]) -> None:
-    """After an erasure, mark the copies that now hold a lead, where `load_leads` looks."""
+def promote_leads(connection: Connection, numbers: Iterable[int]) -> None:
+    """After an erasure, set `fresh_alerts` on the copies that now hold a lead, for `load_leads`."""
     for story in load(connection, numbers).values():
         for seq, leads in Counter(alert.version for alert in story.leads.values()).items():
             connection.execute(update(documents).where(d.seq == seq).values(fresh_alerts=leads))
 
 
 def is_first(owner: Any, profile: Any = None) -> ColumnElement[bool]:
-    """That a row of `documents` holds the lead of this owner, or of one of their profiles."""
+    """The condition that no earlier stored version in the story alerted this owner or profile."""
     earlier, alert = documents.alias("earlier"), alerts.alias("alert")
     e = earlier.c
     alerted = exists().where(alert.c.owner == owner, raised_by(earlier, alert))
@@ -95,14 +94,14 @@ def is_first(owner: Any, profile: Any = None) -> ColumnElement[bool]:
 
 
 def _is_lead() -> ColumnElement[bool]:
-    """`duplicate_of` names the lead at the time of the alert, which mostly still is the lead."""
+    """An alert is a lead if it is no duplicate, or is the first left after an erasure."""
     original = documents.alias("original")
     erased = exists().where(original.c.seq == a.duplicate_of, ~is_stored(original))
     return a.duplicate_of.is_(None) | (erased & is_first(a.owner, a.profile))
 
 
 is_lead = _is_lead()
-"""That a row of `alerts.with_documents` is its profile's lead."""
+"""The condition that a row of `alerts.with_documents` is its profile's lead."""
 
 
 def _load(
@@ -116,8 +115,8 @@ def _load(
     query = select(a.id, a.document, a.profile, a.score, a.confidence)
     rows = []
     # The ranges are spelled out: given a join and old statistics, PostgreSQL reads the whole log.
-    for start in range(0, len(versions), _RANGES):
-        part = versions[start : start + _RANGES]
+    for start in range(0, len(versions), _VERSIONS_A_QUERY):
+        part = versions[start : start + _VERSIONS_A_QUERY]
         ranges = (and_(a.id.between(first, last), *chosen) for *_, first, last in part)
         rows += tuples(connection, query.where(or_(*ranges)))
     story_of = {seq: story for seq, story, *_ in versions}

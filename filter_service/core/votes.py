@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, select, tuple_
 
 from filter_service.core import owners
 from filter_service.core.documents import Version
-from filter_service.db.dialects import among, storable, upsert
+from filter_service.db.dialects import among, put, storable
 from filter_service.db.schema import documents, profiles, votes
 from filter_service.model import Vote
 
@@ -24,14 +24,13 @@ def cast(
         connection.execute(delete(votes).where(c.profile == profile, c.origin == version.origin))
         return
     vote = {"document": version.seq, "relevant": relevant, "created": now}
-    statement = upsert(connection, votes).values(profile=profile, origin=version.origin, **vote)
-    connection.execute(statement.on_conflict_do_update(index_elements=votes.primary_key, set_=vote))
+    put(connection, votes, profile=profile, origin=version.origin, **vote)
 
 
 def of(
     connection: Connection, numbers: Iterable[int], origins: Iterable[int]
 ) -> dict[Cursor, bool]:
-    """These profiles' votes on these documents."""
+    """Return these profiles' votes on these documents, keyed by profile and origin."""
     query = select(c.profile, c.origin, c.relevant).where(
         among(connection, c.profile, numbers), among(connection, c.origin, origins)
     )

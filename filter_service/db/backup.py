@@ -42,7 +42,7 @@ def copy_database(
 
 
 def back_up(source: Database, path: Path, *, replace: bool = False) -> None:
-    """An SQLite file, whichever the source. It appears only once it is whole."""
+    """Back up either kind of database to an SQLite file, which appears only once it is whole."""
     if path.exists() and source.is_sqlite and path.samefile(str(source)):
         raise InputError(f"{path} is the database itself")
     if Path(f"{path}-wal").exists():
@@ -93,7 +93,7 @@ def _copy_rows(
 
 
 def _copy_sequence(reader: Connection, writer: Connection, table: Table) -> None:
-    """Carry on from the last id ever drawn, which a deleted row may have had."""
+    """Continue an autoincrement column from the last id drawn, which a deleted row may have had."""
     column = table.autoincrement_column
     if column is None:
         return

@@ -34,7 +34,7 @@ def read_counters(connection: Connection) -> Counters:
 
 @contextmanager
 def sequenced_write(database: Database) -> Iterator[tuple[Connection, Counters]]:
-    """A write that draws numbers from the counters, which therefore follow the order of commits."""
+    """A write transaction that saves changes to the counters, so their numbers follow commits."""
     with database.write() as connection:
         before = read_counters(connection)
         after = replace(before)

@@ -1,11 +1,13 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
+import asyncio
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar, TypeVarTuple
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
 
@@ -36,6 +38,9 @@ _END_STALLED_WRITERS = text(f"""
       )
       AND (:waited OR pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity))
 """)
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
 
 Hook = Callable[[Connection], None]
 """A caller's own statements, run inside a transaction of the service."""
@@ -70,7 +75,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """One unchanging view of the database. It waits for no writer."""
+        """A snapshot transaction, which never waits for a writer."""
         with self._connect() as connection:
             connection.exec_driver_sql(
                 "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
@@ -79,11 +84,11 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """The only writer until the block ends, on either database, and durable from then on.
+        """A serialized write transaction, durable once the block ends.
 
-        So what it reads stays true while it writes, and needs no lock of its own.
+        It is the only writer on either database, so what it reads stays true and needs no lock.
         """
-        with self._turn(), self._connect() as connection:
+        with self._queued(), self._connect() as connection:
             try:
                 connection.exec_driver_sql(
                     "BEGIN IMMEDIATE"
@@ -100,7 +105,7 @@ class Database:
             connection.commit()
 
     def end_stalled_writers(self, *, waited: bool = False) -> int:
-        """End the sessions that keep others waiting while they wait for their own client."""
+        """End the sessions that hold the write lock, block others, and wait for their client."""
         if self.is_sqlite:
             return 0
         values = {"seconds": STALLED_SECONDS, "waited": waited}
@@ -116,13 +121,13 @@ class Database:
     def scrub(self) -> None:
         """Empty SQLite's write-ahead log, which still holds what was just erased."""
         if self.is_sqlite:
-            with self._turn(), self._connect() as connection:
+            with self._queued(), self._connect() as connection:
                 connection.exec_driver_sql("PRAGMA busy_timeout = 1000")
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
                 connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}")
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _queued(self) -> Iterator[None]:
         """Queue this process's writers, which would otherwise each poll or hold a connection."""
         if not self._writer.acquire(timeout=LOCK_SECONDS):
             raise UnavailableError(f"cannot use the database {self}: it is locked")
@@ -144,11 +149,25 @@ class Database:
             message = f"cannot use the database {self}: {' '.join(str(cause).split())}"
             if type(cause) is sqlite3.DatabaseError:
                 raise StoreError(f"{message}. Check the path, or restore a backup") from error
-            passing = (driver.OperationalError, driver.InterfaceError, exc.TimeoutError)
+            transient = (driver.OperationalError, driver.InterfaceError, exc.TimeoutError)
             # Class 25 holds PostgreSQL's errors for a stalled writer and for a read-only standby.
-            if isinstance(cause, passing) or str(getattr(cause, "sqlstate", "")).startswith("25"):
+            if isinstance(cause, transient) or str(getattr(cause, "sqlstate", "")).startswith("25"):
                 raise UnavailableError(message) from error
             raise
+
+
+async def in_thread(
+    transaction: Callable[[], AbstractContextManager[Connection]],
+    work: Callable[[Connection, *Args], T],
+    *arguments: *Args,
+) -> T:
+    """Run `work(connection, *arguments)` in `Database.read` or `write`, off the event loop."""
+
+    def run() -> T:
+        with transaction() as connection:
+            return work(connection, *arguments)
+
+    return await asyncio.to_thread(run)
 
 
 def _url(location: str | Path) -> URL:

@@ -45,6 +45,13 @@ def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
+def put(connection: Connection, table: Table, **row: object) -> None:
+    """Insert a row, or update the one that has its primary key."""
+    values = {name: value for name, value in row.items() if not table.c[name].primary_key}
+    insert = upsert(connection, table).values(row)
+    connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=values))
+
+
 def append(connection: Connection, table: Table, rows: Iterable[Sequence[object]]) -> None:
     """Insert tuples in the order of the table's columns, straight through the driver."""
     if connection.dialect.name == "sqlite":
@@ -58,7 +65,7 @@ def append(connection: Connection, table: Table, rows: Iterable[Sequence[object]
 
 
 def append_columns(connection: Connection, table: Table, named: Mapping[str, NDArray[Any]]) -> None:
-    """As `append`, from arrays of numbers. Where a column allows it, nan or a whole 0 is null."""
+    """As `append`, from arrays of numbers. In a nullable column, nan or an integer 0 is null."""
     columns = [named[column.name] for column in table.columns]
     if connection.dialect.name != "sqlite":
         _copy_columns(connection, table, columns)
@@ -94,12 +101,12 @@ def _copy_columns(connection: Connection, table: Table, columns: Sequence[NDArra
 @contextmanager
 def _copying(connection: Connection, table: Table) -> Iterator[Any]:
     cursor: Any = connection.connection.cursor()
-    with cursor, cursor.copy(f"COPY {_heading(table)} FROM STDIN (FORMAT BINARY)") as copy:
+    with cursor, cursor.copy(f"COPY {_with_columns(table)} FROM STDIN (FORMAT BINARY)") as copy:
         yield copy
 
 
 def _insert(connection: Connection, table: Table, marks: list[str], values: list[object]) -> None:
-    """Many rows a statement: after each, the driver waits for any other thread to yield the GIL."""
+    """Insert many rows a statement, since the driver waits for the GIL after each statement."""
     done = 0
     with closing(connection.connection.cursor()) as cursor:
         for rows in (256, 16, 1):
@@ -108,21 +115,23 @@ def _insert(connection: Connection, table: Table, marks: list[str], values: list
             if groups:
                 listed = ", ".join([f"({', '.join(marks)})"] * rows)
                 # OR FAIL needs no journal of the statement; an error undoes the transaction.
-                cursor.executemany(f"INSERT OR FAIL INTO {_heading(table)} VALUES {listed}", groups)
+                cursor.executemany(
+                    f"INSERT OR FAIL INTO {_with_columns(table)} VALUES {listed}", groups
+                )
                 done += size * len(groups)
 
 
-def _heading(table: Table) -> str:
+def _with_columns(table: Table) -> str:
     names = ", ".join(f'"{column.name}"' for column in table.columns)
     return f"{table.name} ({names})"
 
 
 def tuples(connection: Connection, query: AnySelect) -> list[tuple[Any, ...]]:
-    """All rows as the driver gives them, at half the price. SQLite's booleans are 0 and 1."""
+    """Fetch plain tuples, at half the cost of SQLAlchemy's rows. SQLite's booleans are 0 and 1."""
     with connection.execute(query) as result:
         return list(result.cursor.fetchall())
 
 
 def storable(text: str) -> str:
-    """Text to look up. NUL and lone surrogates, which no stored name has, would upset a driver."""
+    """Replace NUL and lone surrogates, which no stored name has and a driver would refuse."""
     return text.replace("\0", "\ud800").encode(errors="surrogatepass").decode(errors="replace")

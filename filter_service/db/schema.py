@@ -72,7 +72,7 @@ profiles = Table(
     Column("number", Serial, primary_key=True, autoincrement=False),
     Column("owner", BigInteger, nullable=False),
     Column("name", Name),  # null once erased
-    Column("change", BigInteger, nullable=False),
+    Column("change", BigInteger, nullable=False),  # counters.changes when it last changed
     Column("active", Boolean, nullable=False),
     Column("voted", Boolean, nullable=False),
     Column("since", BigInteger, nullable=False),  # the last document before it was subscribed
@@ -98,7 +98,7 @@ documents = Table(
     Column("story", BigInteger, nullable=False),  # the seq of the story's first document
     Column("first_alert", BigInteger, nullable=False),  # a version's alerts have consecutive ids
     Column("alerts", Integer, nullable=False),
-    Column("fresh_alerts", Integer, nullable=False),  # those that stand for the story
+    Column("fresh_alerts", Integer, nullable=False),  # how many of them are leads of the story
     Column("created", Double, nullable=False),
     Column("id", Text, nullable=False),
     # The content. Erasure sets all of it to null.
@@ -123,7 +123,7 @@ def is_stored(version: Any = documents) -> Any:
 
 
 def _partial_index(name: str, column: Column[Any], condition: str) -> Any:
-    """Gives the condition, which a query must repeat word for word to use the index."""
+    """Declare the index and return its condition, which a query must repeat to use it."""
     Index(name, column, sqlite_where=text(condition), postgresql_where=text(condition))
     return text(condition)
 
@@ -192,7 +192,7 @@ expired_alerts = Table(
 )
 
 rebuilt = Table(
-    "rebuilt",  # vectors made for other settings, until they all take over at once
+    "rebuilt",  # term counts that a rebuild has staged, until it switches over
     metadata,
     Column("seq", BigInteger, primary_key=True),
     Column("analysis", BigInteger, primary_key=True),  # a hash of the settings that made it
@@ -241,7 +241,7 @@ read_stories = Table(
     metadata,
     Column("owner", BigInteger, primary_key=True),
     Column("story", BigInteger, primary_key=True),
-    Column("profile", BigInteger, nullable=False),  # one that brought it
+    Column("profile", BigInteger, nullable=False),  # a profile that the story matched
     Index("read_stories_by_profile", "profile"),
     sqlite_with_rowid=False,
 )
@@ -254,7 +254,7 @@ feeds = Table(
     Column("id", Serial, primary_key=True),
     Column("url", Text, nullable=False, unique=True),
     Column("first_url", Text, nullable=False, index=True),  # in document ids, so a move keeps them
-    Column("name", Text),  # null until the feed has told its title
+    Column("name", Text),  # null until a poll finds the feed's title
     Column("full_text", Boolean, nullable=False),
     Column("added", Double, nullable=False),
     Column("revision", BigInteger, nullable=False),  # rises with each poll that is stored
@@ -291,7 +291,7 @@ destinations = Table(
     Column("owner", BigInteger, nullable=False, index=True),
     Column("kind", Text, nullable=False),
     Column("address", Text, nullable=False),
-    Column("profiles", JSON(none_as_null=True)),  # numbers, which outlive no erased name
+    Column("profiles", JSON(none_as_null=True)),  # by number, so that no erased name stays here
     Column("schedule", Text, nullable=False),
     Column("at", Text, nullable=False),
     Column("weekday", Text, nullable=False),
@@ -304,9 +304,9 @@ destinations = Table(
     Column("created", Double, nullable=False),
     Column("touched", Double, nullable=False),  # the latest time at which the row was written
     Column("cursor", BigInteger, nullable=False),  # the last alert put into the outbox
-    Column("pack_after", Double, nullable=False),  # the next digest, or a burst's end
+    Column("pack_after", Double, nullable=False),  # no alert is enqueued before this time
     Column("rest_until", Double, nullable=False),  # back-off for the whole destination
-    Column("holder", Text),
+    Column("holder", Text),  # of the lease, which runs out at held_until
     Column("held_until", Double, nullable=False),
     Column("failures", Integer, nullable=False),
     Column("failing_since", Double),
@@ -338,8 +338,8 @@ deliveries = Table(
     sqlite_autoincrement=True,
 )
 
-told = Table(
-    "told",  # the stories that have been delivered to a person
+delivered_stories = Table(
+    "told",  # the stories that each e-mail or chat destination has been sent
     metadata,
     Column("destination", BigInteger, primary_key=True),
     Column("story", BigInteger, primary_key=True),

@@ -1,4 +1,4 @@
-"""What follows an attempt: the log, the next try, the destination's health, and its owner."""
+"""Records the outcomes of attempts: the log, retries with back-off, and notices to the owner."""
 
 import logging
 import time
@@ -18,7 +18,7 @@ from filter_service.settings import Settings
 
 Outcome = tuple[Message, SendError | None]
 
-LONGEST_REST = 60
+MAX_BACK_OFF = 60
 """However long a destination has been down, a new alert tries it within this many seconds."""
 
 log = logging.getLogger(__name__)
@@ -37,11 +37,11 @@ def record_attempts(
             destination = stored.get(connection, number)
         for message, error in failed:
             wait = back_off(message.delivery.attempts + 1, settings.delivery_retry_seconds)
-            last = error.final or message.delivery.purpose == "test"
-            retry = None if last else max(wait, error.retry_after)
+            is_last = error.final or message.delivery.purpose == "test"
+            retry = None if is_last else max(wait, error.retry_after)
             outbox.mark_attempt(connection, message.delivery.id, str(error), retry)
-        ended_well = outcomes[-1][1] is None
-        if errors := [e for m, e in failed if _is_down(settings, m, e, ended_well)]:
+        last_succeeded = outcomes[-1][1] is None
+        if errors := [e for m, e in failed if _is_down(settings, m, e, last_succeeded)]:
             worst = max(errors, key=lambda error: (error.gone, error.retry_after))
             _failed(connection, settings, destination, worst)
     ATTEMPTS.labels(destination.definition.kind, "sent").inc(len(sent))
@@ -52,10 +52,10 @@ def forget_failures(connection: Connection, destination: StoredDestination) -> N
     healthy = {"failures": 0, "failing_since": None, "last_error": None, "rest_until": 0}
     stored.update(connection, destination.id, **healthy)
     outbox.retry_now(connection, destination.id)
-    notices.clear_notice(connection, destination.owner, _key(destination))
+    notices.clear_notice(connection, destination.owner, _notice_key(destination))
 
 
-def _is_down(settings: Settings, message: Message, error: SendError, ended_well: bool) -> bool:
+def _is_down(settings: Settings, message: Message, error: SendError, last_succeeded: bool) -> bool:
     """Whether a failure counts against the destination, and not just against this message.
 
     A receiver that rejects one alert and takes the others should not be slowed down for it.
@@ -65,7 +65,8 @@ def _is_down(settings: Settings, message: Message, error: SendError, ended_well:
         return False
     expired = time.time() - created > settings.delivery_give_up_hours * HOUR
     succeeded_since = delivery.attempts > 0 and (message.destination.last_success or 0) > created
-    return bool(error.final or error.retry_after or expired or not (ended_well or succeeded_since))
+    takes_others = last_succeeded or succeeded_since
+    return bool(error.final or error.retry_after or expired or not takes_others)
 
 
 def _succeeded(
@@ -84,20 +85,20 @@ def _failed(
 ) -> None:
     now, number, failures = time.time(), destination.id, destination.failures + 1
     since = destination.failing_since or now
-    rest = max(back_off(failures, settings.delivery_retry_seconds, LONGEST_REST), error.retry_after)
+    wait = max(back_off(failures, settings.delivery_retry_seconds, MAX_BACK_OFF), error.retry_after)
     health = {"failures": failures, "failing_since": since, "last_error": str(error)}
-    stored.update(connection, number, rest_until=now + rest, **health)
+    stored.update(connection, number, rest_until=now + wait, **health)
     log.warning("delivery to destination %d failed: %s", number, error)
 
-    patience = 0 if error.gone else settings.delivery_give_up_hours * HOUR
-    given_up = outbox.end_waiting(connection, number, "failed", str(error), patience)
+    max_age = 0 if error.gone else settings.delivery_give_up_hours * HOUR
+    given_up = outbox.end_waiting(connection, number, "failed", str(error), max_age)
     if error.gone:
         stored.update(connection, number, paused=True)
     if error.final or given_up or now - since >= settings.delivery_warn_minutes * 60:
-        _tell_owner(connection, settings, destination, error)
+        _notify_owner(connection, settings, destination, error)
 
 
-def _tell_owner(
+def _notify_owner(
     connection: Connection, settings: Settings, destination: StoredDestination, error: SendError
 ) -> None:
     worked = moment(destination.last_success)
@@ -111,12 +112,12 @@ def _tell_owner(
     notices.raise_notice(
         connection,
         destination.owner,
-        _key(destination),
+        _notice_key(destination),
         f"Alerts are not reaching {channels.short_name(destination.definition)}",
         " ".join(filter(None, lines)),
         except_to=destination.id,
     )
 
 
-def _key(destination: StoredDestination) -> str:
+def _notice_key(destination: StoredDestination) -> str:
     return f"destination {destination.id}"

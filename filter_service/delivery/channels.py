@@ -29,14 +29,14 @@ def shown_address(destination: Destination) -> str:
 
 
 def short_name(destination: Destination) -> str:
-    """For messages that others may see. The path of a webhook is often its password."""
+    """Name a destination in a notice, without a webhook's path, which is often its password."""
     if destination.kind == "webhook":
         return f"the webhook at {parse_url(destination.address).host}"
     return shown_address(destination)
 
 
 async def send(message: Message, settings: Settings, client: Client) -> SendError | None:
-    """One attempt. Gives the reason if it failed."""
+    """Make one attempt, and return the error if it failed."""
     kind = message.destination.definition.kind
     try:
         if kind == "email":

@@ -5,7 +5,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from filter_service.delivery.chat_apis import SENDERS, Session
+from filter_service.delivery.chat_apis import APIS, Session
 from filter_service.delivery.message import TEST_TEXT, Message, SendError
 from filter_service.delivery.stories import SentStory, by_profile
 from filter_service.errors import InputError, MissingExtraError
@@ -13,21 +13,7 @@ from filter_service.inbox.excerpts import one_line
 from filter_service.outgoing import Client, RequestError, refuse_private
 from filter_service.settings import Settings
 
-SERVICES = {
-    "discord": "Discord",
-    "gchat": "Google Chat",
-    "gotify": "Gotify",
-    "matrix": "Matrix",
-    "mmost": "Mattermost",
-    "ntfy": "ntfy",
-    "pover": "Pushover",
-    "rocket": "Rocket.Chat",
-    "slack": "Slack",
-    "tgram": "Telegram",
-    "workflow": "Microsoft Teams",
-    "zulip": "Zulip",
-}
-"""By Apprise's scheme. Each has a function in `SENDERS`."""
+SERVICES = {scheme: api.name for scheme, api in APIS.items()}
 
 OPTIONS = {
     *("api-version", "auth", "botname", "channel", "key", "mode", "priority", "sig", "silent"),
@@ -45,7 +31,7 @@ def check(address: str, settings: Settings) -> None:
 
 
 def shown(address: str) -> str:
-    """The service and the address's last characters: most of the rest is a password."""
+    """Show the service and the address's last characters, since most of the rest is a password."""
     try:
         service = _parse(address)
     except InputError:
@@ -56,35 +42,35 @@ def shown(address: str) -> str:
 
 async def send(message: Message, settings: Settings, client: Client) -> None:
     timeout = settings.delivery_timeout_seconds
-    title = _defuse(one_line(message.summary if message.stories else message.subject, 60))
+    title = _escape(one_line(message.summary if message.stories else message.subject, 60))
     try:
         # In a thread, because Apprise imports all its plugins on first use.
         service = await asyncio.to_thread(_parse, message.destination.definition.address)
-        room = min(service.body_maxlen, MAX_MESSAGE_BYTES) - len(title.encode()) - 10
-        body = text(message, room)
+        max_bytes = min(service.body_maxlen, MAX_MESSAGE_BYTES) - len(title.encode()) - 10
+        body = text(message, max_bytes)
         async with asyncio.timeout(timeout):
-            await SENDERS[_scheme(service)](Session(client, timeout), service, title, body)
+            await APIS[_scheme(service)].post(Session(client, timeout), service, title, body)
     except (InputError, RequestError) as error:
         raise SendError(str(error)) from error
     except TimeoutError as error:
         raise SendError(f"no complete answer within {timeout:g} seconds") from error
 
 
-def text(message: Message, room: int) -> str:
-    """At most `room` bytes. Stories that do not fit are counted, and linked to."""
+def text(message: Message, max_bytes: int) -> str:
+    """Write the body within `max_bytes`. Stories that do not fit are counted and linked to."""
     if message.notices:
-        lines = (_defuse(f"{notice.subject}\n{notice.text}") for notice in message.notices)
+        lines = (_escape(f"{notice.subject}\n{notice.text}") for notice in message.notices)
         whole = "\n\n".join(lines).encode()
-        rest = f"…\nSee all: {message.links.base}/destinations"
-        cut = whole[: room - len(rest.encode())].decode(errors="ignore") + rest
-        return whole.decode() if len(whole) <= room else cut
+        ending = f"…\nSee all: {message.links.base}/destinations"
+        cut = whole[: max_bytes - len(ending.encode())].decode(errors="ignore") + ending
+        return whole.decode() if len(whole) <= max_bytes else cut
     if not message.stories:
         return TEST_TEXT
     page = message.links.to("message", message.delivery.id)
 
     def listing(count: int, with_links: bool) -> str:
         blocks = [
-            "\n".join([f"{_defuse(name)}:", *(_line(story, with_links) for story in stories)])
+            "\n".join([f"{_escape(name)}:", *(_line(story, with_links) for story in stories)])
             for name, stories in by_profile(message.stories[:count]).items()
         ]
         more = len(message.stories) - count
@@ -94,19 +80,19 @@ def text(message: Message, room: int) -> str:
     # All with links if they fit, else all as bare titles, else the best with links.
     total = len(message.stories)
     choices = [(total, True), (total, False), *((n, True) for n in range(min(total, 60), 0, -1))]
-    fitting = (body for choice in choices if len((body := listing(*choice)).encode()) <= room)
+    fitting = (body for choice in choices if len((body := listing(*choice)).encode()) <= max_bytes)
     return next(fitting, f"See all and vote: {page}")
 
 
 def _line(story: SentStory, with_link: bool) -> str:
     also = f" (also {', '.join(story.profiles[1:])})" if len(story.profiles) > 1 else ""
-    line = _defuse(f"• {story.title}{also}")
+    line = _escape(f"• {story.title}{also}")
     if with_link and story.url:
         line += "\n" + re.sub(r"[<>\[\]@]", lambda match: f"%{ord(match[0]):02X}", story.url)
     return line
 
 
-def _defuse(outside: str) -> str:
+def _escape(outside: str) -> str:
     """A zero-width space keeps outside text from becoming a mention or a disguised link."""
     return _MARKUP.sub("\\g<0>\u200b", outside)
 
@@ -134,7 +120,7 @@ def _parse(address: str) -> Any:
 
 def _own_host(service: Any) -> str | None:
     """The server of a service that people host themselves. Elsewhere `host` can be a token."""
-    hosted = _scheme(service) in ("gotify", "matrix", "mmost", "ntfy", "rocket")
+    hosted = APIS[_scheme(service)].self_hosted
     elsewhere = getattr(service, "mode", None) in ("cloud", "t2bot")
     return str(service.host).strip("[]") if hosted and not elsewhere else None
 

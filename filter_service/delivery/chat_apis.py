@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
 import orjson
@@ -321,19 +321,25 @@ async def zulip(session: Session, address: Any, title: str, body: str) -> None:
         await session.request("POST", f"https://{host}/api/v1/messages", form=form)
 
 
-SENDERS: dict[str, Callable[[Session, Any, str, str], Awaitable[None]]] = {
-    "discord": discord,
-    "gchat": google_chat,
-    "gotify": gotify,
-    "matrix": matrix,
-    "mmost": mattermost,
-    "ntfy": ntfy,
-    "pover": pushover,
-    "rocket": rocket_chat,
-    "slack": slack,
-    "tgram": telegram,
-    "workflow": teams,
-    "zulip": zulip,
+class ChatApi(NamedTuple):
+    name: str
+    post: Callable[[Session, Any, str, str], Awaitable[None]]
+    self_hosted: bool = False
+
+
+APIS = {
+    "discord": ChatApi("Discord", discord),
+    "gchat": ChatApi("Google Chat", google_chat),
+    "gotify": ChatApi("Gotify", gotify, self_hosted=True),
+    "matrix": ChatApi("Matrix", matrix, self_hosted=True),
+    "mmost": ChatApi("Mattermost", mattermost, self_hosted=True),
+    "ntfy": ChatApi("ntfy", ntfy, self_hosted=True),
+    "pover": ChatApi("Pushover", pushover),
+    "rocket": ChatApi("Rocket.Chat", rocket_chat, self_hosted=True),
+    "slack": ChatApi("Slack", slack),
+    "tgram": ChatApi("Telegram", telegram),
+    "workflow": ChatApi("Microsoft Teams", teams),
+    "zulip": ChatApi("Zulip", zulip),
 }
 """By Apprise's scheme."""
 

@@ -1,20 +1,27 @@
-"""Waits are times of day, so a clock that is set back would hold delivery up for as long."""
+"""Recovery from a clock that was set back, which would hold up all that waits for a stored time."""
 
 import time
 from contextlib import suppress
 
+from sqlalchemy import exists, select
+
 from filter_service.core import FilterService
-from filter_service.delivery import outbox, stored
+from filter_service.db.schema import deliveries, destinations
+from filter_service.delivery import stored
 from filter_service.delivery.schedule import first_enqueue
 from filter_service.delivery.stored import SKEW_SECONDS
 from filter_service.errors import NotFoundError
 
+c, d = deliveries.c, destinations.c
+
 
 def restart_waits(service: FilterService) -> None:
-    """Whatever was put off at a time that now lies in the future is scheduled afresh."""
+    """Reschedule the destinations and deliveries that were last written at a future time."""
     now = time.time()
+    future = now + SKEW_SECONDS
+    queued = exists().where(c.destination == d.id, c.next_attempt > future, c.queued > future)
     with service.database.read() as connection:
-        ahead = outbox.touched_after(connection, now + SKEW_SECONDS)
+        ahead = connection.scalars(select(d.id).where((d.touched > future) | queued)).all()
     for number in ahead:
         with suppress(NotFoundError), service.database.write() as connection:
             destination = stored.get(connection, number)
@@ -28,4 +35,6 @@ def restart_waits(service: FilterService) -> None:
                 failing_since=destination.failing_since and min(destination.failing_since, now),
                 last_success=destination.last_success and min(destination.last_success, now),
             )
-            outbox.queue_again(connection, number)
+            waiting = deliveries.update().where(c.next_attempt.is_not(None))
+            retry = waiting.where(c.destination == number).values(next_attempt=now, queued=now)
+            connection.execute(retry)

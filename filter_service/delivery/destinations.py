@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select
 
 from filter_service.core import FilterService, alerts
 from filter_service.db.counters import read_counters
-from filter_service.db.schema import invitations, moment
+from filter_service.db.schema import destinations, invitations, moment
 from filter_service.delivery import channels, notices, outbox, stored, webhook
 from filter_service.delivery.attempts import forget_failures, record_attempts
 from filter_service.delivery.links import Links
@@ -48,7 +48,7 @@ class Destinations:
         self._service = service
 
     def add(self, destination: Destination) -> Registered:
-        """It gets the alerts from now on. An e-mail address is first asked to confirm."""
+        """Add a destination for the alerts from now on. An e-mail address must first confirm."""
         channels.check(destination, self._settings)
         if destination.profiles == ():
             raise InputError(NO_PROFILES)
@@ -57,13 +57,12 @@ class Destinations:
             if len(others) >= MAX_DESTINATIONS:
                 raise InputError(f"you have reached the limit of {MAX_DESTINATIONS:,} destinations")
             for other in others:
-                if destination.address and _same(other.definition, destination):
+                if destination.address and _identity(other.definition) == _identity(destination):
                     raise InputError(f"destination {other.id} already sends these alerts there")
-            number = stored.add(
-                connection, self._owner, destination, first_enqueue(destination, time.time())
-            )
+            pack_after = first_enqueue(destination, time.time())
+            number = stored.add(connection, self._owner, destination, pack_after)
             if destination.kind == "email":
-                self._count_invitation(connection, destination)
+                self._limit_invitations(connection, destination)
                 outbox.queue(connection, number, "confirmation")
         return self.get(number)
 
@@ -76,7 +75,7 @@ class Destinations:
             return [self._shown(row) for row in stored.of_owner(connection, self._owner)]
 
     def change(self, number: int, /, **changes: Any) -> Registered:
-        """After a pause a webhook catches up, while e-mail and chat go on from the present."""
+        """Change fields. After a pause a webhook catches up, while e-mail and chat skip ahead."""
         with self._database.read() as connection:
             old = stored.get(connection, number, self._owner).definition
         new = old.changed(**changes)
@@ -100,12 +99,13 @@ class Destinations:
         return self.get(number)
 
     def remove(self, number: int) -> None:
+        """Remove a destination with its deliveries and its notice."""
         with self._changing(number) as (connection, current):
             forget_failures(connection, current)
-            stored.remove(connection, number)
+            connection.execute(destinations.delete().where(destinations.c.id == number))
 
     def rotate(self, number: int) -> Registered:
-        """A new secret. A webhook's old one signs too for a day; links made so far stop working."""
+        """Replace the secret. A webhook is signed with both for a day; earlier links break."""
         with self._changing(number) as (connection, current):
             secrets = {"secret": stored.new_secret(), "old_secret": current.secret}
             stored.update(connection, number, rotated=time.time(), **secrets)
@@ -121,9 +121,9 @@ class Destinations:
             if outbox.count_recent(connection, number, "test", HOUR) >= TESTS_AN_HOUR:
                 raise InputError(f"a destination takes at most {TESTS_AN_HOUR} tests an hour")
             if not current.confirmed:
-                self._count_invitation(connection, current.definition)
+                self._limit_invitations(connection, current.definition)
                 outbox.end_waiting(connection, number, "cancelled", "a newer request replaced it")
-            # The delay keeps the servers from it, unless this process dies first.
+            # This process sends it. The delay leaves it to a server only if this one dies first.
             purpose: Purpose = "test" if current.confirmed else "confirmation"
             delay = 4 * self._settings.delivery_timeout_seconds
             outbox.queue(connection, number, purpose, delay=delay)
@@ -164,7 +164,7 @@ class Destinations:
 
     def notices(self) -> list[Notice]:
         with self._database.read() as connection:
-            return list(notices.standing(connection, self._owner).values())
+            return list(notices.active(connection, self._owner).values())
 
     async def _send(self, message: Message) -> SendError | None:
         async with aclosing(Client(self._settings.allowed_networks)) as client:
@@ -175,8 +175,8 @@ class Destinations:
         with self._database.write() as connection:
             yield connection, stored.get(connection, number, self._owner)
 
-    def _count_invitation(self, connection: Connection, destination: Destination) -> None:
-        """The count outlives the destination, so that removing it does not lift the limit."""
+    def _limit_invitations(self, connection: Connection, destination: Destination) -> None:
+        """Rate-limit requests to confirm. Removing the destination does not reset the count."""
         c, now = invitations.c, time.time()
         address = hashlib.sha256(destination.address.lower().encode()).digest()
         connection.execute(invitations.delete().where(~c.created.between(now - HOUR, now + HOUR)))
@@ -208,10 +208,7 @@ class Destinations:
 _TIMING = ("schedule", "at", "weekday", "timezone")
 
 
-def _same(one: Destination, other: Destination) -> bool:
-    def essence(destination: Destination) -> object:
-        digest = destination.schedule != "instant"
-        timing = digest and [getattr(destination, name) for name in _TIMING]
-        return destination.address, set(destination.profiles or ()), timing
-
-    return essence(one) == essence(other)
+def _identity(destination: Destination) -> object:
+    """Two destinations that agree in this would get the same messages."""
+    timing = destination.schedule != "instant" and [getattr(destination, name) for name in _TIMING]
+    return destination.address, set(destination.profiles or ()), timing

@@ -30,7 +30,7 @@ class Links:
 
 
 def follow(connection: Connection, action: Action, token: str) -> tuple[StoredDestination, int]:
-    """The destination and item that a token was signed for."""
+    """Verify a token, and return the destination and item that it was signed for."""
     try:
         if parts := _TOKEN.fullmatch(token):
             destination, item = stored.get(connection, int(parts[1])), int(parts[2])
@@ -42,7 +42,7 @@ def follow(connection: Connection, action: Action, token: str) -> tuple[StoredDe
 
 
 def local_links_note(settings: Settings) -> str | None:
-    """What to tell someone whose links would be dead on their phone."""
+    """Return a warning if the links in messages would work only on this machine."""
     if not is_this_machine(urlsplit(settings.base_url).hostname or ""):
         return None
     return (

@@ -12,9 +12,8 @@ from zoneinfo import ZoneInfo
 
 import aiosmtplib
 
-from filter_service.delivery.compose import IN_FULL
 from filter_service.delivery.links import is_this_machine
-from filter_service.delivery.message import TEST_TEXT, Message, SendError
+from filter_service.delivery.message import IN_FULL, TEST_TEXT, Message, SendError
 from filter_service.delivery.rendering import templates
 from filter_service.delivery.schedule import describe
 from filter_service.errors import InputError
@@ -86,9 +85,9 @@ async def send(message: Message, settings: Settings) -> None:
         timeout=None,
     )
     # Giving up on a slow server that then accepts the message would send it twice.
-    patience = 3 * settings.delivery_timeout_seconds
+    timeout = 3 * settings.delivery_timeout_seconds
     try:
-        async with asyncio.timeout(patience):
+        async with asyncio.timeout(timeout):
             await smtp.connect()
             await smtp.sendmail(
                 parseaddr(_sender(settings))[1], recipient, mail, mail_options=options
@@ -96,7 +95,7 @@ async def send(message: Message, settings: Settings) -> None:
         with suppress(aiosmtplib.SMTPException, OSError):
             await smtp.quit(timeout=1)
     except TimeoutError as error:
-        raise SendError(f"the mail server did not finish within {patience:g} seconds") from error
+        raise SendError(f"the mail server did not finish within {timeout:g} seconds") from error
     except (aiosmtplib.SMTPException, OSError) as error:
         raise _refusal(error) from error
     finally:
@@ -109,9 +108,9 @@ def _refusal(error: Exception) -> SendError:
     if not isinstance(error, aiosmtplib.SMTPResponseException):
         return SendError(f"cannot use the mail server: {cause_of(error)}")
     # A refused login or sender is the operator's to mend, and the message can wait for that.
-    ours = isinstance(error, aiosmtplib.SMTPRecipientRefused | aiosmtplib.SMTPDataError)
+    about_message = isinstance(error, aiosmtplib.SMTPRecipientRefused | aiosmtplib.SMTPDataError)
     cause = f"the mail server answered {error.code} {error.message}"
-    return SendError(cause, final=ours and error.code >= 500)
+    return SendError(cause, final=about_message and error.code >= 500)
 
 
 def _security(settings: Settings) -> str:

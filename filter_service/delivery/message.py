@@ -1,17 +1,33 @@
-"""What a channel is given to send, and how it says that it could not."""
+"""The message that a channel sends. It is composed last, so that nothing erased is ever sent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from sqlalchemy import Connection
+
+from filter_service.core import alerts
+from filter_service.delivery import notices
 from filter_service.delivery.links import Links
 from filter_service.delivery.stored import StoredDestination
-from filter_service.delivery.stories import SentStory, by_profile
+from filter_service.delivery.stories import (
+    SentStory,
+    add_excerpts,
+    by_profile,
+    read_stories,
+    undelivered,
+)
 from filter_service.errors import FilterServiceError
 from filter_service.model import Alert
 from filter_service.model.destination import Delivery, Notice
 from filter_service.model.values import clean
 from filter_service.outgoing import Response
+from filter_service.settings import Settings
 
 TEST_TEXT = "This is a test. Your alerts will arrive here."
+ERASED = "the document was withdrawn or has expired, or the profile was erased"
+
+IN_FULL = 40
+"""The best stories of a message get an excerpt. The others get a line."""
 
 
 class SendError(FilterServiceError):
@@ -53,10 +69,10 @@ class Message:
     def summary(self) -> str:
         """How many alerts, as in "3 new alerts" or "Daily digest: 3 alerts"."""
         schedule = self.destination.definition.schedule
-        alerts = "alert" if len(self.stories) == 1 else "alerts"
+        noun = "alert" if len(self.stories) == 1 else "alerts"
         if schedule == "instant":
-            return f"{len(self.stories):,} new {alerts}"
-        return f"{schedule.title()} digest: {len(self.stories):,} {alerts}"
+            return f"{len(self.stories):,} new {noun}"
+        return f"{schedule.title()} digest: {len(self.stories):,} {noun}"
 
     @property
     def subject(self) -> str:
@@ -68,11 +84,49 @@ class Message:
             more = len(self.notices) - 1
             return self.notices[0].subject + (f" (and {more:,} more)" if more else "")
         if len(self.stories) == 1 and self.destination.definition.schedule == "instant":
-            return f"{_some(self.stories[0].profiles)}: {self.stories[0].title}"
+            return f"{_first_three(self.stories[0].profiles)}: {self.stories[0].title}"
         names = dict.fromkeys(name for story in self.stories for name in story.profiles)
-        return f"{self.summary} for {_some(list(names))}"
+        return f"{self.summary} for {_first_three(list(names))}"
 
 
-def _some(names: list[str]) -> str:
+def compose(
+    connection: Connection,
+    settings: Settings,
+    destination: StoredDestination,
+    due: Sequence[Delivery],
+) -> tuple[list[Message], dict[int, str]]:
+    """Return the messages to send and, by delivery id, why the others have nothing left to say."""
+    links = Links(settings.base_url, destination)
+    messages = [Message(delivery, destination, links) for delivery in due]
+    if destination.definition.for_people:
+        reasons = {m.delivery.id: _fill(connection, settings, m) for m in messages}
+        empty = {number: reason for number, reason in reasons.items() if reason}
+    else:
+        found = alerts.load(connection, (item for delivery in due for item in delivery.items))
+        for message in messages:
+            message.alert = next(map(found.get, message.delivery.items), None)
+        empty = {m.delivery.id: ERASED for m in messages if m.delivery.items and not m.alert}
+    return [message for message in messages if message.delivery.id not in empty], empty
+
+
+def _fill(connection: Connection, settings: Settings, message: Message) -> str | None:
+    """Load the stories or notices of an e-mail or chat message, or return why there are none."""
+    delivery, destination = message.delivery, message.destination
+    if delivery.purpose == "confirmation" and destination.confirmed:
+        return "the address is already confirmed"
+    if delivery.purpose == "notice":
+        active = notices.active(connection, destination.owner)
+        message.notices = [active[item] for item in delivery.items if item in active]
+        return None if message.notices else "the fault was over before the notice went out"
+    if delivery.purpose == "alerts":
+        if not (stories := read_stories(connection, delivery.items)):
+            return ERASED
+        message.stories = undelivered(connection, destination.id, delivery.id, stories)
+        add_excerpts(connection, message.stories[:IN_FULL], settings.language)
+        return None if message.stories else "an earlier message already had this story"
+    return None
+
+
+def _first_three(names: list[str]) -> str:
     more = len(names) - 3
     return ", ".join(names[:3]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,9 +1,9 @@
-"""Telling an owner that something stays broken: once, until it has worked again."""
+"""Notices of lasting faults. An owner gets one for each fault, until it has been cleared."""
 
 import time
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
+from sqlalchemy import Connection, select
 
 from filter_service.core import owners
 from filter_service.db.dialects import storable, upsert
@@ -18,7 +18,7 @@ c = notices.c
 
 
 def raise_notice(
-    connection: sa.Connection,
+    connection: Connection,
     owner: str,
     key: str,
     subject: str,
@@ -26,7 +26,7 @@ def raise_notice(
     *,
     except_to: int | None = None,
 ) -> None:
-    """Tell the owner by e-mail and chat, unless the notice with this short key still stands."""
+    """Notify the owner by e-mail and chat, unless a notice with this key is still active."""
     insert = upsert(connection, notices).values(
         owner=owners.id_of(owner),
         key=key,
@@ -38,19 +38,19 @@ def raise_notice(
     if number is None:
         return
     d = destinations.c
-    readers = sa.select(d.id).where(d.owner == owners.id_of(owner), is_sendable, d.confirmed)
-    for reader in connection.scalars(readers.where(d.kind != "webhook")).all():
-        if reader != except_to:
-            outbox.queue_notice(connection, reader, number, GATHER_SECONDS)
+    recipients = select(d.id).where(d.owner == owners.id_of(owner), is_sendable, d.confirmed)
+    for recipient in connection.scalars(recipients.where(d.kind != "webhook")).all():
+        if recipient != except_to:
+            outbox.queue_notice(connection, recipient, number, GATHER_SECONDS)
 
 
-def clear_notice(connection: sa.Connection, owner: str, key: str) -> None:
-    """The fault is over. A message about it that has not gone out yet never will."""
+def clear_notice(connection: Connection, owner: str, key: str) -> None:
+    """Delete a notice whose fault is over. A message about it that still waits is cancelled."""
     connection.execute(notices.delete().where(c.owner == owners.id_of(owner), c.key == key))
 
 
-def standing(connection: sa.Connection, owner: str) -> dict[int, Notice]:
-    query = sa.select(c.id, c.subject, c.text, c.created).where(c.owner == owners.id_of(owner))
+def active(connection: Connection, owner: str) -> dict[int, Notice]:
+    query = select(c.id, c.subject, c.text, c.created).where(c.owner == owners.id_of(owner))
     return {
         number: Notice(subject, text, datetime.fromtimestamp(created, UTC))
         for number, subject, text, created in connection.execute(query.order_by(c.id))

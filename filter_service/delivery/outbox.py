@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import sqlalchemy as sa
+from sqlalchemy import Connection, Double, and_, bindparam, exists, func, or_, select
 
 from filter_service.db.dialects import AnySelect, among
 from filter_service.db.schema import alerts, deliveries, destinations, is_sendable, moment
@@ -15,36 +15,36 @@ from filter_service.model.destination import Delivery, Purpose, State
 c, d = deliveries.c, destinations.c
 _waiting = c.next_attempt.is_not(None)
 
-_now = sa.bindparam("now", callable_=lambda: time.time(), type_=sa.Double)
-_has_alerts = sa.exists().where(alerts.c.owner == d.owner, alerts.c.id > d.cursor)
-_READY = sa.select(d.id).where(
+_now = bindparam("now", callable_=lambda: time.time(), type_=Double)
+_has_alerts = exists().where(alerts.c.owner == d.owner, alerts.c.id > d.cursor)
+_READY = select(d.id).where(
     is_sendable,
     d.rest_until <= _now,
-    sa.or_(
-        sa.and_(d.confirmed, d.pack_after <= _now, sa.or_(d.schedule != "instant", _has_alerts)),
-        sa.exists().where(c.destination == d.id, c.next_attempt <= _now),
+    or_(
+        and_(d.confirmed, d.pack_after <= _now, or_(d.schedule != "instant", _has_alerts)),
+        exists().where(c.destination == d.id, c.next_attempt <= _now),
     ),
 )
 
 
-def ready(connection: sa.Connection) -> list[int]:
+def ready(connection: Connection) -> list[int]:
     """The destinations that have something to enqueue or to send, and that nobody is serving."""
     return list(connection.scalars(_READY.where(d.held_until < _now)))
 
 
-def is_ready(connection: sa.Connection, destination: int) -> bool:
+def is_ready(connection: Connection, destination: int) -> bool:
     return connection.scalar(_READY.where(d.id == destination)) is not None
 
 
 def queue(
-    connection: sa.Connection,
+    connection: Connection,
     destination: int,
     purpose: Purpose,
     contents: Iterable[Sequence[int]] = ((),),
     *,
     delay: float = 0,
 ) -> None:
-    """One delivery for each list of ids."""
+    """Add one delivery for each list of alert or notice ids."""
     now = time.time()
     shared: dict[str, Any] = {"destination": destination, "purpose": purpose, "state": "pending"}
     shared |= {"attempts": 0, "created": now, "queued": now, "next_attempt": now + delay}
@@ -55,8 +55,8 @@ def queue(
         connection.execute(deliveries.insert(), rows)
 
 
-def queue_notice(connection: sa.Connection, destination: int, notice: int, delay: float) -> None:
-    """Add it to a message that no sender can have picked up yet, or else start one.
+def queue_notice(connection: Connection, destination: int, notice: int, delay: float) -> None:
+    """Add the notice to a message that no sender can have picked up yet, or else start one.
 
     The delay grows with each recent message, so a thousand broken feeds make a handful.
     """
@@ -69,20 +69,20 @@ def queue_notice(connection: sa.Connection, destination: int, notice: int, delay
         queue(connection, destination, "notice", [[notice]], delay=delay * 4**recent)
 
 
-def due(connection: sa.Connection, destination: int, limit: int) -> list[Delivery]:
+def due(connection: Connection, destination: int, limit: int) -> list[Delivery]:
     query = _of(destination).where(c.next_attempt <= _now).order_by(c.next_attempt, c.id)
     return _read(connection, query.limit(limit))
 
 
 def log(
-    connection: sa.Connection,
+    connection: Connection,
     destination: int,
     *,
     state: State | None = None,
     before: int | None = None,
     limit: int,
 ) -> list[Delivery]:
-    """Newest first."""
+    """Return a page of the delivery log, newest first."""
     query = _of(destination).order_by(c.id.desc()).limit(limit)
     if state:
         query = query.where(c.state == state)
@@ -91,25 +91,23 @@ def log(
     return _read(connection, query)
 
 
-def get(connection: sa.Connection, destination: int, number: int) -> Delivery | None:
+def get(connection: Connection, destination: int, number: int) -> Delivery | None:
     return next(iter(_read(connection, _of(destination).where(c.id == number))), None)
 
 
-def count_recent(
-    connection: sa.Connection, destination: int, purpose: Purpose, seconds: float
-) -> int:
+def count_recent(connection: Connection, destination: int, purpose: Purpose, seconds: float) -> int:
     lately = c.created.between(_now - seconds, _now + SKEW_SECONDS)
     recent = (c.destination == destination, lately, c.purpose == purpose)
-    return connection.execute(sa.select(sa.func.count()).where(*recent)).scalar_one()
+    return connection.execute(select(func.count()).where(*recent)).scalar_one()
 
 
-def mark_sent(connection: sa.Connection, numbers: Iterable[int]) -> None:
+def mark_sent(connection: Connection, numbers: Iterable[int]) -> None:
     sent = deliveries.update().where(among(connection, c.id, numbers))
     connection.execute(sent.values(_ended("sent", None) | {"attempts": c.attempts + 1}))
 
 
-def mark_attempt(connection: sa.Connection, number: int, cause: str, wait: float | None) -> None:
-    """Record a failure. Without a wait, it is the last."""
+def mark_attempt(connection: Connection, number: int, cause: str, wait: float | None) -> None:
+    """Record a failed attempt, to be retried after `wait` seconds or, if that is None, never."""
     values = _ended("failed", cause)
     if wait is not None:
         values = {"state": "retrying", "cause": cause, "next_attempt": time.time() + wait}
@@ -117,48 +115,37 @@ def mark_attempt(connection: sa.Connection, number: int, cause: str, wait: float
     connection.execute(failed.values(values | {"attempts": c.attempts + 1}))
 
 
-def cancel(connection: sa.Connection, causes: Mapping[int, str]) -> None:
+def cancel(connection: Connection, causes: Mapping[int, str]) -> None:
     for cause in set(causes.values()):
         chosen = among(connection, c.id, (number for number in causes if causes[number] == cause))
         connection.execute(deliveries.update().where(chosen).values(_ended("cancelled", cause)))
 
 
 def end_waiting(
-    connection: sa.Connection, destination: int, state: State, cause: str, older_than: float = 0
+    connection: Connection, destination: int, state: State, cause: str, older_than: float = 0
 ) -> int:
-    """Give up on, or cancel, what has waited for so many seconds."""
+    """Fail or cancel the deliveries that have waited for `older_than` seconds, and count them."""
     old = (c.destination == destination, _waiting, c.queued <= time.time() - older_than)
     return connection.execute(deliveries.update().where(*old).values(_ended(state, cause))).rowcount
 
 
-def retry_now(connection: sa.Connection, destination: int) -> int:
+def retry_now(connection: Connection, destination: int) -> int:
     later = (c.destination == destination, c.next_attempt > time.time(), c.state == "retrying")
     hurried = deliveries.update().where(*later).values(next_attempt=time.time())
     return connection.execute(hurried).rowcount
 
 
-def touched_after(connection: sa.Connection, instant: float) -> list[int]:
-    """The destinations that were changed later than this, or have a delivery waiting since."""
-    queued = sa.exists().where(c.destination == d.id, c.next_attempt > instant, c.queued > instant)
-    return list(connection.scalars(sa.select(d.id).where(sa.or_(d.touched > instant, queued))))
-
-
-def queue_again(connection: sa.Connection, destination: int) -> None:
-    waiting = deliveries.update().where(c.destination == destination, _waiting)
-    connection.execute(waiting.values(next_attempt=_now, queued=_now))
-
-
-def replay(connection: sa.Connection, destination: int) -> int:
+def replay(connection: Connection, destination: int) -> int:
     """Put the failed alerts back, under the ids that they had."""
     failed = (c.destination == destination, c.state == "failed", c.purpose == "alerts")
     again = {"state": "pending", "next_attempt": _now, "queued": _now, "finished": None}
     return connection.execute(deliveries.update().where(*failed).values(again)).rowcount
 
 
-def prune(connection: sa.Connection, before: float, limit: int) -> int:
+def prune(connection: Connection, before: float, limit: int) -> int:
     """Shorten the log, but keep what can still be replayed."""
-    done = sa.or_(c.state != "failed", c.purpose != "alerts")
-    old = sa.select(c.id).where(c.destination.in_(sa.select(d.id)), c.created < before)
+    done = or_(c.state != "failed", c.purpose != "alerts")
+    old = select(c.id).where(c.destination.in_(select(d.id)), c.created < before)
     old = old.where(c.finished < before, done).limit(limit)
     return connection.execute(deliveries.delete().where(c.id.in_(old))).rowcount
 
@@ -169,8 +156,9 @@ def _ended(state: State, cause: str | None) -> dict[str, Any]:
 
 def _of(destination: int) -> AnySelect:
     listed = (c[name] for name in Delivery.__annotations__)
-    return sa.select(*listed).where(c.destination == destination)
+    return select(*listed).where(c.destination == destination)
 
 
-def _read(connection: sa.Connection, query: AnySelect) -> list[Delivery]:
+def _read(connection: Connection, query: AnySelect) -> list[Delivery]:
+    """The last three fields of a `Delivery` are times."""
     return [Delivery(*row[:-3], *map(moment, row[-3:])) for row in connection.execute(query)]

@@ -1,13 +1,12 @@
-"""What the reader of a message can do through its links, without an account."""
+"""What the recipient of a message can do through its signed links, without an account."""
 
 from sqlalchemy import Connection
 
 from filter_service.core import FilterService
 from filter_service.delivery import outbox, stored
-from filter_service.delivery.compose import ERASED, compose
 from filter_service.delivery.destinations import Destinations
 from filter_service.delivery.links import Action, follow
-from filter_service.delivery.message import Message
+from filter_service.delivery.message import ERASED, Message, compose
 from filter_service.delivery.stored import StoredDestination
 from filter_service.delivery.stories import SentStory, add_excerpts, read_stories
 from filter_service.errors import NotFoundError
@@ -29,7 +28,7 @@ def confirm(service: FilterService, token: str) -> StoredDestination:
 
 
 def unsubscribe(service: FilterService, token: str) -> StoredDestination:
-    """The owner cannot undo this alone: the address has to be confirmed again."""
+    """Pause the destination. Its owner cannot resume it until the address is confirmed again."""
     number = destination_of(service, "unsubscribe", token).id
     with service.database.write() as connection:
         stored.update(connection, number, paused=True, confirmed=False)

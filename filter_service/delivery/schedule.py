@@ -34,16 +34,16 @@ def first_enqueue(destination: Destination, now: float) -> float:
 
 
 def burst_end(oldest: float, newest: float, quiet: float, recent_messages: int) -> float:
-    """When waiting alerts go out: after a quiet spell, or anyway after twelve such spells.
+    """Debounce: send once no alert has come for `quiet` seconds, but wait 12 times that at most.
 
-    The spell doubles with each recent message, so a flood becomes a few summaries an hour.
+    The quiet period doubles with each recent message, so a flood becomes a few summaries an hour.
     """
     quiet *= 1 << min(recent_messages, 10)
     return min(newest + quiet, oldest + min(12 * quiet, LONGEST_BURST))
 
 
 def back_off(failures: int, first: float, longest: float = HOUR) -> float:
-    """The wait after so many failures in a row, with jitter."""
+    """Exponential back-off with jitter: the wait after so many failures in a row."""
     return min(first * (1 << min(failures - 1, 30)), longest) * random.uniform(0.8, 1)
 
 

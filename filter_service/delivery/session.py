@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from filter_service.core import FilterService
+from filter_service.db.database import in_thread
 from filter_service.delivery import channels, outbox, stored
 from filter_service.delivery.attempts import Outcome, record_attempts
-from filter_service.delivery.compose import compose
 from filter_service.delivery.enqueue import enqueue
-from filter_service.delivery.message import Message
+from filter_service.delivery.message import Message, compose
 from filter_service.errors import UnavailableError
 from filter_service.outgoing import Client
 
@@ -28,28 +28,29 @@ class DeliverySession:
         self._database, self._settings = service.database, service.settings
         self.failed = False
         self._number = number
-        self._holder = secrets.token_hex(8)
-        self._leave_at = time.monotonic() + SESSION_SECONDS
+        self._holder = secrets.token_hex(8)  # names this session in the lease
+        self._deadline = time.monotonic() + SESSION_SECONDS
         self._unrecorded: list[Outcome] = []
         # A connection each: the pool of httpx slows down with the square of its size.
         self._clients: list[Client] = []
 
     async def run(self) -> None:
-        if not await asyncio.to_thread(self._lease):
+        """Work under the lease, renewing it. If cancelled, give the sends under way time to end."""
+        if not await self._lease():
             return
         lease = self._settings.delivery_lease_seconds
         work = asyncio.create_task(self._work())
         try:
             while not (await asyncio.wait([work], timeout=lease / 5))[0]:
                 # Without a renewal in time, stop before another server may start.
-                renewal = asyncio.wait_for(asyncio.to_thread(self._lease), lease * 0.6)
+                renewed = False
                 with suppress(TimeoutError):
-                    if await renewal:
-                        continue
-                return
+                    renewed = await asyncio.wait_for(self._lease(), lease * 0.6)
+                if not renewed:
+                    return
             work.result()
         except asyncio.CancelledError:
-            self._leave_at = 0
+            self._deadline = 0
             await asyncio.wait([work], timeout=GRACE_SECONDS)
             raise
         finally:
@@ -57,10 +58,10 @@ class DeliverySession:
             await asyncio.gather(work, return_exceptions=True)
             for client in self._clients:
                 await client.aclose()
-            await asyncio.to_thread(self._leave)
+            await asyncio.to_thread(self._release)
 
     async def _work(self) -> None:
-        while not self.failed and time.monotonic() < self._leave_at:
+        while not self.failed and time.monotonic() < self._deadline:
             messages = await asyncio.to_thread(self._next_round)
             if messages is None:
                 return
@@ -72,11 +73,11 @@ class DeliverySession:
                     await asyncio.sleep(1)
 
     async def _send(self, messages: Sequence[Message]) -> None:
-        """A destination that is failing gets a single try. Any other is left once it seems down."""
+        """Send one round, one at a time to a failing destination, and stop if it seems down."""
         if not messages:
             return
-        width = 1 if messages[0].destination.failures else min(PARALLEL_WEBHOOKS, len(messages))
-        while len(self._clients) < width:
+        senders = min(1 if messages[0].destination.failures else PARALLEL_WEBHOOKS, len(messages))
+        while len(self._clients) < senders:
             self._clients.append(Client(self._settings.allowed_networks))
         waiting, failures, end = iter(messages), 0, time.monotonic() + ROUND_SECONDS
 
@@ -86,12 +87,12 @@ class DeliverySession:
                 error = await channels.send(message, self._settings, client)
                 self._unrecorded.append((message, error))
                 failures = failures + 1 if error else 0
-                if error and (failures >= width or error.retry_after or error.gone):
+                if error and (failures >= senders or error.retry_after or error.gone):
                     end, self.failed = 0, True
-                if time.monotonic() > min(end, self._leave_at):
+                if time.monotonic() > min(end, self._deadline):
                     return
 
-        await asyncio.gather(*map(work_through, self._clients[:width]))
+        await asyncio.gather(*map(work_through, self._clients[:senders]))
 
     def _next_round(self) -> list[Message] | None:
         with self._database.read() as connection:
@@ -118,12 +119,11 @@ class DeliverySession:
             self._unrecorded = outcomes
             raise
 
-    def _lease(self) -> bool:
-        lease = self._settings.delivery_lease_seconds
-        with self._database.write() as connection:
-            return stored.lease(connection, self._number, self._holder, lease)
+    async def _lease(self) -> bool:
+        lease = self._number, self._holder, self._settings.delivery_lease_seconds
+        return await in_thread(self._database.write, stored.lease, *lease)
 
-    def _leave(self) -> None:
+    def _release(self) -> None:
         self._record()
         with self._database.write() as connection:
             stored.release(connection, self._number, self._holder)

@@ -8,9 +8,11 @@ from typing import Any
 from sqlalchemy import Connection, Update, case, false, select
 
 from filter_service.core import owners, profiles
+from filter_service.core.alerts import is_imported, with_documents
+from filter_service.core.stories import is_lead
 from filter_service.db import schema
 from filter_service.db.counters import read_counters
-from filter_service.db.dialects import AnyRow, among
+from filter_service.db.dialects import AnyRow, AnySelect, among
 from filter_service.db.schema import destinations
 from filter_service.errors import NotFoundError
 from filter_service.model.destination import Destination, Status
@@ -18,7 +20,7 @@ from filter_service.model.destination import Destination, Status
 SKEW_SECONDS = 60
 """A stored time that is further ahead than this means that the clock was set back."""
 
-c, p = destinations.c, schema.profiles.c
+a, c, p = schema.alerts.c, destinations.c, schema.profiles.c
 _WITH_OWNER = select(destinations, schema.owners.c.name.label("owner_name")).join(
     schema.owners, schema.owners.c.id == c.owner
 )
@@ -33,12 +35,11 @@ class StoredDestination:
     secret: bytes
     old_secret: bytes | None
     rotated: float | None
-    created: float
     cursor: int
     pack_after: float
     """When alerts are next put into the outbox."""
-    rest_until: float
     held_until: float
+    """When the lease runs out."""
     failures: int
     failing_since: float | None
     last_error: str | None
@@ -99,9 +100,18 @@ def update(connection: Connection, number: int, **values: object) -> None:
     connection.execute(_update(number).values(values))
 
 
-def remove(connection: Connection, number: int) -> None:
-    """Its deliveries go with it."""
-    connection.execute(destinations.delete().where(c.id == number))
+def pending_alerts(connection: Connection, destination: StoredDestination) -> AnySelect:
+    """Select the id and time of its alerts after the cursor: all for a webhook, else the leads."""
+    owner, definition = destination.owner, destination.definition
+    query = select(a.id, schema.documents.c.created).select_from(with_documents)
+    query = query.where(a.owner == owners.id_of(owner), a.id > destination.cursor)
+    query = query.where(schema.is_stored(), ~is_imported)
+    if definition.kind != "webhook":
+        query = query.where(is_lead)
+    if definition.profiles is not None:
+        numbers = profiles.numbers(connection, owner, definition.profiles, unsubscribed=True)
+        query = query.where(among(connection, a.profile, numbers.values()))
+    return query
 
 
 def lease(connection: Connection, number: int, holder: str, seconds: float) -> bool:
@@ -116,7 +126,7 @@ def release(connection: Connection, number: int, holder: str) -> None:
 
 
 def _update(number: int) -> Update:
-    """`touched` never falls by itself, which is how a clock that was set back is noticed."""
+    """Start an update. It never lowers `touched`, by which a clock that was set back is noticed."""
     now = time.time()
     latest = case((c.touched > now, c.touched), else_=now)
     return destinations.update().where(c.id == number).values(touched=latest)

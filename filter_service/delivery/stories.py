@@ -10,17 +10,11 @@ from filter_service.core import alerts, documents, stories
 from filter_service.db import schema
 from filter_service.db.dialects import among, tuples, upsert
 from filter_service.engine.analysis import Analyzer
-from filter_service.inbox.excerpts import (
-    Excerpt,
-    Highlighter,
-    one_line,
-    publisher,
-    safe_link,
-    title_of,
-)
+from filter_service.inbox import excerpts
+from filter_service.inbox.excerpts import Excerpt, Highlighter, one_line
 from filter_service.model import Alert
 
-a, p, told = schema.alerts.c, schema.profiles.c, schema.told.c
+a, p, t = schema.alerts.c, schema.profiles.c, schema.delivered_stories.c
 
 
 @dataclass
@@ -37,24 +31,22 @@ class SentStory:
 
     @property
     def url(self) -> str | None:
-        return safe_link(self.lead.url)
+        return excerpts.safe_link(self.lead.url)
 
     @property
     def publisher(self) -> str:
-        return publisher(self.lead.source, self.lead.url)
+        return excerpts.publisher(self.lead.source, self.lead.url)
 
 
 def read_stories(connection: Connection, ids: Iterable[int]) -> list[SentStory]:
-    """The stories of these alerts as they stand now: a copy takes an erased document's place."""
+    """Load the stories of these alerts, best first. A copy takes an erased document's place."""
     query = select(schema.documents.c.story, a.profile, a.owner).select_from(alerts.with_documents)
     rows = tuples(connection, query.where(among(connection, a.id, ids)).order_by(a.id))
     if not rows:
         return []
-    wanted = {(number, profile) for number, profile, _ in rows}
-    found = []
-    for number, story in stories.load(
-        connection, (row[0] for row in rows), a.owner == rows[0][2]
-    ).items():
+    numbers, profiles, owners = zip(*rows, strict=True)
+    wanted, found = set(zip(numbers, profiles, strict=True)), []
+    for number, story in stories.load(connection, numbers, a.owner == owners[0]).items():
         if served := [alert for alert in story.alerts if (number, alert.profile) in wanted]:
             found.append(stories.Story(number, served))
     leads = alerts.load(connection, (lead.id for story in found for lead in story.best_first))
@@ -62,7 +54,7 @@ def read_stories(connection: Connection, ids: Iterable[int]) -> list[SentStory]:
     for story in stories.ranked(found):
         first, best = story.alerts[0], [leads[lead.id] for lead in story.best_first]
         title = one_line(leads[first.id].title or "")
-        title = title or title_of(documents.body(connection, first.version))
+        title = title or excerpts.title_of(documents.body(connection, first.version))
         names = [alert.profile_id for alert in best]
         sent.append(SentStory(story, leads[first.id], best[0], title, names))
     return sent
@@ -78,7 +70,7 @@ def add_excerpts(connection: Connection, sent: Sequence[SentStory], language: st
 
 
 def by_profile(sent: Iterable[SentStory]) -> dict[str, list[SentStory]]:
-    """Each story under the profile that it fits best. The order of the stories is kept."""
+    """Group the stories under the profile that each fits best, keeping their order."""
     groups: dict[str, list[SentStory]] = {}
     for each in sent:
         groups.setdefault(each.alert.profile_id, []).append(each)
@@ -88,9 +80,9 @@ def by_profile(sent: Iterable[SentStory]) -> dict[str, list[SentStory]]:
 def undelivered(
     connection: Connection, destination: int, delivery: int, sent: Sequence[SentStory]
 ) -> list[SentStory]:
-    """Those that no other delivery has brought to the destination."""
-    numbers = among(connection, told.story, (each.story.number for each in sent))
-    query = select(told.story).where(told.destination == destination, told.delivery != delivery)
+    """Return the stories that no other delivery has brought to the destination."""
+    numbers = among(connection, t.story, (each.story.number for each in sent))
+    query = select(t.story).where(t.destination == destination, t.delivery != delivery)
     delivered = set(connection.scalars(query.where(numbers)))
     return [each for each in sent if each.story.number not in delivered]
 
@@ -100,4 +92,6 @@ def mark_delivered(
 ) -> None:
     shared = {"destination": destination, "delivery": delivery}
     if rows := [shared | {"story": each.story.number} for each in sent]:
-        connection.execute(upsert(connection, schema.told).on_conflict_do_nothing(), rows)
+        connection.execute(
+            upsert(connection, schema.delivered_stories).on_conflict_do_nothing(), rows
+        )

@@ -12,7 +12,7 @@ _TRACKING = re.compile(r"utm_.*|fbclid|gclid|mc_[ce]id|phpsessid|jsessionid", re
 
 
 def feed_url(typed: str) -> str:
-    """An address as people type it: perhaps with no scheme, or with feed://."""
+    """Normalize an address as people type it: perhaps with no scheme, or with feed://."""
     text = re.sub(r"^feed:(//)?", "", typed.strip(), flags=re.IGNORECASE)
     url = str(parse_url(text if "://" in text else f"https://{text}")).partition("#")[0]
     if len(url) > MAX_URL_CHARACTERS:
@@ -39,7 +39,7 @@ def entry_link(base: str, link: object) -> str | None:
 
 
 def same_page(link: str) -> str:
-    """What is left of a link without its scheme and tracking parameters."""
+    """Canonicalize a link for comparison, without its scheme and tracking parameters."""
     parts = urlsplit(link)
     query = [pair for pair in parse_qsl(parts.query, True) if not _TRACKING.fullmatch(pair[0])]
     host = parts.netloc.lower().removeprefix("www.")

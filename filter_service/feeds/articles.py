@@ -23,10 +23,10 @@ def require_extractor() -> None:
 
 async def fill_in(client: Client, documents: list[Document], timeout: float) -> None:
     """Replace teasers in place. One whose page cannot be had stays, so its entry is not lost."""
-    turns = asyncio.Semaphore(AT_ONCE)
+    slots = asyncio.Semaphore(AT_ONCE)
 
     async def fetch(document: Document, url: str) -> None:
-        async with turns:
+        async with slots:
             with suppress(RequestError):
                 page = await client.get(url, timeout=timeout, max_bytes=MAX_PAGE_BYTES)
                 if page.ok and "html" in page.headers.get("content-type", "html"):

@@ -5,7 +5,10 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from sqlalchemy import select
+
 from filter_service.core import FilterService
+from filter_service.db.schema import feeds
 from filter_service.errors import InputError, NotFoundError
 from filter_service.feeds import articles, health, stored
 from filter_service.feeds.addresses import feed_url, without_password
@@ -44,7 +47,7 @@ class Feeds:
     def change(
         self, feed: int | str, *, name: str | None = None, full_text: bool | None = None
     ) -> Feed:
-        """Either applies to the entries from now on."""
+        """Change the name or `full_text`, for the entries from now on."""
         if full_text:
             articles.require_extractor()
         number = self._find(feed).id
@@ -55,7 +58,7 @@ class Feeds:
         return self.get(number)
 
     def remove(self, feed: int | str) -> None:
-        """Its documents and their alerts stay."""
+        """Remove a feed. Its documents and their alerts stay."""
         number = self._find(feed).id
         with self._database.write() as connection:
             stored.remove(connection, number)
@@ -90,13 +93,13 @@ class Feeds:
 
     def _every(self) -> list[StoredFeed]:
         with self._database.read() as connection:
-            return list(stored.every(connection))
+            return list(connection.execute(select(feeds).order_by(feeds.c.id)))
 
     def _find(self, feed: int | str) -> StoredFeed:
         found, named = None, str(feed)
         with self._database.read() as connection, suppress(InputError):
             if named.isdecimal() and len(named) < 19:
-                found = stored.by_id(connection, int(named))
+                found = connection.execute(select(feeds).where(feeds.c.id == int(named))).first()
             else:
                 found = stored.by_url(connection, feed_url(named))
                 named = without_password(feed_url(named)) if "@" in named else named

@@ -18,7 +18,7 @@ _USUAL_PLACES = ("/feed", "/rss.xml", "/atom.xml", "/feed.xml", "/index.xml")
 
 
 async def discover(url: str, settings: Settings) -> tuple[str, Response]:
-    """The feed's address, and its answer."""
+    """Return the address and response of the feed at `url`, or of one that the page links to."""
     async with aclosing(Client(settings.allowed_networks)) as client:
 
         async def fetch(address: str) -> Response:

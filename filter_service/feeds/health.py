@@ -16,8 +16,7 @@ from filter_service.model import ADMIN
 from filter_service.model.feed import Feed
 from filter_service.model.values import clean
 
-WARN_AFTER = 5
-"""Failures in a row before the administrator is told."""
+FAILURES_BEFORE_NOTICE = 5
 LONGEST_WAIT = 2 * 3600
 """Back-off stops here, since entries roll off a feed that is left alone for long."""
 
@@ -34,7 +33,7 @@ def succeeded(connection: Connection, feed: StoredFeed, interval: float, **value
 
 
 def failed(
-    service: FilterService, feed: StoredFeed, cause: str, *, wait: float = 0, gone: bool = False
+    service: FilterService, feed: StoredFeed, cause: str, wait: float = 0, gone: bool = False
 ) -> None:
     now, failures, cause = time.time(), feed.failures + 1, clean(cause)[:500]
     interval = service.settings.feed_interval_seconds
@@ -42,7 +41,8 @@ def failed(
     due = None if gone else now + max(back_off, wait)
     state = {"failures": failures, "last_error": cause, "due": due, "scheduled": now}
     with service.database.write() as connection:
-        if stored.advance(connection, feed, **state) and (gone or failures >= WARN_AFTER):
+        lasting = gone or failures >= FAILURES_BEFORE_NOTICE
+        if stored.advance(connection, feed, **state) and lasting:
             shown = describe(feed)
             worked = f"{shown.last_success:%Y-%m-%d %H:%M} UTC" if shown.last_success else "never"
             subject = f"The feed {shown.name} {'is gone' if gone else 'keeps failing'}"

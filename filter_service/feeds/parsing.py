@@ -158,7 +158,7 @@ def _names(values: object) -> list[str]:
 
 
 def _date(value: object) -> datetime | None:
-    """Nobody can mend a feed's bad date, and its entry is wanted all the same."""
+    """Return None for a bad date, since nobody can mend it and the entry is still wanted."""
     with suppress(ValueError):
         return read_date(datetime(*value[:6]) if isinstance(value, tuple) else value or "")
     return None

@@ -5,8 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable
 from contextlib import aclosing, suppress
-from functools import partial
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 import anyio
 
@@ -20,11 +19,12 @@ from filter_service.outgoing import Client, RequestError, Response
 
 FETCHES = 200
 """At once. It takes this many hanging feeds to delay another."""
-CLAIM_SECONDS = 120
+LEASE_SECONDS = 120
 """How long other servers leave a feed alone that this one has begun to poll."""
 ACCEPT = "application/atom+xml, application/rss+xml, application/feed+json, */*;q=0.5"
 
 T = TypeVar("T")
+Args = TypeVarTuple("Args")
 log = logging.getLogger(__name__)
 
 
@@ -35,25 +35,25 @@ async def run(service: FilterService) -> None:
     try:
         while True:
             running = {number: task for number, task in running.items() if not task.done()}
-            room = FETCHES - len(running)
-            claimed = await asyncio.to_thread(_claim_due, service, room, set(running))
-            running |= {feed.id: asyncio.create_task(poller.attend(feed)) for feed in claimed}
-            await asyncio.sleep(0.2 if len(claimed) == room else 1)
+            slots = FETCHES - len(running)
+            claimed = await asyncio.to_thread(_claim_due, service, slots, set(running))
+            running |= {feed.id: asyncio.create_task(poller.poll_or_log(feed)) for feed in claimed}
+            await asyncio.sleep(0.2 if len(claimed) == slots else 1)
     finally:
         for task in running.values():
             task.cancel()
         await asyncio.gather(*running.values(), return_exceptions=True)
 
 
-def _claim_due(service: FilterService, room: int, running: set[int]) -> list[StoredFeed]:
+def _claim_due(service: FilterService, slots: int, running: set[int]) -> list[StoredFeed]:
     now = time.time()
     with service.database.read() as connection:
         due = [feed for feed in stored.due(connection, now, FETCHES) if feed.id not in running]
-    if not due[:room]:
+    if not due[:slots]:
         return []
-    until = now + min(CLAIM_SECONDS, service.settings.feed_interval_seconds)
+    until = now + min(LEASE_SECONDS, service.settings.feed_interval_seconds)
     with service.database.write() as connection:
-        return [feed for feed in due[:room] if stored.claim(connection, feed, now, until)]
+        return [feed for feed in due[:slots] if stored.claim(connection, feed, now, until)]
 
 
 class Poller:
@@ -64,61 +64,60 @@ class Poller:
         self._threads = anyio.CapacityLimiter(4)  # parsing must not take the server's threads
 
     async def poll_all(self, chosen: Iterable[StoredFeed], done: Callable[[], None]) -> None:
-        turns = asyncio.Semaphore(FETCHES)
+        slots = asyncio.Semaphore(FETCHES)
 
         async def poll(feed: StoredFeed) -> None:
-            async with turns:
+            async with slots:
                 await self.poll(feed)
             done()
 
         await asyncio.gather(*map(poll, chosen))
 
-    async def attend(self, feed: StoredFeed) -> None:
-        """In the background. The claim runs out by itself, so the feed is tried again."""
+    async def poll_or_log(self, feed: StoredFeed) -> None:
+        """Poll, and only log a database failure. The lease runs out, so the feed is tried again."""
         try:
             await self.poll(feed)
         except StoreError as error:
             log.warning("feed %d was not stored: %s", feed.id, error)
 
     async def poll(self, feed: StoredFeed, response: Response | None = None) -> None:
-        """Whatever is wrong with the feed goes into its health. `response` saves the fetch."""
+        """Fetch with a conditional GET, unless given the `response`, and record the outcome."""
         settings = self._service.settings
         validators = {"if-none-match": feed.etag, "if-modified-since": feed.modified}
         headers = {"accept": ACCEPT} | {name: sent for name, sent in validators.items() if sent}
-        fail = partial(health.failed, self._service, feed)
         try:
             async with aclosing(Client(settings.allowed_networks)) as client:
                 timeout = settings.feed_timeout_seconds
                 response = response or await client.get(feed.url, headers=headers, timeout=timeout)
                 with suppress(ConflictError):
-                    await self._take(feed, response, client)
+                    await self._process(feed, response, client)
         except (RequestError, InputError) as error:
-            await self._work(partial(fail, str(error)))
+            await self._in_thread(health.failed, self._service, feed, str(error))
         except StoreError:
             raise
-        except Exception as error:  # one feed's surprise must not end the others' polls
+        except Exception as error:  # a bug that one feed meets must not end the others' polls
             log.exception("feed %d failed unexpectedly", feed.id)
-            await self._work(partial(fail, f"unexpected {type(error).__name__}"))
+            cause = f"unexpected {type(error).__name__}"
+            await self._in_thread(health.failed, self._service, feed, cause)
 
-    async def _take(self, feed: StoredFeed, response: Response, client: Client) -> None:
+    async def _process(self, feed: StoredFeed, response: Response, client: Client) -> None:
         service = self._service
         if response.status == 304 and feed.last_success is not None:
-            await self._work(partial(self._unchanged, feed))
+            await self._in_thread(self._unchanged, feed)
         elif not response.ok:
-            fail = partial(health.failed, service, feed, response.status_line)
             wait, gone = response.retry_after or 0, response.status == 410
-            await self._work(partial(fail, wait=wait, gone=gone))
+            await self._in_thread(health.failed, service, feed, response.status_line, wait, gone)
         else:
-            parsed = await self._work(partial(parse, response))
-            found = await self._work(partial(publishing.plan, service, feed, parsed))
+            parsed = await self._in_thread(parse, response)
+            found = await self._in_thread(publishing.plan, service, feed, parsed)
             if feed.full_text and found.live:
                 articles.require_extractor()
                 await articles.fill_in(client, found.live, service.settings.feed_timeout_seconds)
-            await self._work(partial(publishing.commit, service, feed, response, parsed, found))
+            await self._in_thread(publishing.commit, service, feed, response, parsed, found)
 
     def _unchanged(self, feed: StoredFeed) -> None:
         with self._service.database.write() as connection:
             health.succeeded(connection, feed, self._service.settings.feed_interval_seconds)
 
-    async def _work(self, job: Callable[[], T]) -> T:
-        return await anyio.to_thread.run_sync(job, limiter=self._threads)
+    async def _in_thread(self, job: Callable[[*Args], T], *arguments: *Args) -> T:
+        return await anyio.to_thread.run_sync(job, *arguments, limiter=self._threads)

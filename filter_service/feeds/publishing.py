@@ -40,11 +40,8 @@ def plan(service: FilterService, feed: StoredFeed, parsed: Parsed) -> Plan:
         if old := pairs.get(fingerprint):
             entry = old._replace(fingerprint=fingerprint)
         else:
-            entry = KnownEntry(
-                _new_id(feed, fingerprint, taken),
-                fingerprint,
-                _is_back_catalogue(feed, fingerprint),
-            )
+            history = _is_back_catalogue(feed, fingerprint)
+            entry = KnownEntry(_new_id(feed, fingerprint, taken), fingerprint, history)
             found.added += 1
         found.shown.append(entry)
         if not old or wording(old.fingerprint) != wording(fingerprint):
@@ -56,7 +53,7 @@ def plan(service: FilterService, feed: StoredFeed, parsed: Parsed) -> Plan:
 def commit(
     service: FilterService, feed: StoredFeed, response: Response, parsed: Parsed, found: Plan
 ) -> None:
-    """The validators are saved with the entries: alone, they would hide those from a retry."""
+    """Save ETag and Last-Modified with the entries. Saved first, they would hide a lost entry."""
     state: dict[str, object] = {
         "name": found.name,
         "etag": _validator(response, "etag"),
@@ -79,10 +76,9 @@ def commit(
 
 
 def _new_id(feed: StoredFeed, fingerprint: Fingerprint, taken: set[str]) -> str:
-    """From the wording alone, so that a poll repeated after a crash gives the same ids."""
-    stem = candidate = xxhash.xxh3_64_hexdigest(
-        repr((feed.first_url, wording(fingerprint))).encode()
-    )
+    """Hash the wording alone, so that a poll repeated after a crash gives the same ids."""
+    identity = repr((feed.first_url, wording(fingerprint)))
+    stem = candidate = xxhash.xxh3_64_hexdigest(identity.encode())
     copies = 1
     while candidate in taken:
         copies += 1
@@ -92,7 +88,7 @@ def _new_id(feed: StoredFeed, fingerprint: Fingerprint, taken: set[str]) -> str:
 
 
 def _is_back_catalogue(feed: StoredFeed, fingerprint: Fingerprint) -> bool:
-    """All that the first fetch shows, but for what came out while earlier tries failed."""
+    """What the first good poll shows is history, unless it came out while earlier polls failed."""
     if feed.last_success is not None:
         return False
     return not (feed.failures and feed.added < (fingerprint.published or 0) < time.time() - 60)

@@ -7,7 +7,7 @@ taken for a known one would be lost, so doubt means that it is new.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 
 from filter_service.core.documents import key_of
@@ -40,78 +40,84 @@ def wording(fingerprint: Fingerprint) -> tuple[int | None, ...]:
 def recognise(
     shown: Mapping[Fingerprint, Document], known: Sequence[KnownEntry], stored: Lookup
 ) -> dict[Fingerprint, KnownEntry]:
-    """Pair entries with known ones, each at most once, the surest pairs first."""
-    pairs: dict[Fingerprint, KnownEntry] = {}
-    free = list(known)
-    for identity in (lambda fingerprint: fingerprint, lambda fingerprint: fingerprint[:4], wording):
-        waiting: dict[object, list[KnownEntry]] = defaultdict(list)
-        for old in reversed(free):
-            # The words of an entry that had left the feed, under a new guid, are a recurrence.
-            if old.current or identity is not wording:
-                waiting[identity(old.fingerprint)].append(old)
-        for fingerprint in shown:
-            if fingerprint not in pairs and waiting[identity(fingerprint)]:
-                pairs[fingerprint] = waiting[identity(fingerprint)].pop()
-        taken = set(pairs.values())
-        free = [old for old in free if old not in taken]
-
-    # A part that several of the shown entries have, such as a stock notice, identifies none.
-    uses = Counter(part for fingerprint in shown for part in enumerate(fingerprint))
-    sharing: dict[tuple[int, object], list[KnownEntry]] = defaultdict(list)
-    for old in free:
-        for part in enumerate(old.fingerprint):
-            if part[1] is not None and len(sharing[part]) < _SHARED_BY:
-                sharing[part].append(old)
-    candidates = [
-        (fingerprint, old)
-        for fingerprint in shown
-        if fingerprint not in pairs
-        for old in dict.fromkeys(old for part in enumerate(fingerprint) for old in sharing[part])
-    ]
+    """Pair entries with known ones, each at most once: first the unchanged, then the edited."""
+    pairs = _pair_unchanged(shown, known)
+    taken = set(pairs.values())
+    unpaired = [old for old in known if old not in taken]
+    candidates = _sharing_a_part([new for new in shown if new not in pairs], unpaired)
     earlier = stored({old.document_id for _, old in candidates}) if candidates else {}
+    uses = Counter(part for new in shown for part in _parts(new))
 
-    def agreeing(fingerprint: Fingerprint, old: KnownEntry) -> set[str]:
-        return {
-            Fingerprint._fields[at]
-            for at, part in enumerate(fingerprint)
-            if part is not None and part == old.fingerprint[at] and (uses[at, part] == 1 or at == 4)
-        }
+    def agreeing(new: Fingerprint, old: KnownEntry) -> set[str]:
+        # A part that several of the shown entries have, such as a stock notice, identifies none.
+        shared = set(_parts(new)) & set(_parts(old.fingerprint))
+        return {name for name, value in shared if uses[name, value] == 1 or name == "published"}
 
-    for fingerprint, old in sorted(candidates, key=lambda pair: -len(agreeing(*pair))):
-        if fingerprint not in pairs and old not in taken:
-            same = agreeing(fingerprint, old)
-            if _is_edit(same, fingerprint, old, shown[fingerprint], earlier.get(old.document_id)):
-                pairs[fingerprint] = old
-                taken.add(old)
+    for new, old in sorted(candidates, key=lambda pair: -len(agreeing(*pair))):
+        if new in pairs or old in taken:
+            continue
+        if _is_edit(agreeing(new, old), new, old, shown[new], earlier.get(old.document_id)):
+            pairs[new] = old
+            taken.add(old)
     return pairs
 
 
+def _pair_unchanged(
+    shown: Collection[Fingerprint], known: Sequence[KnownEntry]
+) -> dict[Fingerprint, KnownEntry]:
+    """Pair by all parts, then by all but the date, then by the wording alone."""
+    pairs: dict[Fingerprint, KnownEntry] = {}
+    for identity in (lambda parts: parts, lambda parts: (parts.guid, wording(parts)), wording):
+        taken, waiting = set(pairs.values()), defaultdict(list)
+        for old in reversed(known):
+            # The words of an entry that had left the feed, under a new guid, are a recurrence.
+            if old not in taken and (old.current or identity is not wording):
+                waiting[identity(old.fingerprint)].append(old)
+        for new in shown:
+            if new not in pairs and waiting[identity(new)]:
+                pairs[new] = waiting[identity(new)].pop()
+    return pairs
+
+
+def _sharing_a_part(
+    shown: Sequence[Fingerprint], known: Sequence[KnownEntry]
+) -> list[tuple[Fingerprint, KnownEntry]]:
+    having: dict[tuple[str, object], list[KnownEntry]] = defaultdict(list)
+    for old in known:
+        for part in _parts(old.fingerprint):
+            if len(having[part]) < _SHARED_BY:
+                having[part].append(old)
+    found = ((new, old) for new in shown for part in _parts(new) for old in having[part])
+    return list(dict.fromkeys(found))
+
+
+def _parts(fingerprint: Fingerprint) -> list[tuple[str, object]]:
+    named = zip(Fingerprint._fields, fingerprint, strict=True)
+    return [(name, value) for name, value in named if value is not None]
+
+
 def _is_edit(
-    same: set[str],
-    fingerprint: Fingerprint,
-    old: KnownEntry,
-    now: Document,
-    before: Document | None,
+    same: set[str], new: Fingerprint, old: KnownEntry, now: Document, before: Document | None
 ) -> bool:
     """`same` names the parts that agree. `before` is None once it is withdrawn or pruned."""
     if not (old.current or same & {"guid", "published"}):
         return False
     if before is None:
         return len(same - {"published"}) >= 2
-    same_body = fingerprint.body == old.fingerprint.body
-    titled_alike = fingerprint.title == old.fingerprint.title or _corrected(before.title, now.title)
+    same_body = new.body == old.fingerprint.body
+    titled_alike = new.title == old.fingerprint.title or _corrected(before.title, now.title)
     if not same & {"guid", "link"}:  # a corrected headline may take guid and link with it
         return titled_alike and same_body and bool(same)
     if "body" in same:
         return True
-    if fingerprint.published != old.fingerprint.published and not same_body:
+    if new.published != old.fingerprint.published and not same_body:
         # A daily bulletin keeps its address and title, and is news each time its figures change.
         return titled_alike and _revised(visible_text(before), visible_text(now))
     return titled_alike or {"guid", "link", "published"} <= same
 
 
 def _corrected(before: str | None, after: str | None) -> bool:
-    """A slip mended, where "week 41" and "week 42" are two titles."""
+    """Whether two titles differ by no more than a typo. "Week 41" and "week 42" differ by more."""
     before, after = before or "", after or ""
     alike = SequenceMatcher(None, before[:300].lower(), after[:300].lower()).ratio() >= 0.85
     return alike and re.findall(r"\d+", before) == re.findall(r"\d+", after)

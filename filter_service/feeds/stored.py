@@ -9,7 +9,7 @@ from filter_service.db.dialects import AnyRow, among, append
 from filter_service.db.schema import feed_entries, feeds
 
 c, e = feeds.c, feed_entries.c
-StoredFeed = AnyRow
+StoredFeed = AnyRow  # a row of `feeds`
 
 REMEMBERED = 2000
 """How many entries a feed remembers beyond those that it shows."""
@@ -35,7 +35,7 @@ class KnownEntry(NamedTuple):
 
 
 def add(connection: Connection, url: str, name: str | None, full_text: bool, now: float) -> bool:
-    """False if the address is there already."""
+    """Add a feed, or return False if its address is there already."""
     times = dict.fromkeys(("added", "due", "scheduled"), now)
     counts = dict.fromkeys(("revision", "entries", "failures"), 0)
     row = {"url": url, "first_url": url, "name": name, "full_text": full_text, **times, **counts}
@@ -45,33 +45,25 @@ def add(connection: Connection, url: str, name: str | None, full_text: bool, now
     return True
 
 
-def every(connection: Connection) -> Sequence[StoredFeed]:
-    return connection.execute(select(feeds).order_by(c.id)).all()
-
-
-def by_id(connection: Connection, number: int) -> StoredFeed | None:
-    return connection.execute(select(feeds).where(c.id == number)).first()
-
-
 def by_url(connection: Connection, url: str) -> StoredFeed | None:
     return connection.execute(select(feeds).where(or_(c.url == url, c.first_url == url))).first()
 
 
 def due(connection: Connection, now: float, limit: int) -> Sequence[StoredFeed]:
-    """A feed scheduled in the future is due too: the clock was set back."""
+    """Return the feeds to poll. One scheduled at a future time is due: the clock was set back."""
     waiting = or_(c.due <= now, c.scheduled > now + 60)
     query = select(feeds).where(c.due.is_not(None), waiting).order_by(c.due).limit(limit)
     return connection.execute(query).all()
 
 
 def claim(connection: Connection, feed: StoredFeed, now: float, until: float) -> bool:
-    """Put off a due feed while it is fetched. False if another server just did."""
+    """Take a lease by moving `due` to `until`. Return False if another server just did."""
     unclaimed = update(feeds).where(c.id == feed.id, c.due == feed.due)
     return connection.execute(unclaimed.values(due=until, scheduled=now)).rowcount == 1
 
 
 def advance(connection: Connection, feed: StoredFeed, **values: object) -> bool:
-    """Store a poll's outcome. False if the feed was removed, or polled by another, meanwhile."""
+    """Compare-and-set a poll's outcome. Return False if the feed has changed since it was read."""
     unchanged = update(feeds).where(c.id == feed.id, c.revision == feed.revision)
     return connection.execute(unchanged.values(revision=c.revision + 1, **values)).rowcount == 1
 
@@ -87,14 +79,12 @@ def remove(connection: Connection, number: int) -> None:
 
 
 def known(connection: Connection, number: int) -> list[KnownEntry]:
-    """The most recently shown first."""
+    """Return the entries that a feed remembers, the most recently shown first."""
     query = select(feed_entries).where(e.feed == number).order_by(e.revision.desc(), e.document_id)
     rows = connection.execute(query).all()
     return [
-        KnownEntry(
-            row.document_id, Fingerprint(*row[2:7]), row.history, row.revision == rows[0].revision
-        )
-        for row in rows
+        KnownEntry(document_id, Fingerprint(*parts), history, revision == rows[0].revision)
+        for _, document_id, *parts, history, revision in rows
     ]
 
 
@@ -104,7 +94,7 @@ def remember(
     shown: Sequence[KnownEntry],
     before: Sequence[KnownEntry],
 ) -> None:
-    """`before` is what `known` gave."""
+    """Store the entries that a poll showed, and drop the oldest of those that were known before."""
     ids = {entry.document_id for entry in shown}
     absent = [entry.document_id for entry in before if entry.document_id not in ids]
     stale = among(connection, e.document_id, [*ids, *absent[REMEMBERED:]])

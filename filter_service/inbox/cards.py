@@ -12,14 +12,8 @@ from filter_service.core import FilterService, documents, votes
 from filter_service.core.stories import Story
 from filter_service.db import schema
 from filter_service.db.dialects import among
-from filter_service.inbox.excerpts import (
-    Excerpt,
-    Highlighter,
-    one_line,
-    publisher,
-    safe_link,
-    title_of,
-)
+from filter_service.inbox import excerpts
+from filter_service.inbox.excerpts import Excerpt, Highlighter, one_line, publisher
 from filter_service.inbox.leads import Lead, Scope
 from filter_service.model import Document
 
@@ -69,16 +63,16 @@ def highlighter(service: FilterService, profiles: Iterable[Mapping[str, Any]]) -
 def card(document: Document, marker: Highlighter) -> Card:
     return Card(
         document.id,
-        marker.pieces(title_of(document), document.language),
+        marker.pieces(excerpts.title_of(document), document.language),
         marker.excerpt(document),
-        safe_link(document.url),
+        excerpts.safe_link(document.url),
         publisher(document.source, document.url),
         document.published,
     )
 
 
 class CardBuilder:
-    """Reads at once all that the cards of some stories show."""
+    """Loads, in a few queries, all that the cards of some stories show."""
 
     def __init__(
         self,
@@ -105,7 +99,7 @@ class CardBuilder:
     def of_leads(
         cls, service: FilterService, connection: Connection, scope: Scope, leads: Sequence[Lead]
     ) -> list[Card]:
-        """Each shows its document as it reads now, corrections included."""
+        """Build a card for each lead from its document's latest version."""
         builder = cls(service, connection, scope, [lead.story for lead in leads])
         current = documents.current_bodies(connection, (lead.document_id for lead in leads))
         cards = []
@@ -123,15 +117,14 @@ class CardBuilder:
         return highlighter(self._service, definitions)
 
     def card(self, document: Document, number: int) -> Card:
-        """With the profiles that its story matched, and the story's other copies."""
+        """Build a card with the profiles that the story matched, and the story's other copies."""
         story, shown = self._stories[number], card(document, self.highlighter(number))
         shown.story = number
         for alert in story.best_first[: self._named]:
             profile, version = self._profiles[alert.profile], self._versions[alert.version]
             vote = self._votes.get((alert.profile, version.origin))
-            shown.buttons.append(
-                VoteButton(profile.name, version.id, vote, bool(profile.definition))
-            )
+            subscribed = bool(profile.definition)
+            shown.buttons.append(VoteButton(profile.name, version.id, vote, subscribed))
         shown.more_profiles = len(story.leads) - len(shown.buttons)
         versions = (self._versions[alert.version] for alert in story.alerts)
         others = {row.id: row for row in versions if row.id != document.id}

@@ -34,7 +34,7 @@ class Bar:
 
     @property
     def share(self) -> float | None:
-        """Of the alerts that have a vote."""
+        """The liked share of the alerts that have a vote."""
         voted = self.liked + self.disliked
         return self.liked / voted if voted else None
 
@@ -52,7 +52,7 @@ class Chart:
 
 
 def chart(connection: Connection, scope: Scope, now: float) -> Chart:
-    """Of one profile's stories, and the votes on them."""
+    """Count one profile's stories, and the votes on them, over the last `DAYS` days."""
     hour, count = func.floor(d.created / literal_column("3600")).label("hour"), func.count()
     query = (
         select(hour, count, count.filter(v.relevant), count.filter(~v.relevant))
@@ -65,7 +65,7 @@ def chart(connection: Connection, scope: Scope, now: float) -> Chart:
 
 
 def binned(hours: Sequence[Hour], now: float) -> Chart:
-    """By day, or by hour while all the alerts are less than a day old. Times are in UTC."""
+    """Sum the hours by day, or keep them while all are less than a day old. Times are in UTC."""
     this_hour = int(now // 3600)
     hourly = all(hour.number > this_hour - 24 for hour in hours)
     step, count = (1, 24) if hourly else (24, DAYS)

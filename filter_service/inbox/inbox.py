@@ -14,8 +14,8 @@ from filter_service.inbox.leads import leads, scope_of
 from filter_service.inbox.listing import Choice
 from filter_service.model import ADMIN, Document, Profile
 
-BESIDE = 20
-"""The most profiles listed beside the inbox."""
+IN_SIDEBAR = 20
+
 ON_DOCUMENT_PAGE = 500
 """The most profiles and copies that a document's own page names."""
 
@@ -23,12 +23,12 @@ ON_DOCUMENT_PAGE = 500
 @dataclass
 class InboxPage:
     cards: list[Card]
-    following: Choice | None
+    next_page: Choice | None
     unread: int
     folders: list[overview.Folder]
     all_listed: bool
     """Whether every profile has a folder."""
-    silence: overview.Silence | None
+    why_empty: overview.WhyEmpty | None
     last: int
     """The latest alert that the page knows of."""
 
@@ -47,16 +47,16 @@ class Inbox:
     def page(self, choice: Choice) -> InboxPage:
         with self._database.read() as connection:
             scope = scope_of(connection, self._owner, choice.profile)
-            shown, following = listing.page(connection, scope, choice)
-            beside, all_listed = overview.some_profiles(connection, scope, BESIDE)
+            shown, next_page = listing.page(connection, scope, choice)
+            listed, all_listed = overview.sidebar_profiles(connection, scope, IN_SIDEBAR)
             empty = not shown and not next(leads(connection, scope), None)
             return InboxPage(
                 cards=CardBuilder.of_leads(self._service, connection, scope, shown),
-                following=following,
+                next_page=next_page,
                 unread=len(read_state.unread(connection, replace(scope, profile=None))),
-                folders=overview.folders(connection, scope, {*beside, scope.profile or 0}),
+                folders=overview.folders(connection, scope, {*listed, scope.profile or 0}),
                 all_listed=all_listed,
-                silence=overview.silence(connection, scope) if empty else None,
+                why_empty=overview.why_empty(connection, scope) if empty else None,
                 last=scope.last,
             )
 
@@ -75,7 +75,7 @@ class Inbox:
             return Activity(cards, chart(connection, scope, time.time()), scope.last)
 
     def document(self, document_id: str) -> tuple[Document, Card, Highlighter]:
-        """With the profiles that its story matched, and what marks their words."""
+        """Return the document, its card, and a highlighter for the profiles that it matched."""
         with self._database.read() as connection:
             version = documents.current(connection, document_id)
             document = documents.body(connection, version.seq)
@@ -91,16 +91,15 @@ class Inbox:
         profile: Profile | None = None,
         votes: Mapping[str, bool] | None = None,
     ) -> list[Card]:
-        """Of any documents, marked with the profile's words. With `votes`, they can be voted on."""
+        """Return cards with the profile's words highlighted and, given `votes`, vote buttons."""
         ids = list(document_ids)
         found = self._service.documents(ids)
         marker = highlighter(self._service, [vars(profile)] if profile else [])
         cards = [card(found[name], marker) for name in ids if name in found]
         if profile and votes is not None:
             for each in cards:
-                each.buttons = [
-                    VoteButton(profile.id, each.document_id, votes.get(each.document_id))
-                ]
+                vote = votes.get(each.document_id)
+                each.buttons = [VoteButton(profile.id, each.document_id, vote)]
         return cards
 
     def check_profile(self, profile_id: str | None) -> None:
@@ -114,6 +113,6 @@ class Inbox:
             read_state.mark_story(connection, scope_of(connection, self._owner), story)
 
     def mark_all_read(self, last: int, profile_id: str | None = None) -> None:
-        """Up to the alert `last`, so that what came after the page was drawn stays unread."""
+        """Mark alerts up to the id `last`, so that those newer than the page stay unread."""
         with self._database.write() as connection:
             read_state.mark_all(connection, scope_of(connection, self._owner, profile_id), last)

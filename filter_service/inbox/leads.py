@@ -1,6 +1,6 @@
-"""An owner's stories, newest first. Each stands where its lead does, so it appears once.
+"""An owner's stories, newest first. Each is listed once, at the position of its lead.
 
-A page takes a seek for each of its stories, however long the log of alerts is.
+A page costs one index seek for each of its stories, however long the log of alerts is.
 """
 
 from collections.abc import Iterable, Iterator
@@ -30,12 +30,12 @@ is_marked_read = (
 
 @dataclass(frozen=True)
 class Scope:
-    """Whose alerts, by number, and how far they go."""
+    """An owner's alerts, or one profile's, up to the alert id `last`."""
 
     owner: int
     profile: int | None
     mark: int
-    """Alerts up to this id are read."""
+    """The high-water mark: alerts up to this id are read."""
     last: int
 
     def stories(self, connection: Connection, numbers: Iterable[int]) -> dict[int, stories.Story]:
@@ -69,7 +69,7 @@ def scope_of(connection: Connection, owner: str, profile_id: str | None = None) 
 def leads(
     connection: Connection, scope: Scope, before: int | None = None, *, unread: bool = False
 ) -> Iterator[Lead]:
-    """`before` is a position."""
+    """Yield the leads below the position `before`, reading pages of growing size."""
     after, size = scope.mark if unread else 0, 32
     before = min(before or scope.last + 1, scope.last + 1)
     while True:
@@ -81,19 +81,19 @@ def leads(
                 in_buckets(connection, after, before), a.profile == _PROFILE
             )
             latest = latest.where(a.id > after, a.id < before).order_by(bucket.desc(), a.id.desc())
-            query = _described(latest.limit(size).subquery(), _PROFILE)
+            query = _with_state(latest.limit(size).subquery(), _PROFILE)
         rows = tuples(connection, query.params(bound | {"before": before}))
-        for story, name, created, position, end, is_lead, read in rows:
+        for story, document_id, created, position, end, is_lead, read in rows:
             if is_lead and not (unread and read):
-                yield Lead(story, name, created, position, not read and end > scope.mark + 1)
+                yield Lead(story, document_id, created, position, not read and end > scope.mark + 1)
         if len(rows) < size:
             return
-        before, size = rows[-1][3], min(3 * size, 4096)
+        before, size = position, min(3 * size, 4096)
 
 
 @cache
 def holds_lead(profile: Any) -> Any:
-    """For the bound owner, and a profile or None. Kept, since it is slow to build."""
+    """`stories.is_first` for the bound owner and a profile or None. Cached: it is slow to build."""
     return is_stored() & stories.is_first(OWNER, profile)
 
 
@@ -112,10 +112,11 @@ def _of_owner() -> AnySelect:
     hop = select(latest(d.first_alert), walk.c.hops + 1).where(
         d.seq == walk.c.document, walk.c.hops + 1 < bindparam("size")
     )
-    return _described(walk.union_all(hop), None)
+    return _with_state(walk.union_all(hop), None)
 
 
-def _described(versions: Any, profile: Any) -> AnySelect:
+def _with_state(versions: Any, profile: Any) -> AnySelect:
+    """Select each version, with whether it holds a lead and whether its story is marked read."""
     columns = d.story, d.id, d.created, d.first_alert, d.first_alert + d.alerts
     query = select(*columns, holds_lead(profile), is_marked_read)
     return query.where(d.seq.in_(select(versions.c.document))).order_by(d.seq.desc())

@@ -17,6 +17,8 @@ Position = Annotated[int, Field(ge=0, le=2**62)]
 
 
 class Choice(BaseModel):
+    """The query string of an inbox page. `before` and `skip` are its pagination cursor."""
+
     profile: str | None = None
     show: Literal["all", "unread"] = "all"
     order: Literal["newest", "best"] = "newest"
@@ -24,12 +26,12 @@ class Choice(BaseModel):
     skip: Position = 0
 
     def changed(self, **changes: object) -> "Choice":
-        """Its first page, unless the changes name another."""
+        """Return a copy with the changes, at the first page unless they name another."""
         return self.model_copy(update={"before": 0, "skip": 0} | changes)
 
 
 def page(connection: Connection, scope: Scope, choice: Choice) -> tuple[list[Lead], Choice | None]:
-    """The stories, and the next page."""
+    """Return the stories of this page, and the choice that leads to the next."""
     if choice.order == "best":
         return _best(connection, scope, choice)
     newest = leads(connection, scope, choice.before, unread=choice.show == "unread")

@@ -1,4 +1,4 @@
-"""What stands beside the stories: the profiles as folders, and why an inbox is empty."""
+"""The inbox's sidebar, with a folder for each profile, and the reason why an inbox is empty."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -21,8 +21,8 @@ class Folder(NamedTuple):
     active: bool
 
 
-class Silence(NamedTuple):
-    """What explains an empty inbox."""
+class WhyEmpty(NamedTuple):
+    """The counts from which the page explains an empty inbox."""
 
     profiles: int
     active: int
@@ -39,19 +39,19 @@ def folders(connection: Connection, scope: Scope, numbers: Iterable[int]) -> lis
     return sorted(named, key=lambda folder: folder.profile_id.casefold())
 
 
-def some_profiles(connection: Connection, scope: Scope, most: int) -> tuple[list[int], bool]:
-    """All of the owner's if they are few, else those with the latest alerts; and which it is."""
-    mine = select(p.number).where(p.owner == scope.owner, is_subscribed)
-    first = connection.scalars(mine.order_by(p.name).limit(most + 1)).all()
+def sidebar_profiles(connection: Connection, scope: Scope, most: int) -> tuple[list[int], bool]:
+    """Return all of the owner's profiles and True, or the latest alerted ones and False."""
+    owned = select(p.number).where(p.owner == scope.owner, is_subscribed)
+    first = connection.scalars(owned.order_by(p.name).limit(most + 1)).all()
     if len(first) <= most:
         return list(first), True
     latest = select(a.profile).where(a.owner == scope.owner).order_by(a.id.desc())
     return list(dict.fromkeys(connection.scalars(latest.limit(25 * most))))[:most], False
 
 
-def silence(connection: Connection, scope: Scope) -> Silence:
+def why_empty(connection: Connection, scope: Scope) -> WhyEmpty:
     stored = read_counters(connection).documents
     query = select(func.count(), func.count().filter(p.active), func.min(p.since).filter(p.active))
-    mine = p.owner == scope.owner if scope.profile is None else p.number == scope.profile
-    count, active, since = connection.execute(query.where(mine, is_subscribed)).one()
-    return Silence(count, active, stored, stored - (since or 0))
+    owned = p.owner == scope.owner if scope.profile is None else p.number == scope.profile
+    count, active, since = connection.execute(query.where(owned, is_subscribed)).one()
+    return WhyEmpty(count, active, stored, stored - (since or 0))

@@ -21,7 +21,7 @@ from filter_service.engine.vectors import Ints
 
 d, p = schema.documents.c, schema.profiles.c
 
-_FORM = b'{"id":%d,%b,%b,"score":%b,"confidence":%b,"duplicate_of":%b}'
+_TEMPLATE = b'{"id":%d,%b,%b,"score":%b,"confidence":%b,"duplicate_of":%b}'
 
 
 class AlertValues:
@@ -36,7 +36,7 @@ class AlertValues:
     def between(
         self, connection: Connection, counters: Counters, after: int, last: int
     ) -> Iterator[tuple[bytes, int, bytes]]:
-        """Each alert's key, the key's hash, and its value."""
+        """Return each alert's key, the key's hash and its JSON, unless withdrawn or imported."""
         rows = _alerts_between(connection, after, last)
         ids, profile_numbers, seqs, scores, confidences, originals = (
             list(map(itemgetter(column), rows)) for column in range(6)
@@ -52,7 +52,7 @@ class AlertValues:
             _numbers(confidences),
             map(names.get, originals),
         )
-        values = map(_FORM.__mod__, zip(*parts, strict=False))
+        values = map(_TEMPLATE.__mod__, zip(*parts, strict=False))
         keys, hashes = self._keys[numbers].tolist(), self._hashes[numbers].tolist()
         return compress(zip(keys, hashes, values, strict=True), parts[2])
 
@@ -114,6 +114,7 @@ def _documents(
 
 
 def _members(**members: Any) -> bytes:
+    """Encode the members of a JSON object without its braces, so that they can be joined."""
     return orjson.dumps(members)[1:-1]
 
 

@@ -5,7 +5,7 @@ import logging
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
@@ -19,10 +19,10 @@ log = logging.getLogger(__name__)
 TIMEOUT = 10
 """Seconds to wait for a broker that is expected to answer at once."""
 
-ENVELOPE = 1000
+RECORD_OVERHEAD = 1000
 """Bytes to leave in a record for its key and Kafka's own framing."""
 
-REFUSALS = (
+FATAL_ERRORS = (
     errors.SaslAuthenticationFailed,
     errors.UnsupportedSaslMechanismError,
     errors.TopicAuthorizationFailedError,
@@ -32,7 +32,7 @@ REFUSALS = (
     errors.MessageSizeTooLargeError,
     ssl.SSLCertVerificationError,
 )
-"""What waiting will not cure."""
+"""The errors that no retry will cure."""
 
 
 class BrokerError(FilterServiceError):
@@ -43,9 +43,9 @@ class BrokerError(FilterServiceError):
 async def reaching(settings: Settings) -> AsyncIterator[None]:
     """Check that a broker answers, and put the client's errors in the service's terms."""
     try:
-        await _dial(settings)
+        await _probe(settings)
         yield
-    except REFUSALS as error:
+    except FATAL_ERRORS as error:
         raise InputError(f"Kafka at {settings.kafka_brokers} refuses: {error}") from error
     except (errors.KafkaError, ConnectionError, TimeoutError) as error:
         cause = str(error) or "no answer in time"
@@ -105,14 +105,17 @@ async def require_topics(settings: Settings, topics: list[str], *, create: bool)
                 raise InputError(f"cannot create the Kafka topic {topic}: {cause or error.message}")
 
 
-async def ends_of(
-    topic: str, producer: AIOKafkaProducer, inspector: AIOKafkaConsumer
-) -> dict[int, int]:
-    """For each partition, the offset after its last committed record."""
-    partitions = [TopicPartition(topic, number) for number in await producer.partitions_for(topic)]
-    return {
-        source.partition: end for source, end in (await inspector.end_offsets(partitions)).items()
-    }
+class Clients(NamedTuple):
+    producer: AIOKafkaProducer
+    consumer: AIOKafkaConsumer
+    inspector: AIOKafkaConsumer
+    """A consumer outside the group, for looking at partitions."""
+
+    async def end_offsets(self, topic: str) -> dict[int, int]:
+        """For each partition, return the offset after its last committed record."""
+        numbers = await self.producer.partitions_for(topic)
+        ends = await self.inspector.end_offsets([TopicPartition(topic, n) for n in numbers])
+        return {source.partition: end for source, end in ends.items()}
 
 
 @asynccontextmanager
@@ -131,14 +134,14 @@ async def _started(client: Any, *closers: Any) -> AsyncIterator[None]:
                 await closing
 
 
-async def _dial(settings: Settings) -> None:
+async def _probe(settings: Settings) -> None:
     """The clients report every failure to connect alike; a bare connection gives the cause."""
     failure: Exception | None = None
     for host, port, _ in collect_hosts(settings.kafka_brokers):
         try:
             security = _security(settings)
             (await create_conn(host, port, request_timeout_ms=TIMEOUT * 1000, **security)).close()
-        except REFUSALS:
+        except FATAL_ERRORS:
             raise
         except (errors.KafkaError, OSError) as error:
             failure = error

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from aiokafka import AIOKafkaProducer
 
 from filter_service.kafka import metrics
-from filter_service.kafka.clients import ENVELOPE
+from filter_service.kafka.clients import RECORD_OVERHEAD
 from filter_service.kafka.records import Record, dead_letter
 from filter_service.settings import Settings
 
@@ -18,10 +18,10 @@ class DeadLetters:
     def __init__(self, producer: AIOKafkaProducer, settings: Settings) -> None:
         self._producer = producer
         self._topic = settings.kafka_dead_letters_topic
-        self._limit = settings.kafka_max_record_bytes - ENVELOPE
+        self._limit = settings.kafka_max_record_bytes - RECORD_OVERHEAD
 
     async def send(self, refused: Iterable[tuple[Record, str]]) -> None:
-        """Returns once the broker has them. The key is the origin, by which a repeat is known."""
+        """Send records with their causes, and wait for the broker. The key identifies a repeat."""
         receipts = []
         for record, cause in refused:
             origin = f"{record.topic}:{record.partition}:{record.offset}"

@@ -35,8 +35,8 @@ async def _oldest(consumer: AIOKafkaConsumer, topic: str, limit: int) -> list[Re
         await asyncio.sleep(0.05)
     records: list[Record] = []
     for source, end in sorted((await consumer.end_offsets(list(consumer.assignment()))).items()):
-        while (room := limit - len(records)) and await consumer.position(source) < end:
-            polled = await consumer.getmany(source, timeout_ms=200, max_records=room)
+        while (wanted := limit - len(records)) and await consumer.position(source) < end:
+            polled = await consumer.getmany(source, timeout_ms=200, max_records=wanted)
             records += map(Record.of, polled.get(source, ()))
     return records
 

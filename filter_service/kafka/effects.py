@@ -36,23 +36,24 @@ class Effects:
         self._dead = dead
         self._failures = 0
 
-    async def take(self, records: list[Record], ends: dict[TopicPartition, int]) -> None:
-        """`ends` may lie past the last records, beyond the markers of producers' transactions."""
+    async def apply(self, records: list[Record], ends: dict[TopicPartition, int]) -> None:
+        """Apply the records, then move the offsets to `ends`, past any transaction markers."""
         if records:
             requests, refused = await asyncio.to_thread(self._read, records)
             await self._dead.send(refused)
             for run in self._runs(requests):
-                await self._apply(run)
+                await self._apply_run(run)
         stored = self._offsets.stored
         reached = stored | self._offsets.after(records)
-        if rest := {
+        if trailing := {
             source: replace(reached[source], offset=end)
             for source, end in ends.items()
             if end > stored[source].offset
         }:
-            await self._commit(self._alone, rest)
+            await self._commit(self._without_effect, trailing)
 
     def _read(self, records: list[Record]) -> tuple[Run, list[tuple[Record, str]]]:
+        """Parse the records. Return the requests, and the refused records with their causes."""
         requests, refused = [], []
         for record in records:
             try:
@@ -73,7 +74,8 @@ class Effects:
 
         return (list(run) for _, run in groupby(requests, kind))
 
-    async def _apply(self, run: Run) -> None:
+    async def _apply_run(self, run: Run) -> None:
+        """Commit a run. If it fails, bisect it to find the record that goes to the dead letters."""
         reached = self._offsets.after(record for record, _ in run)
         try:
             await self._commit(partial(self._effect, run), reached)
@@ -81,19 +83,19 @@ class Effects:
             raise
         except Exception as error:
             if half := len(run) // 2:
-                await self._apply(run[:half])
-                await self._apply(run[half:])
+                await self._apply_run(run[:half])
+                await self._apply_run(run[half:])
                 return
             [(record, request)] = run
             if not (isinstance(request, Feedback) and isinstance(error, NotFoundError)):
-                await self._suspect_the_service(error)
+                await self._raise_if_systemic(error)
             await self._dead.send([(record, str(error) or repr(error))])
-            await self._commit(self._alone, reached)
+            await self._commit(self._without_effect, reached)
         else:
             self._failures = 0
 
-    async def _suspect_the_service(self, error: Exception) -> None:
-        """A readable record ought to go through. Stop if the fault cannot be the record's own."""
+    async def _raise_if_systemic(self, error: Exception) -> None:
+        """Stop the worker if the service fails by itself, or for several records in a row."""
         await asyncio.to_thread(self._service.warm)
         self._failures += 1
         if self._failures > MAX_FAILURES:
@@ -113,7 +115,7 @@ class Effects:
             try:
                 self._service.withdraw(request.document_id, also=also)
             except NotFoundError:  # as on a compacted topic, where only the tombstone is left
-                self._alone(also)
+                self._without_effect(also)
         else:
             self._vote(record, request, also)
 
@@ -130,8 +132,8 @@ class Effects:
             self._service.feedback(**vote.model_dump(), also=supersede)
         except NotFoundError:
             self._service.profile(vote.profile_id, owner=vote.owner)  # no wait brings a profile
-            self._alone(wait)
+            self._without_effect(wait)
 
-    def _alone(self, also: Hook) -> None:
+    def _without_effect(self, also: Hook) -> None:
         with self._service.database.write() as connection:
             also(connection)

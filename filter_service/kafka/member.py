@@ -6,8 +6,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from aiokafka import (
-    AIOKafkaConsumer,
-    AIOKafkaProducer,
     ConsumerRebalanceListener,
     TopicPartition,
     errors,
@@ -17,7 +15,7 @@ from filter_service.core import FilterService
 from filter_service.db.database import ConflictError
 from filter_service.errors import UnavailableError
 from filter_service.kafka import metrics
-from filter_service.kafka.clients import TIMEOUT
+from filter_service.kafka.clients import TIMEOUT, Clients
 from filter_service.kafka.dead_letters import DeadLetters
 from filter_service.kafka.early_votes import EarlyVotes
 from filter_service.kafka.effects import Effects
@@ -32,37 +30,31 @@ log = logging.getLogger(__name__)
 class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     """A rebalance needs no flush: a batch that another worker has stored fails to commit."""
 
-    def __init__(
-        self,
-        service: FilterService,
-        consumer: AIOKafkaConsumer,
-        inspector: AIOKafkaConsumer,
-        producer: AIOKafkaProducer,
-    ) -> None:
+    def __init__(self, service: FilterService, kafka: Clients) -> None:
         self._database, self._settings = service.database, service.settings
-        self._consumer = consumer
-        self._inspector = inspector
-        dead = DeadLetters(producer, self._settings)
-        self._offsets = OffsetStore(self._database, self._settings.kafka_group, inspector)
+        self._consumer, self._inspector = kafka.consumer, kafka.inspector
+        dead = DeadLetters(kafka.producer, self._settings)
+        self._offsets = OffsetStore(self._database, self._settings.kafka_group, kafka.inspector)
         self._effects = Effects(service, self._offsets, dead)
-        self._relay = Relay(self._database, self._settings, producer, dead)
-        self._early_votes = EarlyVotes(service, producer, inspector, dead)
+        self._relay = Relay(self._database, self._settings, kafka.producer, dead)
+        self._early_votes = EarlyVotes(service, kafka, dead)
         self._outage = Outage("database")
         self._failing: set[object] = set()
         self._committed: dict[TopicPartition, int] = {}
         self._partitions: frozenset[TopicPartition] = frozenset()
-        self._assignments = 0
-        self._placed_in: int | None = None
-        """The assignment for which the consumer stands at the stored offsets."""
-        self._taken = asyncio.Event()
+        self._generation = 0
+        """Rises with each rebalance."""
+        self._positioned_for: int | None = None
+        """The generation in which the consumer is known to stand at the stored offsets."""
+        self._consumed = asyncio.Event()
 
     def on_partitions_revoked(self, revoked: object) -> None:
         self._partitions = frozenset()
-        self._assignments += 1
+        self._generation += 1
 
     def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
         self._partitions = frozenset(assigned)
-        self._assignments += 1
+        self._generation += 1
         names = (f"{topic}:{partition}" for topic, partition in sorted(assigned))
         log.info("assigned %s", " ".join(names) or "no partition; this worker is a spare")
 
@@ -71,7 +63,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer.subscribe(topics, listener=self)
         loops = [
             asyncio.create_task(self._repeat(step, stop))
-            for step in (self._consume, self._send_alerts, self._settle_votes, self._watch)
+            for step in (self._consume, self._send_alerts, self._resolve_votes, self._monitor)
         ]
         try:
             await asyncio.gather(*loops)
@@ -86,7 +78,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                     pass
 
     async def _repeat(self, step: Callable[[], Awaitable[float]], stop: asyncio.Event) -> None:
-        """Each step gives the seconds until the next."""
+        """Run a step until the stop. It returns the seconds to wait before its next run."""
         while not stop.is_set():
             try:
                 seconds = await step()
@@ -100,53 +92,55 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 await pause(seconds, stop)
 
     @property
-    def _leads(self) -> bool:
-        """Work for the whole group goes with one partition, and so needs no election of its own."""
+    def _is_leader(self) -> bool:
+        """The holder of partition 0 does the work for the whole group, which saves an election."""
         return TopicPartition(self._settings.kafka_documents_topic, 0) in self._partitions
 
     @property
     def _relays(self) -> bool:
-        return self._leads and self._settings.kafka_send_alerts
+        return self._is_leader and self._settings.kafka_send_alerts
 
     async def _consume(self) -> float:
-        assignment, placed_in, self._placed_in = self._assignments, self._placed_in, None
+        """Apply one batch. Unless that succeeds, the next call seeks to the stored offsets."""
+        generation, positioned_for = self._generation, self._positioned_for
+        self._positioned_for = None
         lost = (errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError)
         with suppress(ConflictError, *lost):
-            if placed_in != assignment:
+            if positioned_for != generation:
                 starts = await self._offsets.load(self._partitions)
-                if assignment != self._assignments:
+                if generation != self._generation:
                     return 0
                 for source, offset in starts.items():
                     self._consumer.seek(source, offset)
             records = await poll(self._consumer, self._settings.kafka_batch_size)
-            if assignment == self._assignments:
+            if generation == self._generation:
                 ends = {one: await self._consumer.position(one) for one in self._partitions}
-                await self._effects.take(records, ends)
-                self._placed_in = assignment
+                await self._effects.apply(records, ends)
+                self._positioned_for = generation
                 if records:
-                    self._taken.set()
+                    self._consumed.set()
                 for record in records:
                     metrics.RECORDS.labels(record.topic).inc()
         return 0
 
     async def _send_alerts(self) -> float:
-        self._taken.clear()
+        self._consumed.clear()
         if not (self._relays and await self._relay.send_page()):
-            await pause(0.2, self._taken)  # other processes' alerts are found by polling
+            await pause(0.2, self._consumed)  # other processes' alerts are found by polling
         return 0
 
-    async def _settle_votes(self) -> float:
-        if self._leads:
-            await self._early_votes.settle()
+    async def _resolve_votes(self) -> float:
+        if self._is_leader:
+            await self._early_votes.resolve()
         return 0.5
 
-    async def _watch(self) -> float:
+    async def _monitor(self) -> float:
         ends = await self._inspector.end_offsets(list(self._partitions)) if self._partitions else {}
         metrics.LAG.clear()
         for source, position in self._offsets.stored.items():
             if source in ends:
                 metrics.LAG.labels(*source).set(max(ends[source] - position.offset, 0))
-        if not self._leads:
+        if not self._is_leader:
             metrics.UNSENT_ALERTS.set(0)
             metrics.WAITING_VOTES.set(0)
         await self._commit_to_kafka()

@@ -1,26 +1,47 @@
-"""A worker's place in each of its partitions. The database has the last word on it."""
+"""Consumer offsets, stored in the database in the same transaction as the records' effects."""
 
 import asyncio
 import logging
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from sqlalchemy import Connection
+from sqlalchemy import Connection, bindparam, delete, select, update
 
-from filter_service.db.database import ConflictError, Database
-from filter_service.kafka import positions
+from filter_service.db.database import ConflictError, Database, in_thread
+from filter_service.db.dialects import among, upsert
+from filter_service.db.schema import kafka_offsets
 from filter_service.kafka.clients import TIMEOUT
-from filter_service.kafka.positions import Position
 from filter_service.kafka.records import Record
 
 log = logging.getLogger(__name__)
+
+c = kafka_offsets.c
+
+_ADVANCE = update(kafka_offsets).where(
+    *(c[name] == bindparam(f"old_{name}") for name in ("group", "topic", "partition", "offset"))
+)
+
+
+@dataclass(frozen=True)
+class Position:
+    group: str
+    topic: str
+    partition: int
+    offset: int = 0
+    """The next one to read."""
+    last_offset: int | None = None
+    last_digest: int | None = None
+    """The last record read. Another record in its place shows that the topic was made anew."""
+    history: int | None = None
+    """Documents below this offset raise no alerts."""
+
 
 Positions = dict[TopicPartition, Position]
 
 
 class OffsetStore:
-    """`inspector` is a consumer outside the group, for looking at the partitions."""
+    """The positions of one worker's partitions: its group's, and the furthest of any group."""
 
     def __init__(self, database: Database, group: str, inspector: AIOKafkaConsumer) -> None:
         self._database = database
@@ -30,7 +51,7 @@ class OffsetStore:
         self._furthest: Positions = {}
 
     async def load(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, int]:
-        """The offset at which to read on in each partition."""
+        """Read the stored positions, and return the offset to seek to in each partition."""
         self.stored, self._furthest = await asyncio.to_thread(self._read, partitions)
         if not partitions:
             return {}
@@ -41,7 +62,7 @@ class OffsetStore:
         for source, furthest in self._furthest.items():
             if furthest.offset > ends[source] or await self._is_replaced(source, firsts[source]):
                 log.warning("%s:%d was deleted or cut back; reading it from its start", *source)
-                await asyncio.to_thread(self._forget, furthest)
+                await in_thread(self._database.write, _forget, furthest)
                 raise ConflictError
         for source, position in self.stored.items():
             if 0 < position.offset < firsts[source]:
@@ -57,6 +78,7 @@ class OffsetStore:
         return record.offset < self._furthest[record.source].offset
 
     def after(self, records: Iterable[Record]) -> Positions:
+        """Return the positions that follow these records."""
         last = {record.source: record for record in records}
         return {
             source: replace(
@@ -69,12 +91,13 @@ class OffsetStore:
         }
 
     def store(self, connection: Connection, reached: Positions) -> None:
-        """Call in the transaction of the effects. It fails if another worker has stored them."""
+        """Compare-and-set the positions, in the transaction of the effects."""
         for source in sorted(reached):
-            if not positions.advance(connection, self.stored[source], reached[source]):
+            if not _advance(connection, self.stored[source], reached[source]):
                 raise ConflictError
 
     async def _is_replaced(self, source: TopicPartition, first: int) -> bool:
+        """Whether the last record read has changed, as when the topic was deleted and made anew."""
         known = self._furthest[source]
         if known.last_offset is None or known.last_offset < first:
             return False
@@ -93,8 +116,8 @@ class OffsetStore:
     def _read(self, partitions: Collection[TopicPartition]) -> tuple[Positions, Positions]:
         with self._database.write() as connection:
             for source in sorted(partitions):
-                positions.begin(connection, Position(self._group, *source))
-            found = positions.of_topics(connection, {source.topic for source in partitions})
+                begin(connection, Position(self._group, *source))
+            found = of_topics(connection, {source.topic for source in partitions})
         own, furthest = {}, {}
         for position in sorted(found, key=lambda position: position.offset):
             if (source := TopicPartition(position.topic, position.partition)) in partitions:
@@ -103,6 +126,38 @@ class OffsetStore:
                     own[source] = position
         return own, furthest
 
-    def _forget(self, furthest: Position) -> None:
-        with self._database.write() as connection:
-            positions.forget(connection, furthest)
+
+def of_topics(connection: Connection, topics: Iterable[str]) -> list[Position]:
+    """Return the positions of every group."""
+    query = select(kafka_offsets).where(among(connection, c.topic, topics))
+    return [Position(*row) for row in connection.execute(query)]
+
+
+def begin(connection: Connection, position: Position) -> None:
+    """Store a position unless its group has one for the partition."""
+    connection.execute(upsert(connection, kafka_offsets).on_conflict_do_nothing(), asdict(position))
+
+
+def mark_history(connection: Connection, group: str, topic: str, ends: dict[int, int]) -> bool:
+    """Set where the backlog ends, or return False if the group has done so before."""
+    of_group = (c.group == group) & (c.topic == topic)
+    if connection.scalar(select(c.history).where(of_group, c.history.is_not(None))) is not None:
+        return False
+    for partition, end in ends.items():
+        begin(connection, Position(group, topic, partition))
+        row = update(kafka_offsets).where(of_group, c.partition == partition)
+        connection.execute(row.values(history=end))
+    return True
+
+
+def _advance(connection: Connection, old: Position, new: Position) -> bool:
+    values = {f"old_{name}": value for name, value in vars(old).items()}
+    values |= {"offset": new.offset, "last_offset": new.last_offset, "last_digest": new.last_digest}
+    return connection.execute(_ADVANCE, values).rowcount == 1
+
+
+def _forget(connection: Connection, furthest: Position) -> None:
+    """Drop every group's position in a partition, unless someone has moved on from this one."""
+    if _advance(connection, furthest, furthest):
+        same = (c.topic == furthest.topic) & (c.partition == furthest.partition)
+        connection.execute(delete(kafka_offsets).where(same))

@@ -20,7 +20,7 @@ class Outage:
         self._logged = 0.0
 
     def note(self, error: Exception) -> float:
-        """The seconds to wait before trying again."""
+        """Log a failure now and then, and return the back-off in seconds."""
         now = time.monotonic()
         if self._began is None or now - self._logged > REMINDER:
             log.warning("%s; waiting for it", error)

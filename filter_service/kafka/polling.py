@@ -14,10 +14,10 @@ STEP = 20
 
 
 async def poll(consumer: AIOKafkaConsumer, limit: int) -> list[Record]:
-    """What has arrived, in the order of time as far as each partition's own order allows.
+    """Poll the partitions round-robin, and merge their records by timestamp.
 
     Left alone, the client empties one partition before it turns to the next, and documents
-    would meet the statistics of another time. It fetches one response a partition ahead and no
+    would be weighted by later statistics. It fetches one response a partition ahead and no
     more, which is all the back-pressure that a worker needs.
     """
     taken: dict[TopicPartition, list[Record]] = defaultdict(list)

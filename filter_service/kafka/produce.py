@@ -12,7 +12,7 @@ from filter_service.settings import Settings
 async def produce(
     batches: Iterator[list[Document]], settings: Settings, refuse: Callable[[str, str], None]
 ) -> int:
-    """Keyed by id, so that a document's versions stay in order. Gives the number acknowledged."""
+    """Send documents and count them. The key is the id, so that versions stay in order."""
     topic, limit = settings.kafka_documents_topic, settings.kafka_max_record_bytes
     sent = 0
     async with clients.reaching(settings):
@@ -23,13 +23,12 @@ async def produce(
                 receipts = []
                 for document in batch:
                     key, value = document.id.encode(), document.to_json()
-                    if len(key) + len(value) + clients.ENVELOPE > limit:
+                    if len(key) + len(value) + clients.RECORD_OVERHEAD > limit:
                         cause = f"{len(value):,} bytes is more than kafka_max_record_bytes allows"
                         refuse(f"document {document.id}", cause)
                         continue
-                    receipts.append(
-                        await producer.send(topic, value, key, headers=[ALREADY_MAPPED])
-                    )
+                    receipt = await producer.send(topic, value, key, headers=[ALREADY_MAPPED])
+                    receipts.append(receipt)
                 async with asyncio.timeout(6 * clients.TIMEOUT):
                     sent += len(await asyncio.gather(*receipts))
     return sent

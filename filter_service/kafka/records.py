@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import orjson
 from aiokafka import TopicPartition
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from filter_service.core.documents import digest
 from filter_service.errors import InputError
 from filter_service.model import ADMIN, Document
-from filter_service.model.values import causes
+from filter_service.model.values import validated
 from filter_service.settings import Settings
 from filter_service.sources.records import parse_json, read_document
 
@@ -56,6 +56,7 @@ class Feedback(BaseModel):
 
     @property
     def subject(self) -> int:
+        """A hash of what is voted on. A later vote with the same subject replaces this one."""
         return digest(ascii((self.owner, self.profile_id, self.document_id)).encode())
 
 
@@ -86,10 +87,7 @@ def read_feedback(record: Record) -> Feedback:
     parsed = parse_json(record.value or b"")
     if not isinstance(parsed, dict):
         raise InputError("a vote is a JSON object with profile_id, document_id and relevant")
-    try:
-        return Feedback.model_validate(parsed)
-    except ValidationError as error:
-        raise InputError(causes(error)) from None
+    return validated(Feedback, parsed)
 
 
 def dead_letter(record: Record, cause: str, limit: int) -> bytes:

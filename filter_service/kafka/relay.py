@@ -8,12 +8,12 @@ from aiokafka import AIOKafkaProducer
 from sqlalchemy import Connection, select
 
 from filter_service.db.counters import read_counters
-from filter_service.db.database import Database
-from filter_service.db.dialects import upsert
+from filter_service.db.database import Database, in_thread
+from filter_service.db.dialects import put
 from filter_service.db.schema import kafka_relays
 from filter_service.kafka import metrics
 from filter_service.kafka.alert_values import AlertValues
-from filter_service.kafka.clients import ENVELOPE
+from filter_service.kafka.clients import RECORD_OVERHEAD
 from filter_service.kafka.dead_letters import DeadLetters
 from filter_service.kafka.records import Record
 from filter_service.settings import Settings
@@ -36,15 +36,15 @@ class Relay:
     ) -> None:
         self._database = database
         self._topic = settings.kafka_alerts_topic
-        self._limit = settings.kafka_max_record_bytes - ENVELOPE
+        self._limit = settings.kafka_max_record_bytes - RECORD_OVERHEAD
         self._producer = producer
         self._dead = dead
         self._values = AlertValues()
 
     async def send_page(self) -> bool:
-        """False if there was nothing to send."""
+        """Send the next page of alerts, or return False if there are none."""
         partitions = len(await self._producer.partitions_for(self._topic))
-        page = await asyncio.to_thread(self._pack, partitions)
+        page = await asyncio.to_thread(self._next_page, partitions)
         if page is None:
             return False
         receipts = [
@@ -55,10 +55,10 @@ class Relay:
         await self._dead.send((record, cause) for record in page.too_large)
         await asyncio.gather(*receipts)
         metrics.ALERTS.inc(sum(batch.record_count() for _, batch in page.batches))
-        await asyncio.to_thread(self._mark_sent, page.last)
+        await in_thread(self._database.write, mark_sent, self._topic, page.last)
         return True
 
-    def _pack(self, partitions: int) -> Page | None:
+    def _next_page(self, partitions: int) -> Page | None:
         with self._database.read() as connection:
             sent, counters = last_sent(connection, self._topic), read_counters(connection)
             metrics.UNSENT_ALERTS.set(counters.alerts - sent)
@@ -68,8 +68,8 @@ class Relay:
             alerts = self._values.between(connection, counters, sent, page.last)
         now = int(time.time() * 1000)
         filling = [self._producer.create_batch() for _ in range(partitions)]
-        for key, code, value in alerts:
-            partition = code % partitions
+        for key, key_hash, value in alerts:
+            partition = key_hash % partitions
             if len(value) > self._limit:
                 page.too_large.append(Record(self._topic, partition, -1, now, key, value))
                 continue
@@ -79,10 +79,6 @@ class Relay:
         page.batches.extend(pair for pair in enumerate(filling) if pair[1].record_count())
         return page
 
-    def _mark_sent(self, last: int) -> None:
-        with self._database.write() as connection:
-            mark_sent(connection, self._topic, last)
-
 
 def last_sent(connection: Connection, topic: str) -> int:
     return connection.scalar(select(c.sent).where(c.topic == topic)) or 0
@@ -90,7 +86,4 @@ def last_sent(connection: Connection, topic: str) -> int:
 
 def mark_sent(connection: Connection, topic: str, last: int) -> None:
     if last > last_sent(connection, topic):
-        insert = upsert(connection, kafka_relays).values(topic=topic, sent=last)
-        connection.execute(
-            insert.on_conflict_do_update(index_elements=[c.topic], set_={"sent": last})
-        )
+        put(connection, kafka_relays, topic=topic, sent=last)

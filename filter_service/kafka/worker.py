@@ -6,9 +6,11 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 from filter_service.core import FilterService
+from filter_service.db.database import in_thread
 from filter_service.errors import UnavailableError
-from filter_service.kafka import clients, positions
+from filter_service.kafka import clients
 from filter_service.kafka.member import Member
+from filter_service.kafka.offsets import mark_history
 from filter_service.kafka.outage import Outage, pause
 
 log = logging.getLogger(__name__)
@@ -56,27 +58,24 @@ class Worker:
 
     async def _join(self, service: FilterService, stop: asyncio.Event) -> None:
         settings = service.settings
+        group, topic = settings.kafka_group, settings.kafka_documents_topic
         async with clients.reaching(settings), AsyncExitStack() as stack:
             create = settings.kafka_create_topics
             await clients.require_topics(settings, settings.kafka_topics, create=create)
-            enter = stack.enter_async_context
-            producer = await enter(clients.producing(settings))
-            inspector = await enter(clients.consuming(settings, group=None))
-            consumer = await enter(clients.consuming(settings, settings.kafka_group))
+            kafka = clients.Clients(
+                producer=await stack.enter_async_context(clients.producing(settings)),
+                inspector=await stack.enter_async_context(clients.consuming(settings, group=None)),
+                consumer=await stack.enter_async_context(clients.consuming(settings, group)),
+            )
             self._outages[clients.BrokerError].end()
             if self._history:
-                ends = await clients.ends_of(settings.kafka_documents_topic, producer, inspector)
-                await asyncio.to_thread(_mark_history, service, ends)
+                ends = await kafka.end_offsets(topic)
+                if await in_thread(service.database.write, mark_history, group, topic, ends):
+                    log.info("what is on %s now is history; later documents will alert", topic)
+                else:
+                    log.info(
+                        "group %s has set its history before; all that came since will alert", group
+                    )
                 self._history = False
-            log.info("joining group %s at %s", settings.kafka_group, settings.kafka_brokers)
-            await Member(service, consumer, inspector, producer).run(stop)
-
-
-def _mark_history(service: FilterService, ends: dict[int, int]) -> None:
-    group, topic = service.settings.kafka_group, service.settings.kafka_documents_topic
-    with service.database.write() as connection:
-        marked = positions.mark_history(connection, group, topic, ends)
-    if marked:
-        log.info("what is on %s now is history; later documents will alert", topic)
-    else:
-        log.info("group %s has set its history before; all that came since will alert", group)
+            log.info("joining group %s at %s", group, settings.kafka_brokers)
+            await Member(service, kafka).run(stop)

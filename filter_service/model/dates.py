@@ -25,7 +25,7 @@ _ZONE_HOURS = {
 
 
 def read_date(value: object, order: DateOrder | None = None) -> datetime | None:
-    """The moment in UTC, which is also the zone of a date that names none."""
+    """Parse a date into UTC. One that names no time zone is taken to be in UTC."""
     try:
         if isinstance(value, datetime):
             if value != value:  # pandas' NaT

@@ -1,4 +1,4 @@
-"""Destinations, where an owner is told of alerts, and the deliveries made to them."""
+"""Destinations, where an owner is sent alerts, and the deliveries made to them."""
 
 import re
 from dataclasses import dataclass
@@ -6,10 +6,9 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from filter_service.errors import InputError
-from filter_service.model.values import causes
+from filter_service.model.values import validated
 
 Kind = Literal["email", "webhook", "chat", "atom"]
 Schedule = Literal["instant", "hourly", "daily", "weekly"]
@@ -78,10 +77,7 @@ class Destination(BaseModel):
 
     @classmethod
     def read(cls, fields: object) -> Self:
-        try:
-            return cls.model_validate(fields)
-        except ValidationError as error:
-            raise InputError(causes(error)) from None
+        return validated(cls, fields)
 
 
 @dataclass(slots=True)

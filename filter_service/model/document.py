@@ -42,14 +42,14 @@ class Document(BaseModel):
     def _normalize(cls, record: object, info: ValidationInfo) -> object:
         if info.context is _NORMALIZED or not isinstance(record, Mapping):
             return record
-        named, kept = _read(record, None)
-        return named | kept
+        named, extra = _read(record, None)
+        return named | extra
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], date_order: DateOrder | None = None) -> Self:
         """As the constructor, but a refusal is an InputError."""
-        named, kept = _read(record, date_order)
-        return cls.model_validate(named | kept, context=_NORMALIZED)
+        named, extra = _read(record, date_order)
+        return cls.model_validate(named | extra, context=_NORMALIZED)
 
     def to_json(self) -> bytes:
         """The stored form: equal documents give equal bytes, whatever their fields' order."""
@@ -60,7 +60,7 @@ class Document(BaseModel):
 
     @classmethod
     def from_json(cls, stored: bytes | str) -> Self:
-        """The inverse of `to_json`. It applies no limits, so a later one locks no document in."""
+        """The inverse of `to_json`. It checks no limits, so stricter ones spare old documents."""
         try:
             fields = orjson.loads(stored)
             if "published" in fields:
@@ -80,11 +80,11 @@ _LABELS = ("title", "url", "source", "language")
 def _read(
     record: Mapping[str, Any], date_order: DateOrder | None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The named fields that have a value, and the kept ones."""
-    kept: dict[str, Any] = {}
+    """Normalize a record. Return the named fields that have a value, and the extra ones."""
+    extra: dict[str, Any] = {}
     given = record
     if not record.keys() <= _FIELDS:
-        given, kept = _sort_fields(record)
+        given, extra = _split_fields(record)
 
     named: dict[str, Any] = {}
     characters = 0
@@ -110,34 +110,34 @@ def _read(
             named[name] = value
 
     if named.keys().isdisjoint(_CONTENT):
-        others = f" (its other fields: {', '.join(kept):.200})" if kept else ""
+        others = f" (its other fields: {', '.join(extra):.200})" if extra else ""
         raise InputError(f"a document needs a title, text or html{others}")
-    if kept or characters > MAX_ID_BYTES // 4:
-        _check_limits(named, kept, characters)
+    if extra or characters > MAX_ID_BYTES // 4:
+        _check_limits(named, extra, characters)
     if "id" not in named:
         content = orjson.dumps([named.get(name) for name in (*_CONTENT, "url")])
         named["id"] = xxhash.xxh3_128_hexdigest(content)
-    return named, kept
+    return named, extra
 
 
-def _sort_fields(record: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _split_fields(record: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Tell named fields, in any letter case, from others. A second spelling of one is kept."""
     given = {name: value for name, value in record.items() if name in _FIELDS}
-    kept = {}
+    extra = {}
     for key in sorted(record.keys() - given.keys(), key=str):
         value = record[key]
         name = str(key).strip().lower()
         if name in _FIELDS and given.get(name) in (None, ""):
             given[name] = value
         else:
-            kept[clean(str(key))] = plain(value, 1)
-    for key, value in list(kept.items()):
+            extra[clean(str(key))] = plain(value, 1)
+    for key, value in list(extra.items()):
         name = key.strip().lower()
         if name in TEXT_ALIASES and not given.get("text"):
-            given["text"] = kept.pop(key)
+            given["text"] = extra.pop(key)
         elif name == "author" and isinstance(value, str) and not given.get("authors"):
             given["authors"] = value
-    return given, kept
+    return given, extra
 
 
 def _names(field: str, value: object) -> tuple[str, ...]:
@@ -150,7 +150,7 @@ def _names(field: str, value: object) -> tuple[str, ...]:
     return tuple(filter(None, names))
 
 
-def _check_limits(named: dict[str, Any], kept: dict[str, Any], characters: int) -> None:
+def _check_limits(named: dict[str, Any], extra: dict[str, Any], characters: int) -> None:
     if len(named.get("id", "").encode()) > MAX_ID_BYTES:
         raise InputError(f"id: longer than the limit of {MAX_ID_BYTES:,} bytes")
     if characters > MAX_LABEL_CHARACTERS:
@@ -160,6 +160,6 @@ def _check_limits(named: dict[str, Any], kept: dict[str, Any], characters: int) 
                     f"{name}: longer than the limit of {MAX_LABEL_CHARACTERS:,} characters"
                 )
     # A character takes at most 6 bytes of JSON, so most documents need no measuring.
-    may_be_large = kept or characters > MAX_DOCUMENT_BYTES // 7
-    if may_be_large and len(orjson.dumps(named | kept)) > MAX_DOCUMENT_BYTES:
+    may_be_large = extra or characters > MAX_DOCUMENT_BYTES // 7
+    if may_be_large and len(orjson.dumps(named | extra)) > MAX_DOCUMENT_BYTES:
         raise InputError(f"the document is larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MB")

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from filter_service.errors import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
 
 MAX_NESTING = 64
 TOO_DEEP = f"lists and objects are nested more than {MAX_NESTING} deep"
@@ -25,12 +27,12 @@ _KINDS = {
 
 
 def kind(value: object) -> str:
-    """What a value is, in the words of a message."""
+    """Name a value's type for an error message."""
     return _KINDS.get(type(value), type(value).__name__)
 
 
 def clean(text: str) -> str:
-    """Without NUL, which PostgreSQL refuses, and lone surrogates, which UTF-8 cannot hold."""
+    """Replace NUL, which PostgreSQL refuses, and lone surrogates, which UTF-8 cannot hold."""
     if "\0" in text:
         text = text.replace("\0", " ")
     if not text.isascii():
@@ -42,7 +44,7 @@ def clean(text: str) -> str:
 
 
 def as_text(name: str, value: object) -> str:
-    """A field that holds text. A number stands for its digits, and 7.0 for 7."""
+    """Coerce the field `name` to text. A number becomes its digits, and 7.0 becomes "7"."""
     if isinstance(value, str):
         return clean(value)
     value = plain(value)
@@ -56,7 +58,7 @@ def as_text(name: str, value: object) -> str:
 
 
 def plain(value: object, depth: int = 0) -> Any:
-    """The value as JSON gives it back, so that storing it changes nothing."""
+    """Convert a value to what a JSON round trip would give, so that storing it changes nothing."""
     if isinstance(value, str):
         return clean(value)
     if value is None or isinstance(value, bool):
@@ -79,6 +81,14 @@ def plain(value: object, depth: int = 0) -> Any:
     except (PydanticSerializationError, UnicodeDecodeError):
         raise InputError(f"a value of type {kind(value)} cannot be stored as JSON") from None
     return plain(simpler, depth + 1)
+
+
+def validated(model: type[Model], fields: object) -> Model:
+    """As `model_validate`, but a refusal is an InputError."""
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(causes(error)) from None
 
 
 def causes(error: ValidationError) -> str:

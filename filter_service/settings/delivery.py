@@ -27,7 +27,7 @@ class DeliverySettings(BaseModel):
     """The wait after a first failure. It doubles with each further one, up to an hour."""
     delivery_give_up_hours: float = Field(default=72, ge=0)
     delivery_warn_minutes: float = Field(default=30, ge=0)
-    """How long a destination fails before its owner is told."""
+    """How long a destination fails before its owner is notified."""
     delivery_lease_seconds: float = Field(default=15, ge=1)
     """How soon the destinations of a server that died are taken over."""
     delivery_log_days: float = Field(default=90, gt=0)

@@ -11,7 +11,7 @@ BATCH_CHARACTERS = 16 * 2**20
 
 
 def full_batches(sized: Iterable[tuple[Item, int]]) -> Iterator[list[Item]]:
-    """For files, which never keep their reader waiting."""
+    """Batch items, each given with its size, from a source that never blocks, such as a file."""
     batch: list[Item] = []
     characters = 0
     for item, length in sized:
@@ -25,7 +25,7 @@ def full_batches(sized: Iterable[tuple[Item, int]]) -> Iterator[list[Item]]:
 
 
 def available_batches(sized: Iterable[tuple[Item, int]]) -> Iterator[list[Item]]:
-    """For pipes: a thread reads ahead by one batch, and each batch is whatever has arrived."""
+    """Batch items from a pipe. A thread reads ahead, and each batch is whatever has arrived."""
     buffer: _Buffer[Item] = _Buffer()
     threading.Thread(target=buffer.fill, args=(sized,), daemon=True).start()
     while batch := buffer.take():
@@ -61,7 +61,7 @@ class _Buffer(Generic[Item]):
             self._changed.notify()
 
     def take(self) -> list[Item]:
-        """Empty only at the end."""
+        """Wait for items and return them all. The list is empty only at the end of the input."""
         with self._changed:
             self._changed.wait_for(lambda: self._items or self._ended)
             batch, self._items, self._characters = self._items, [], 0

@@ -24,6 +24,7 @@ from filter_service.sources.records import read_document, read_profile
 from filter_service.sources.tables import find_header, table_rows
 
 Pages = Mapping[str, Callable[[str], dict[str, Any]]]
+"""By suffix, the parsers of files that hold a single record."""
 
 _DOCUMENT_PAGES: Pages = {
     ".txt": pages.text_page,
@@ -58,7 +59,7 @@ class Reader:
     def documents(
         self, paths: Iterable[str], settings: RecordSettings
     ) -> Iterator[tuple[Document, int]]:
-        """Each with the length of its record."""
+        """Yield each document with the length of its record."""
         fields, order = settings.fields, settings.date_order
         columns = {"title", "text", "html", *TEXT_ALIASES, *map(str.lower, fields.values())}
         for path in self._files(paths, _DOCUMENT_PAGES):
@@ -67,21 +68,22 @@ class Reader:
                     if line:
                         yield read_document(record, fields, order), length
                     else:
-                        yield read_document({"id": page_id(path), **record}, {}), length
+                        # The full path is the same from any folder, and never another file's.
+                        name = Path(path).resolve().as_posix()
+                        yield read_document({"id": name, **record}, {}), length
                 except InputError as error:
                     self.refuse(place(path, line), error)
 
     def profiles(self, paths: Iterable[str]) -> Iterator[tuple[Profile, str]]:
-        """Each with its place. A TOML file's name is its profile's default id."""
-        homes: dict[str, str] = {}
+        """Yield each profile with its place. A TOML file's name is its profile's default id."""
+        columns = {"query", "rule", "examples"}
+        file_of: dict[str, str] = {}
         for path in self._files(paths, _PROFILE_PAGES):
-            for line, _, record in self.records(
-                path, {"query", "rule", "examples"}, _PROFILE_PAGES
-            ):
+            for line, _, record in self.records(path, columns, _PROFILE_PAGES):
                 try:
                     profile = read_profile(record, None if line else _unzipped(path).stem)
-                    if not line and homes.setdefault(profile.id, path) != path:
-                        raise InputError(f"the id {profile.id!r} is taken by {homes[profile.id]}")
+                    if not line and file_of.setdefault(profile.id, path) != path:
+                        raise InputError(f"the id {profile.id!r} is taken by {file_of[profile.id]}")
                     yield profile, place(path, line)
                 except InputError as error:
                     self.refuse(place(path, line), error)
@@ -89,7 +91,8 @@ class Reader:
     def records(
         self, path: str, columns: Set[str] = frozenset(), pages: Pages | None = None
     ) -> Iterator[tuple[int, int, Any]]:
-        """The records of one file that could be parsed, each after its line and length."""
+        """Yield the line, length and value of each record that parses. A whole file has line 0."""
+        suffix = _suffix(path)
         try:
             with ExitStack() as stack:
                 # Not sys.stdin, whose lock a waiting thread would hold against the exit.
@@ -97,11 +100,11 @@ class Reader:
                 binary: Any = stack.enter_context(io.BufferedReader(raw, 2**16))
                 if binary.peek(2).startswith(b"\x1f\x8b"):
                     binary = stack.enter_context(gzip.GzipFile(fileobj=binary))
-                for found in self._parse(binary, _suffix(path), columns, pages or {}):
-                    if isinstance(found[2], InputError):
-                        self.refuse(place(path, found[0]), found[2])
+                for line, length, record in self._parse(binary, suffix, columns, pages or {}):
+                    if isinstance(record, InputError):
+                        self.refuse(place(path, line), record)
                     else:
-                        yield found
+                        yield line, length, record
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             self.refuse(place(path), InputError(f"the gzip file is damaged or cut short: {error}"))
         except OSError as error:
@@ -135,13 +138,20 @@ class Reader:
             if path == "-" or not Path(path).is_dir():
                 yield path if path == "-" else Path(path).as_posix()
                 continue
-            found = [file for file in _walk(path, self._unreadable) if _suffix(file) in wanted]
+            found = [file for file in self._walk(path) if _suffix(file) in wanted]
             if not found:
                 self.refuse(path, InputError(f"the folder has no {', '.join(wanted)} files"))
             yield from found
 
-    def _unreadable(self, error: OSError) -> None:
-        self.refuse(error.filename, InputError(error.strerror))
+    def _walk(self, folder: str) -> Iterator[str]:
+        """Yield the files in the order of their names, without hidden files and folders."""
+        for parent, folders, files in os.walk(
+            folder, onerror=lambda error: self.refuse(error.filename, InputError(error.strerror))
+        ):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for name in sorted(files):
+                if not name.startswith("."):
+                    yield Path(parent, name).as_posix()
 
 
 def place(path: str, line: int = 0) -> str:
@@ -149,18 +159,13 @@ def place(path: str, line: int = 0) -> str:
     return f"{name}, line {line}" if line else name
 
 
-def page_id(path: str) -> str:
-    """The full path: the same from any working folder, and never another file's."""
-    return Path(path).resolve().as_posix()
-
-
 def can_wait(paths: Iterable[str]) -> bool:
-    """Whether one is a pipe, whose next record may be long in coming."""
+    """Whether any path is a pipe, on which a read can block."""
     return any(path == "-" or not (Path(path).is_file() or Path(path).is_dir()) for path in paths)
 
 
 def size_on_disk(paths: Iterable[str]) -> int | None:
-    """None unless all are plain files, whose end is known."""
+    """Return the total size, or None unless all paths are plain files."""
     files = [Path(path) for path in paths]
     if all(str(file) != "-" and file.is_file() for file in files):
         return sum(file.stat().st_size for file in files)
@@ -168,7 +173,7 @@ def size_on_disk(paths: Iterable[str]) -> int | None:
 
 
 def _starts_a_table(head: str, columns: Set[str]) -> bool:
-    """For standard input, and other files whose name does not tell."""
+    """Sniff for a CSV header, in standard input or a file with an unknown suffix."""
     top = takewhile(lambda line: not line.startswith(("{", "[")), head.splitlines()[:5])
     return any(find_header(line, columns) for line in top)
 
@@ -180,15 +185,6 @@ def _unzipped(path: str) -> Path:
 
 def _suffix(path: str) -> str:
     return _unzipped(path).suffix.lower()
-
-
-def _walk(folder: str, on_error: Callable[[OSError], None]) -> Iterator[str]:
-    """In the order of their names, without hidden files and folders."""
-    for parent, folders, files in os.walk(folder, onerror=on_error):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(files):
-            if not name.startswith("."):
-                yield Path(parent, name).as_posix()
 
 
 class _Counted(io.FileIO):

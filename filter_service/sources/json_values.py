@@ -16,15 +16,15 @@ from filter_service.sources.records import json_refusal, parse_json
 
 _BETWEEN = re.compile(r"[\s,\[\]\ufeff\x1a]*")
 # An array, or a bracket alone on its line, perhaps below a comment or a Markdown fence.
-_SPREAD = re.compile(r"([/#`][^\n]*\n\s*)*(\[\s*([{\]]|$)|[\[{][ \t]*[\r\n])")
+_MULTILINE = re.compile(r"([/#`][^\n]*\n\s*)*(\[\s*([{\]]|$)|[\[{][ \t]*[\r\n])")
 # A broken first line of JSON Lines looks like the start of a long object, until the second.
 _CONTINUED = re.compile(r'\{[^\n]*[,\[{][ \t\r]*\n(\s*"|[ \t]+\{)')
 
 
 def json_records(binary: io.BufferedReader, encoding: str = "utf-8-sig") -> Iterator[Found]:
-    """One object, an array or JSON Lines, whichever the first bytes begin."""
+    """Read one object, an array or JSON Lines, telling which from the first bytes."""
     head = binary.peek(2**12).decode(encoding, "replace").lstrip()
-    if _SPREAD.match(head) or _CONTINUED.match(head):
+    if _MULTILINE.match(head) or _CONTINUED.match(head):
         chunks = iter(partial(binary.read1, 2**20), b"")
         return _values(codecs.iterdecode(chunks, encoding, "surrogateescape"))
     return _lines(io.TextIOWrapper(binary, encoding, "surrogateescape"))

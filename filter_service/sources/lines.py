@@ -14,7 +14,7 @@ Found = tuple[int, int, object]
 
 
 def lines(text: TextIO) -> Iterator[str | None]:
-    """None stands for a line past the limit, which is never held whole."""
+    """Yield the lines, with None for one past the limit, which is never held whole."""
     while line := text.readline(MAX_RECORD_CHARACTERS):
         if len(line) < MAX_RECORD_CHARACTERS or line.endswith("\n"):
             yield line
@@ -25,7 +25,7 @@ def lines(text: TextIO) -> Iterator[str | None]:
 
 
 def undecoded(text: str) -> InputError | None:
-    """The refusal of text with bytes that did not decode, which were let through as surrogates."""
+    """Return an error if the text holds bytes that did not decode, and so became surrogates."""
     if not text.isascii():
         try:
             text.encode()

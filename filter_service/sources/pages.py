@@ -23,7 +23,7 @@ def text_page(text: str) -> dict[str, Any]:
 
 
 def markdown_page(text: str) -> dict[str, Any]:
-    """Kept as HTML, so that the addresses of links and images are not taken for words."""
+    """Render as HTML, so that the addresses of links and images are not taken for words."""
     from markdown_it import MarkdownIt
 
     title = None

@@ -5,16 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import orjson
-from pydantic import ValidationError
 
 from filter_service.errors import InputError
 from filter_service.model import Document, Profile
 from filter_service.model.dates import DateOrder
-from filter_service.model.values import TOO_DEEP, causes, kind
+from filter_service.model.values import TOO_DEEP, kind, validated
 
 
 def parse_json(data: bytes | str) -> object:
-    """One JSON value. The models hold what is inside it to the limit on nesting."""
+    """Parse one JSON value. The limit on nesting is checked later, by the models."""
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
@@ -52,10 +51,7 @@ def read_profile(record: object, default_id: str | None = None) -> Profile:
     if default_id is not None and _follow(found, "id") in (None, ""):
         found = {key: value for key, value in found.items() if key.lower() != "id"}
         found["id"] = default_id
-    try:
-        return Profile.model_validate(found)
-    except ValidationError as error:
-        raise InputError(causes(error)) from None
+    return validated(Profile, found)
 
 
 def _object(record: object) -> dict[str, Any]:
@@ -65,7 +61,7 @@ def _object(record: object) -> dict[str, Any]:
 
 
 def _mapped(record: dict[str, Any], fields: Mapping[str, str]) -> dict[str, Any]:
-    """Where a path leads nowhere the record's own field stands, so that shapes can be mixed."""
+    """Apply `fields`. If a path leads nowhere, the record's own field stays, so shapes can mix."""
     found = {name: _follow(record, path) for name, path in fields.items()}
     found = {name: value for name, value in found.items() if value is not None}
     moved = {fields[name].lower() for name in found} | {name.lower() for name in found}

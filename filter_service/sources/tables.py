@@ -52,7 +52,7 @@ def table_rows(text: TextIO, columns: Set[str]) -> Iterator[Found]:
         except StopIteration:
             return
         except csv.Error:
-            source.keep_first_line()  # an open quote has swallowed the rows after it
+            source.resume_at_second_line()  # an open quote has swallowed the rows after it
             record = InputError('a quote is not closed, or one inside quotes is not doubled ("")')
         except InputError as error:
             record = error
@@ -130,7 +130,7 @@ class _Lines:
         self._row, self.length = [], 0
         return self._number + 1
 
-    def keep_first_line(self) -> None:
+    def resume_at_second_line(self) -> None:
         self._reread += self.length - len(self._row[0])
         if self._reread > 4 * MAX_RECORD_CHARACTERS:
             raise InputError("too many quotes are not closed; nothing after here was read")

@@ -8,6 +8,8 @@ from fastapi.security import HTTPBearer
 
 from filter_service.accounts import Accounts
 from filter_service.core import FilterService
+from filter_service.delivery import Destinations
+from filter_service.feeds import Feeds
 from filter_service.inbox import Inbox
 from filter_service.model.account import Caller
 from filter_service.web.problems import unauthorized
@@ -48,12 +50,8 @@ async def _user(request: Request, caller: AnyCaller) -> AsyncIterator[Caller]:
 
 
 Service = Annotated[FilterService, Depends(_service)]
-Directory = Annotated[Accounts, Depends(_accounts)]
+AllAccounts = Annotated[Accounts, Depends(_accounts)]
 User = Annotated[Caller, Depends(_user, scope="function")]
-
-
-async def _inbox(service: Service, user: User) -> Inbox:
-    return Inbox(service, user.name)
 
 
 async def _admin(caller: User) -> Caller:
@@ -68,10 +66,26 @@ async def _publisher(caller: AnyCaller) -> Caller:
     return caller
 
 
-MyInbox = Annotated[Inbox, Depends(_inbox)]
 Admin = Annotated[Caller, Depends(_admin)]
 Publisher = Annotated[Caller, Depends(_publisher)]
 """May write to the stream. Publish-only tokens pass too: ask for a `User` as well to stop them."""
+
+
+async def _inbox(service: Service, user: User) -> Inbox:
+    return Inbox(service, user.name)
+
+
+async def _destinations(service: Service, user: User) -> Destinations:
+    return Destinations(service, user.name)
+
+
+async def _feeds(service: Service, _: Admin) -> Feeds:
+    return Feeds(service)
+
+
+MyInbox = Annotated[Inbox, Depends(_inbox)]
+MyDestinations = Annotated[Destinations, Depends(_destinations)]
+AllFeeds = Annotated[Feeds, Depends(_feeds)]
 
 
 def base_url(request: Request) -> str:
@@ -85,12 +99,12 @@ def cookie_name(request: Request) -> str:
     return f"filter_service_{port}" if port.isdecimal() else "filter_service"
 
 
-def from_this_site(request: Request) -> bool:
-    """Whether a browser says that one of our own pages sent the request.
+def require_same_origin(request: Request) -> None:
+    """The CSRF check: the browser must say that one of our own pages sent the request.
 
     Pages cannot forge either header. Sec-Fetch-Site is sent only over HTTPS and to loopback.
     """
-    if site := request.headers.get("sec-fetch-site"):
-        return site == "same-origin"
-    host = request.headers.get("host")
-    return request.headers.get("origin") in (base_url(request), f"https://{host}", f"http://{host}")
+    site, host = request.headers.get("sec-fetch-site"), request.headers.get("host")
+    origins = base_url(request), f"https://{host}", f"http://{host}"
+    if not (site == "same-origin" if site else request.headers.get("origin") in origins):
+        raise HTTPException(403, "this request did not come from a page of this site")

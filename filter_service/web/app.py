@@ -71,7 +71,7 @@ async def _lifespan(app: FastAPI, tasks: Sequence[Task]) -> AsyncIterator[None]:
         operations.READY.set(1)
 
     jobs = [warm, app.state.events.run, *(partial(task, service) for task in tasks)]
-    running = [asyncio.create_task(_keep_going(job)) for job in jobs]
+    running = [asyncio.create_task(_supervise(job)) for job in jobs]
     try:
         yield
     finally:
@@ -82,7 +82,7 @@ async def _lifespan(app: FastAPI, tasks: Sequence[Task]) -> AsyncIterator[None]:
         await asyncio.to_thread(app.state.group_commit.close)
 
 
-async def _keep_going(job: Callable[[], Awaitable[None]]) -> None:
+async def _supervise(job: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
             return await job()

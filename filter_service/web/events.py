@@ -1,7 +1,7 @@
-"""Live alerts. One task follows the alert log and hands each stream its share.
+"""Server-sent events. One task follows the alert log and fans alerts out to the streams.
 
 Alert ids are consecutive in commit order, so a stream needs only a cursor. Whenever it cannot be
-sure of having been handed everything (it is new, it read too slowly, or a burst went by), it
+sure that its buffer has every alert (it is new, it read too slowly, or a burst went by), it
 reads on from its cursor in the database.
 """
 
@@ -30,6 +30,7 @@ BURST = 5000
 """Past this many alerts from other processes, each stream fetches just its own."""
 POLL_SECONDS = 0.25
 PING_SECONDS = 15
+_EVENT = b"id: %d\ndata: %b\n\n"
 
 STREAMS = Gauge("filter_service_http_streams", "Open event streams")
 
@@ -40,22 +41,22 @@ log = logging.getLogger(__name__)
 class _Stream:
     caller: Caller
     profile_id: str | None
-    handed: list[Alert] = field(default_factory=list)
+    buffer: list[Alert] = field(default_factory=list)
     behind: bool = True
     ended: bool = False
     wake: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def hand(self, alert: Alert) -> None:
+    def push(self, alert: Alert) -> None:
         if self.behind or self.profile_id not in (None, alert.profile_id):
             return
-        self.handed.append(alert)
+        self.buffer.append(alert)
         self.wake.set()
-        if len(self.handed) > PAGE:
+        if len(self.buffer) > PAGE:
             self.fall_behind()
 
     def fall_behind(self) -> None:
         self.behind = True
-        self.handed = []
+        self.buffer = []
         self.wake.set()
 
     def end(self) -> None:
@@ -98,19 +99,18 @@ class Events:
             while not stream.ended:
                 stream.wake.clear()
                 if stream.behind:
-                    # From here on alerts are handed over, and all earlier ones are stored.
+                    # From here on alerts are pushed to the buffer, and all earlier ones are stored.
                     stream.behind = False
-                    alerts = await self._read(profile_id, caller.name, after)
+                    page = self._alerts(profile_id, owner=caller.name, after=after, limit=PAGE)
+                    alerts = await to_thread.run_sync(list, page, limiter=self._replays)
                     if len(alerts) == PAGE:
                         stream.fall_behind()
                 else:
-                    alerts = [alert for alert in stream.handed if alert.id > after]
-                    stream.handed = []
+                    alerts = [alert for alert in stream.buffer if alert.id > after]
+                    stream.buffer = []
                 if alerts and not stream.ended:
                     after = alerts[-1].id
-                    yield b"".join(
-                        b"id: %d\ndata: %b\n\n" % (a.id, orjson.dumps(a)) for a in alerts
-                    )
+                    yield b"".join(_EVENT % (alert.id, orjson.dumps(alert)) for alert in alerts)
                 if not await _wait(stream.wake, PING_SECONDS):
                     yield b": ping\n\n"
         except StoreError as error:
@@ -141,22 +141,22 @@ class Events:
                     await self._end_revoked()
                 for alerts in batches:
                     await self._catch_up(alerts[0].id - 1)
-                    self._hand_out(alerts)
+                    self._fan_out(alerts)
                 await self._catch_up(last)
             except StoreError as error:
                 log.warning("cannot follow alerts: %s", error)
                 await asyncio.sleep(1)
 
-    def _hand_out(self, alerts: list[Alert]) -> None:
+    def _fan_out(self, alerts: list[Alert]) -> None:
         streams, head = self._streams, self._head
         for alert in alerts:
             if alert.id > head:
                 for stream in streams.get(alert.owner, ()):
-                    stream.hand(alert)
+                    stream.push(alert)
         self._head = max(head, alerts[-1].id)
 
     async def _catch_up(self, last: int) -> None:
-        """Hand out what other processes committed, up to the alert `last`."""
+        """Fan out what other processes committed, up to the alert `last`."""
         if last <= self._head:
             return
         if last - self._head > BURST or not any(self._streams.values()):
@@ -164,23 +164,17 @@ class Events:
                 stream.fall_behind()
         else:
             missed = self._alerts(owner=None, after=self._head, before=last + 1)
-            if alerts := await self._look_up(lambda: list(missed)):
-                self._hand_out(alerts)
+            if alerts := await self._look_up(list, missed):
+                self._fan_out(alerts)
         self._head = last
 
     async def _end_revoked(self) -> None:
         streams = self._all()
-        shown = {stream.caller.credential for stream in streams}
-        valid = await self._look_up(self._accounts.still_valid, shown)
+        in_use = {stream.caller.credential for stream in streams}
+        valid = await self._look_up(self._accounts.still_valid, in_use)
         for stream in streams:
             if stream.caller.credential not in valid:
                 stream.end()
-
-    async def _read(self, profile_id: str | None, owner: str, after: int) -> list[Alert]:
-        def read() -> list[Alert]:
-            return list(self._alerts(profile_id, owner=owner, after=after, limit=PAGE))
-
-        return await to_thread.run_sync(read, limiter=self._replays)
 
     def _all(self) -> list[_Stream]:
         return [stream for streams in self._streams.values() for stream in streams]

@@ -33,17 +33,17 @@ class GroupCommit:
         self._thread = ThreadPoolExecutor(1, "publish")
 
     async def publish(self, documents: list[Document], *, history: bool = False) -> list[Alert]:
-        """The alerts of these documents, once they are durable."""
+        """Publish the documents, and return their alerts once these are durable."""
         request = _Request(documents, history, asyncio.get_running_loop().create_future())
         self._waiting.append(request)
-        # One turn for each request. A turn takes all that wait, so the next ones may find none.
-        self._thread.submit(self._turn)
+        # One job for each request. A job takes all that wait, so the next ones may find none.
+        self._thread.submit(self._commit_group)
         return await request.done
 
     def close(self) -> None:
         self._thread.shutdown()
 
-    def _turn(self) -> None:
+    def _commit_group(self) -> None:
         if not self._waiting:
             return
         group = [self._waiting.popleft()]

@@ -1,12 +1,13 @@
-"""The door: find the caller, then admit the request and its body within fixed limits.
+"""Authentication and admission control, before any route sees a request.
 
-Nothing of a body is read before its sender is known and there is room for it, so memory stays
-flat however many requests arrive.
+No body is read before its sender is known and it fits the memory budget, so memory stays flat
+however many requests arrive.
 """
 
 import asyncio
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 from fastapi import Request
 from prometheus_client import Gauge
@@ -18,17 +19,17 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from filter_service.accounts import Accounts
 from filter_service.errors import InputError, UnavailableError
 from filter_service.model.account import Caller
-from filter_service.web.access import SAFE_METHODS, cookie_name, from_this_site
+from filter_service.web.access import SAFE_METHODS, cookie_name, require_same_origin
 from filter_service.web.problems import answer, overloaded, unauthorized
 
 MB = 1 << 20
 MAX_BODY = 4 * MB
-MAX_STRANGERS_BODY = 16 << 10
+MAX_ANONYMOUS_BODY = 16 << 10
 MAX_ADDRESS = 16 << 10
 UPLOAD_SECONDS = 120
 REQUEST_COST = 64 << 10
 """What a waiting request is taken to hold beside its body."""
-USER_ROOM = 32 * MB
+USER_BUDGET = 32 * MB
 
 HELD = Gauge("filter_service_http_held_bytes", "Room taken by requests under way")
 
@@ -36,31 +37,46 @@ _BATCHES = {("POST", "/v1/documents"), ("POST", "/v1/profiles")}
 _UNCHECKED = ("/static/", "/healthz", "/readyz", "/metrics")  # these answer with the database down
 
 
-class Room:
+@dataclass
+class _Reservation:
+    """One request's share of the budget. An anonymous request has none."""
+
+    is_batch: bool
+    user: str | None = None
+    size: int = 0
+
+
+class _MemoryBudget:
     """The bytes that admitted requests hold.
 
-    Batches have room of their own, so a flood of documents never keeps a reader out. One user
-    can take two thirds of it.
+    Batches have a budget of their own, so a flood of documents never keeps a reader out. One
+    user can take two thirds of it.
     """
 
     def __init__(self, max_batch: int) -> None:
-        self._batch_room = 2 * (max_batch + REQUEST_COST)
-        self._held: Counter[tuple[str, bool]] = Counter()
+        self._user_batches = 2 * (max_batch + REQUEST_COST)
+        self._held: Counter[tuple[str | None, bool]] = Counter()
         self._in_batches = 0
 
-    def take(self, user: str, batch: bool, size: int) -> None:
-        if self._held[user, batch] + size > (self._batch_room if batch else USER_ROOM):
+    def reserve(self, held: _Reservation, body: int) -> None:
+        """Grow a reservation to cover a body of this size, or refuse the request."""
+        more = body + REQUEST_COST - held.size
+        if held.user is None or more <= 0:
+            return
+        limit = self._user_batches if held.is_batch else USER_BUDGET
+        if self._held[held.user, held.is_batch] + more > limit:
             raise overloaded(429, "too many of your requests are waiting; send this one again")
-        if batch and self._in_batches + size > self._batch_room * 3 // 2:
+        if held.is_batch and self._in_batches + more > limit * 3 // 2:
             raise overloaded(503, "too many batches are waiting; send this one again")
-        self._count(user, batch, size)
+        self._add(held, more)
 
-    def give_back(self, user: str, batch: bool, size: int) -> None:
-        self._count(user, batch, -size)
+    def release(self, held: _Reservation) -> None:
+        self._add(held, -held.size)
 
-    def _count(self, user: str, batch: bool, size: int) -> None:
-        self._held[user, batch] += size
-        self._in_batches += size if batch else 0
+    def _add(self, held: _Reservation, size: int) -> None:
+        held.size += size
+        self._held[held.user, held.is_batch] += size
+        self._in_batches += size if held.is_batch else 0
         HELD.inc(size)
 
 
@@ -69,7 +85,7 @@ class Guard:
         self._app = app
         self._accounts = accounts
         self._max_batch = max_batch
-        self._room = Room(max_batch)
+        self._budget = _MemoryBudget(max_batch)
         # Threads of its own: with the shared ones busy, even a refusal would have to wait.
         self._lookups = ThreadPoolExecutor(2, "identify")
 
@@ -77,60 +93,58 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request = Request(scope, receive)
-        request.state.caller = caller = None
-        batch = (request.method, scope["path"]) in _BATCHES
-        held = 0
+        held = _Reservation(is_batch=(request.method, scope["path"]) in _BATCHES)
 
-        def hold(size: int) -> None:
-            nonlocal held
-            if caller and size + REQUEST_COST > held:
-                self._room.take(caller.name, batch, size + REQUEST_COST - held)
-                held = size + REQUEST_COST
-
-        def release() -> None:
-            nonlocal held
-            if caller:
-                self._room.give_back(caller.name, batch, held)
-                held = 0
+        async def replay_body() -> Message:
+            if not chunks:
+                return await receive()
+            body = b"".join(chunks)
+            chunks.clear()
+            return {"type": "http.request", "body": body}
 
         async def send_and_release(message: Message) -> None:
-            release()  # at the first byte, so that an open event stream holds no room
+            self._budget.release(held)  # at the first byte, or an event stream would keep it
             await send(message)
 
         try:
-            try:
-                _check_form(request)
-                request.state.caller = caller = await self._identify(request)
-                limit = (self._max_batch if batch else MAX_BODY) if caller else MAX_STRANGERS_BODY
-                declared = int(request.headers.get("content-length", 0))
-                _check_size(declared, limit, caller)
-                hold(declared)
-                chunks, size = [], 0
-                async with asyncio.timeout(UPLOAD_SECONDS):
-                    async for chunk in request.stream():
-                        size += len(chunk)
-                        _check_size(size, limit, caller)
-                        hold(size)
-                        chunks.append(chunk)
-            except ClientDisconnect:
-                return None
-            except TimeoutError:
-                late = HTTPException(408, f"the body took over {UPLOAD_SECONDS} s to arrive")
-                return await answer(request, late)(scope, receive, send)
-            except (HTTPException, InputError, UnavailableError) as error:
-                return await answer(request, error)(scope, receive, send)
-
-            async def replay() -> Message:
-                if not chunks:
-                    return await receive()
-                body = b"".join(chunks)
-                chunks.clear()
-                return {"type": "http.request", "body": body}
-
+            chunks = await self._admit(request, held)
+        except ClientDisconnect:
+            return None
+        except (HTTPException, InputError, UnavailableError) as error:
+            return await answer(request, error)(scope, receive, send)
+        else:
             _assume_json(scope)
-            return await self._app(scope, replay, send_and_release)
+            return await self._app(scope, replay_body, send_and_release)
         finally:
-            release()
+            self._budget.release(held)
+
+    async def _admit(self, request: Request, held: _Reservation) -> list[bytes]:
+        """Identify the caller, then read the body within their limits."""
+        request.state.caller = None
+        _check_head(request)
+        request.state.caller = caller = await self._identify(request)
+        held.user = caller.name if caller else None
+        limit = self._max_batch if held.is_batch else MAX_BODY
+
+        def allow(size: int) -> None:
+            if caller is None and size > MAX_ANONYMOUS_BODY:
+                raise unauthorized()
+            if size > limit:
+                detail = f"the body is over {limit // MB} MB; send it in smaller parts"
+                raise HTTPException(413, detail)
+            self._budget.reserve(held, size)
+
+        allow(int(request.headers.get("content-length", 0)))
+        chunks, size = [], 0
+        try:
+            async with asyncio.timeout(UPLOAD_SECONDS):
+                async for chunk in request.stream():
+                    size += len(chunk)
+                    allow(size)
+                    chunks.append(chunk)
+        except TimeoutError:
+            raise HTTPException(408, f"the body took over {UPLOAD_SECONDS} s to arrive") from None
+        return chunks
 
     async def _identify(self, request: Request) -> Caller | None:
         path = request.scope["path"]
@@ -144,15 +158,14 @@ class Guard:
             caller = await asyncio.get_running_loop().run_in_executor(
                 self._lookups, self._accounts.identify, secret, "token" if bearer else "session"
             )
-        if caller and not bearer and request.method not in SAFE_METHODS:  # noqa: SIM102
-            if not from_this_site(request):
-                raise HTTPException(403, "this request did not come from a page of this site")
+        if caller and not bearer and request.method not in SAFE_METHODS:
+            require_same_origin(request)
         if caller is None and path.startswith("/v1/"):
             raise unauthorized()
         return caller
 
 
-def _check_form(request: Request) -> None:
+def _check_head(request: Request) -> None:
     scope = request.scope
     if request.headers.get("content-encoding", "identity") != "identity":
         raise HTTPException(415, "send the body uncompressed", {"Accept-Encoding": "identity"})
@@ -160,13 +173,6 @@ def _check_form(request: Request) -> None:
         raise HTTPException(414, f"the address is longer than {MAX_ADDRESS >> 10} kB")
     if "\0" in scope["path"] or b"%00" in scope["query_string"]:
         raise InputError("the address holds a NUL character, which no id can")
-
-
-def _check_size(size: int, limit: int, caller: Caller | None) -> None:
-    if size > limit and caller is None:
-        raise unauthorized()
-    if size > limit:
-        raise HTTPException(413, f"the body is over {limit // MB} MB; send it in smaller parts")
 
 
 def _assume_json(scope: Scope) -> None:

@@ -2,16 +2,18 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
 import jinja2
-from fastapi import Request
+from fastapi import Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
+
+FormText = Annotated[str, Form()]
 
 
 def address(path: str, /, **query: object) -> str:
-    """Ids travel in the query, where slashes, dots and line breaks mean nothing."""
+    """Build a link. Ids go in the query, where slashes, dots and line breaks mean nothing."""
     given = {name: value for name, value in query.items() if value is not None}
     return f"{path}?{urlencode(given)}" if given else path
 
@@ -45,13 +47,13 @@ templates.filters |= {"ago": ago, "counted": counted}
 
 
 def render(request: Request, template: str, /, status: int = 200, **context: Any) -> HTMLResponse:
-    """Templates also get `request`, and `user`: the Caller, or None for a stranger."""
+    """Templates also get `request`, and `user`: the Caller, or None if nobody is signed in."""
     user = getattr(request.state, "caller", None)
     page = templates.get_template(template).render({"request": request, "user": user, **context})
     return HTMLResponse(page.encode(errors="replace"), status)
 
 
 def redirect(path: str) -> RedirectResponse:
-    """After a form. Only paths of this site are followed, so `path` may come from the request."""
+    """Redirect after a form, only within this site, so `path` may come from the request."""
     local = path.startswith("/") and path[1:2] not in ("/", "\\") and path.isprintable()
     return RedirectResponse(path if local else "/", 303)

@@ -15,7 +15,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 
 from filter_service import FilterService, Settings
 from filter_service.db.counters import read_counters
-from filter_service.kafka import clients, positions, relay
+from filter_service.kafka import clients, offsets, relay
 from filter_service.kafka.worker import Worker
 from tests.servers.process import wait_until
 
@@ -116,7 +116,7 @@ class Rig:
 
     def stored_offsets(self, group=None):
         with self.service.database.read() as connection:
-            found = positions.of_topics(connection, [self.documents, self.feedback])
+            found = offsets.of_topics(connection, [self.documents, self.feedback])
         mine = (one for one in found if one.group == (group or self.options["kafka_group"]))
         return {TopicPartition(one.topic, one.partition): one.offset for one in mine}
 

@@ -21,7 +21,7 @@ from filter_service.db import schema
 from filter_service.delivery import notices
 from filter_service.feeds import Feeds
 from filter_service.inbox import Inbox
-from filter_service.kafka import early_votes, positions, relay
+from filter_service.kafka import early_votes, offsets, relay
 from filter_service.kafka.records import Record, read_feedback
 from tests.delivery.office import SETTINGS, Office
 from tests.doubles.mailbox import Mailbox
@@ -75,7 +75,7 @@ def live(service, site, receiver, mailbox):
     service.prune(datetime.now(UTC))
     with service.database.write() as connection:
         notices.raise_notice(connection, "reader", "feed 9", "A feed is gone", "HTTP 410")
-        positions.begin(connection, positions.Position("filter-service", "filter.documents", 0, 42))
+        offsets.begin(connection, offsets.Position("filter-service", "filter.documents", 0, 42))
         relay.mark_sent(connection, "filter.alerts", 3)
         vote = b'{"profile_id": "oil", "document_id": "later", "relevant": true}'
         record = Record("filter.feedback", 0, 7, 0, None, vote)

@@ -85,9 +85,9 @@ def test_batches_shrink_to_what_the_server_takes(service):
 
 
 def test_a_busy_server_is_tried_again(remote, monkeypatch):
-    room = guard.USER_ROOM
-    monkeypatch.setattr(guard, "USER_ROOM", 0)
-    threading.Timer(0.3, setattr, (guard, "USER_ROOM", room)).start()
+    room = guard.USER_BUDGET
+    monkeypatch.setattr(guard, "USER_BUDGET", 0)
+    threading.Timer(0.3, setattr, (guard, "USER_BUDGET", room)).start()
     assert list(remote.profiles()) == []
 
 

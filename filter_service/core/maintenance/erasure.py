@@ -36,6 +36,7 @@ def withdraw(database: Database, document_id: str, also: Hook | None) -> None:
 def erase_content(
     connection: Connection, counters: Counters, seqs: Collection[int], state: DocumentState
 ) -> None:
+    """Replace these versions by tombstones, which keep their ids and hashes."""
     if max(seqs) > counters.checkpoint:  # a restart could not count it again
         statistics = epochs.RunningStatistics().catch_up(connection, counters)
         epochs.save_checkpoint(connection, counters, statistics)
@@ -46,12 +47,12 @@ def erase_content(
         tombstones = [row._asdict() | {"state": state.value} for row in rows]
         connection.execute(insert(schema.documents), tombstones)
     connection.execute(delete(schema.rebuilt).where(among(connection, schema.rebuilt.c.seq, seqs)))
-    stories.hand_over(connection, {row.story for row in rows if row.fresh_alerts})
+    stories.promote_leads(connection, {row.story for row in rows if row.fresh_alerts})
     counters.erasures += 1
 
 
 def unsubscribe(database: Database, owner: str, ids: Iterable[str], erase: bool) -> int:
-    """A row stays, emptied, so that other processes learn of the removal."""
+    """Empty the profiles' rows, which stay so that other processes learn of the removal."""
     removed, ids = 0, iter(ids)
     cleared = ["query", "rule", "examples", "definition", *(["name", "metadata"] if erase else [])]
     while batch := list(islice(ids, BATCH)):
@@ -70,7 +71,8 @@ def unsubscribe(database: Database, owner: str, ids: Iterable[str], erase: bool)
 
 
 def _erase_alerts(connection: Connection, numbers: Collection[int], last: int) -> None:
-    theirs = among(connection, schema.alerts.c.profile, numbers)
-    connection.execute(delete(schema.alerts).where(alerts.in_buckets(connection, 0, last), theirs))
+    indexed = alerts.in_buckets(connection, 0, last)
+    raised = among(connection, schema.alerts.c.profile, numbers)
+    connection.execute(delete(schema.alerts).where(indexed, raised))
     read = among(connection, schema.read_stories.c.profile, numbers)
     connection.execute(delete(schema.read_stories).where(read))

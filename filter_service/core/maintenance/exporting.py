@@ -36,18 +36,18 @@ def export(database: Database, owner: str) -> Iterator[Record]:
             after = page[-1].id
         for name, metadata in profiles.former(connection, owner).items():
             yield _record("former_profile", FormerProfile(id=name, metadata=metadata))
-        seqs = _named_versions(connection, owner)
+        seqs = _referenced_versions(connection, owner)
         for start in range(0, len(seqs), _VERSIONS_AT_ONCE):
             yield from _versions(connection, owner, seqs[start : start + _VERSIONS_AT_ONCE])
     yield {"type": "end"}
 
 
-def _named_versions(connection: Connection, owner: str) -> list[int]:
+def _referenced_versions(connection: Connection, owner: str) -> list[int]:
     """The versions with an alert or vote of this owner, and those documents' current ones."""
-    mine = owners.id_of(owner)
+    owner_id = owners.id_of(owner)
     named = union(
-        select(a.document).where(a.owner == mine),
-        select(v.document).where(p.number == v.profile, p.owner == mine),
+        select(a.document).where(a.owner == owner_id),
+        select(v.document).where(p.number == v.profile, p.owner == owner_id),
     )
     wanted = set()
     query = select(d.seq, d.id).where(d.seq.in_(named), schema.is_stored())

@@ -4,15 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
 from filter_service.core import documents, profiles
 from filter_service.core.maintenance.restoring import restore
 from filter_service.db.counters import read_counters, sequenced_write
 from filter_service.errors import InputError
 from filter_service.model import Document, Profile
 from filter_service.model.transfer import FORMAT, FormerProfile, SavedAlert, SavedVersion, SavedVote
-from filter_service.model.values import causes
+from filter_service.model.values import validated
 
 if TYPE_CHECKING:
     from filter_service.core.service import FilterService
@@ -37,8 +35,6 @@ def import_(
     for place, record in records:
         try:
             importer.add(place, record)
-        except ValidationError as error:
-            refuse(place, InputError(causes(error)))
         except InputError as error:
             refuse(place, error)
     importer.store()
@@ -55,8 +51,10 @@ class _Importer:
 
     def _clear(self) -> None:
         self._profiles: dict[str, tuple[str, Profile, bool]] = {}
+        """By id: the record's place, the profile, and whether it had been unsubscribed."""
         self._versions: list[SavedVersion] = []
-        self._mentions: dict[tuple[str, str], str] = {}
+        self._first_mention: dict[tuple[str, str], str] = {}
+        """The place of the first "alert" or "vote" for each profile id, to report a missing one."""
         self._records = self._characters = 0
 
     def add(self, place: str, record: object) -> None:
@@ -67,23 +65,21 @@ class _Importer:
             self.store()
         self._records += 1
         if kind == "profile":
-            profile = Profile.model_validate(fields)
+            profile = validated(Profile, fields)
             self._profiles[profile.id] = place, profile, False
         elif kind == "former_profile":
-            former = FormerProfile.model_validate(fields)
-            placeholder = Profile(
-                id=former.id, rule="former", paused=True, metadata=former.metadata
-            )
+            former = validated(FormerProfile, fields)
+            placeholder = validated(Profile, vars(former) | {"rule": "former", "paused": True})
             self._profiles[placeholder.id] = place, placeholder, True
         elif kind == "document" and isinstance(fields.get("document"), dict):
             document = Document.from_record(fields["document"])
             self._versions.append(SavedVersion(document))
             self._characters += len(document.to_json())
         elif kind == "alert":
-            alert = SavedAlert.model_validate(fields)
+            alert = validated(SavedAlert, fields)
             self._version_of(place, kind, alert).alerts.append(alert)
         elif kind == "vote":
-            vote = SavedVote.model_validate(fields)
+            vote = validated(SavedVote, fields)
             self._version_of(place, kind, vote).votes.append(vote)
         elif kind not in ("export", "end"):
             raise InputError("not a record of an export")
@@ -91,7 +87,7 @@ class _Importer:
     def _version_of(self, place: str, kind: str, mention: SavedAlert | SavedVote) -> SavedVersion:
         if not self._versions or self._versions[-1].document.id != mention.document_id:
             raise InputError(f"the document {mention.document_id!r} does not stand above it")
-        self._mentions.setdefault((kind, mention.profile_id), place)
+        self._first_mention.setdefault((kind, mention.profile_id), place)
         return self._versions[-1]
 
     def store(self) -> None:
@@ -108,17 +104,17 @@ class _Importer:
         new, former = [], []
         for name, (place, profile, is_former) in given.items():
             if is_former:
-                former += [] if name in known else [profile]
+                if name not in known:
+                    former.append(profile)
             elif name not in subscribed:
                 new.append(profile)
             elif service.profile(name, owner=owner) != profile:
-                self._refuse(
-                    place, InputError(f"{name!r} has another definition here, which stays")
-                )
+                conflict = InputError(f"{name!r} has another definition here, which stays")
+                self._refuse(place, conflict)
         self.added["profile"] += service.subscribe(
             new, owner=owner, on_refused=lambda bad, error: self._refuse(given[bad.id][0], error)
         )
-        service.subscribe(former, owner=owner)
+        service.subscribe(former, owner=owner)  # only to give their alerts a row to refer to
         service.unsubscribe([profile.id for profile in former], owner=owner)
 
     def _store_versions(self) -> None:
@@ -131,7 +127,7 @@ class _Importer:
         service.publish([saved.document for saved in batch], history=True)
 
         with sequenced_write(service.database) as (connection, counters):
-            names = {name for _, name in self._mentions}
+            names = {name for _, name in self._first_mention}
             numbers = profiles.numbers(connection, owner, names, unsubscribed=True)
             having = {"alert": numbers, "vote": profiles.numbers(connection, owner, names)}
             for saved in batch:
@@ -139,6 +135,6 @@ class _Importer:
                 saved.votes = [one for one in saved.votes if one.profile_id in having["vote"]]
             alerts, votes = restore(connection, counters, owner, batch, numbers, before)
         self.added.update(alert=alerts, vote=votes)
-        for (kind, name), place in self._mentions.items():
+        for (kind, name), place in self._first_mention.items():
             if name not in having[kind]:
                 self._refuse(place, InputError(f"no profile {name!r}, so its {kind}s are left out"))

@@ -51,19 +51,19 @@ def rebuild(
     changes: Mapping[str, object],
     progress: Progress | None,
 ) -> None:
-    """Without any change, everything is analysed again under the present settings."""
+    """Apply the changes. If there are none, analyse everything again under the same settings."""
     with database.read() as connection:
         counters = read_counters(connection)
     old = stored.at(counters)
     settings = _changed(old.settings, changes)
     check_model(settings)
     reindexer = _Reindexer(database, old, ScoringConfig(None, settings))
-    afresh = settings == old.settings or reindexer.analysis != _analysis(old.settings)
-    if afresh:
+    reanalyse = settings == old.settings or reindexer.analysis != _analysis(old.settings)
+    if reanalyse:
         reindexer.prepare(progress or (lambda done, total: None))
     with reindexer.locked() as (connection, counters):
-        if afresh:
-            reindexer.take_over(connection, counters)
+        if reanalyse:
+            reindexer.switch_over(connection, counters)
         connection.execute(delete(schema.rebuilt))
         counters.scoring = stored_form(settings, generation=old.generation + 1)
     stored.at(counters)
@@ -99,8 +99,8 @@ class _Reindexer:
         self._changes = self._seq = 0
         """How far profiles and documents are done."""
         self._running = Statistics()
-        self._epoch = 0, Statistics()
-        """The last document and the statistics of the latest epoch that the count has passed."""
+        self._epoch_seq, self._epoch_statistics = 0, Statistics()
+        """As of the latest epoch boundary that the count has passed."""
 
     @contextmanager
     def locked(self) -> Iterator[tuple[Connection, Counters]]:
@@ -118,22 +118,22 @@ class _Reindexer:
         while True:
             with self._database.read() as connection:
                 last = read_counters(connection).documents
-                fresh = self._analyse_documents(connection, last)
-            if fresh:
+                unstaged = self._analyse_documents(connection, last)
+            if unstaged:
                 with self.locked() as (connection, _):
-                    self._stage(connection, fresh)
+                    self._stage(connection, unstaged)
             progress(done + self._seq, done + last)
             if self._seq == last:  # what arrives from now on is left to the last transaction
                 return
 
-    def take_over(self, connection: Connection, counters: Counters) -> None:
+    def switch_over(self, connection: Connection, counters: Counters) -> None:
         while self._seq < counters.documents:
-            fresh = self._analyse_documents(connection, counters.documents)
-            self._stage(connection, fresh)
+            unstaged = self._analyse_documents(connection, counters.documents)
+            self._stage(connection, unstaged)
         ready = staged.seq == d.seq, staged.analysis == self.analysis, schema.is_stored()
         connection.execute(update(schema.documents).where(*ready).values(terms=staged.terms))
 
-        sum(self._analyse_profiles(connection, counters))
+        list(self._analyse_profiles(connection, counters))  # those that changed meanwhile
         by_owner = defaultdict(list)
         for owner, analysed in self._profiles.values():
             by_owner[owner].append(analysed)
@@ -142,13 +142,13 @@ class _Reindexer:
                 profiles.put(connection, counters, owner, own[first : first + subscriptions.BATCH])
 
         # The epoch that the stream would have reached, had it come under these settings.
-        then = replace(counters, documents=self._epoch[0])
-        epochs.begin_epoch(connection, then, self._epoch[1])
+        then = replace(counters, documents=self._epoch_seq)
+        epochs.begin_epoch(connection, then, self._epoch_statistics)
         counters.epoch = then.epoch
         epochs.save_checkpoint(connection, counters, self._running)
 
     def _analyse_profiles(self, connection: Connection, counters: Counters) -> Iterator[int]:
-        """Those that changed since the last call. Yields the size of each batch."""
+        """Analyse the profiles that changed since the last call, and yield each batch's size."""
         refused = []
         changed = select(p.number, schema.owners.c.name, p.definition).where(
             schema.owners.c.id == p.owner, p.change > self._changes
@@ -179,21 +179,21 @@ class _Reindexer:
         terms = dict(connection.execute(query.where(among(connection, staged.seq, seqs))).all())
         bodies = documents.bodies(connection, [seq for seq in seqs if seq not in terms])
         counts = self._new.model.analyzer.documents(extract(bodies.values()))
-        fresh = dict(zip(bodies, counts.pack(), strict=True))
-        terms |= fresh
+        unstaged = dict(zip(bodies, counts.pack(), strict=True))
+        terms |= unstaged
         counted = iter(documents.first_versions(connection, seqs))
         while True:
-            due = next_epoch_at(self._epoch[1].documents)
+            due = next_epoch_at(self._epoch_statistics.documents)
             if not (part := list(islice(counted, due - self._running.documents))):
                 break
             self._running.add(Vectors.unpack([terms[seq] for seq in part]))
             if self._running.documents == due:
-                self._epoch = part[-1], deepcopy(self._running)
+                self._epoch_seq, self._epoch_statistics = part[-1], deepcopy(self._running)
         self._seq += len(seqs)
-        return fresh
+        return unstaged
 
     def _stage(self, connection: Connection, terms: dict[int, bytes]) -> None:
-        """Leaves out what was withdrawn while it was being analysed."""
+        """Store the new term counts, except those of documents that were erased meanwhile."""
         stored = select(d.seq).where(among(connection, d.seq, terms), schema.is_stored())
         seqs = connection.scalars(stored)
         if rows := [{"seq": seq, "analysis": self.analysis, "terms": terms[seq]} for seq in seqs]:

@@ -1,7 +1,7 @@
 """Stores the alerts and votes of an import, whose documents and profiles are already there."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from sqlalchemy import Connection, insert, select, update
 
@@ -25,16 +25,13 @@ def restore(
 ) -> tuple[int, int]:
     """Add and count the alerts and votes that are missing.
 
-    `numbers` has each profile's; versions above `stored_before` came with this batch.
+    `numbers` maps profile ids to numbers. Versions above `stored_before` came with this batch.
     """
     owner_id = owners.ensure(connection, owner)
     originals = {alert.duplicate_of for saved in batch for alert in saved.alerts}
     ids = {saved.document.id for saved in batch} | {name for name in originals if name}
     stored = documents.versions(connection, ids)
-    origins = {version.seq: version.origin for found in stored.values() for version in found}
-    alerted = defaultdict(set)
-    for seq, profile in alerts.of_versions(connection, origins):
-        alerted[origins[seq]].add(profile)
+    alerted = alerts.alerted_profiles(connection, chain.from_iterable(stored.values()))
 
     first_alert, voters = counters.alerts, []
     for saved in batch:
@@ -48,7 +45,7 @@ def restore(
         missing = {n: alert for n, alert in missing.items() if n not in alerted[version.origin]}
         if missing:
             alerted[version.origin].update(missing)
-            seq = _own_row(connection, counters, version, versions[-1], stored_before)
+            seq = _row_for_alerts(connection, counters, version, versions[-1], stored_before)
             _add_alerts(connection, counters, owner_id, seq, missing, stored)
         for vote in saved.votes:
             number = numbers[vote.profile_id]
@@ -60,10 +57,10 @@ def restore(
     return counters.alerts - first_alert, len(voters)
 
 
-def _own_row(
+def _row_for_alerts(
     connection: Connection, counters: Counters, version: Version, current: Version, before: int
 ) -> int:
-    """A version's alerts have consecutive ids, so later ones need a copy of the current row."""
+    """Return the seq of a new row, or of a copy: a row's alerts must have consecutive ids."""
     if version.seq > before and not connection.scalar(select(d.alerts).where(d.seq == version.seq)):
         return version.seq
     row = connection.execute(select(schema.documents).where(d.seq == current.seq)).mappings().one()

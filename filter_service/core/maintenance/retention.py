@@ -57,7 +57,7 @@ def prune(database: Database, before: datetime, unsent: bool, dry_run: bool) -> 
 
 
 def _due(connection: Connection, after: int, last: int, cutoff: float, sent: int) -> list[AnyRow]:
-    """Versions in a range, if their id has no vote, no recent version and no unsent alert."""
+    """Return the versions in a range whose id has no vote, recent version or unsent alert."""
     other = schema.documents.alias("other").c
     unsent = (other.alerts > 0) & (other.first_alert + other.alerts - 1 > sent)
     query = select(d.seq, d.origin, d.first_alert, d.alerts).where(
@@ -73,14 +73,14 @@ def _due(connection: Connection, after: int, last: int, cutoff: float, sent: int
 
 
 def _expire(connection: Connection, counters: Counters, versions: Sequence[AnyRow]) -> int:
-    """Counts the alerts. Whom they went to is kept, so that an edit cannot alert them again."""
+    """Erase versions and count their alerts. Keep whom they alerted, so that no edit does again."""
     alerted: dict[int, list[int]] = {version.seq: [] for version in versions}
     first = min(version.first_alert for version in versions)
     end = max(version.first_alert + version.alerts for version in versions)
-    theirs = delete(schema.alerts).where(
+    raised = delete(schema.alerts).where(
         a.id >= first, a.id < end, among(connection, a.document, alerted)
     )
-    deleted = connection.execute(theirs.returning(a.document, a.profile)).all()
+    deleted = connection.execute(raised.returning(a.document, a.profile)).all()
     for seq, profile in deleted:
         alerted[seq].append(profile)
     rows = [(seq, np.array(numbers, "<u4").tobytes()) for seq, numbers in alerted.items()]
@@ -95,7 +95,7 @@ def _expire(connection: Connection, counters: Counters, versions: Sequence[AnyRo
 
 
 def _sent_to_all(connection: Connection, last: int) -> int:
-    """The last alert before the first that Kafka or a working destination still waits for."""
+    """Return the alert id up to which Kafka and every active destination have been sent all."""
     to, queued = schema.destinations.c, schema.deliveries.c
     unqueued = select(func.min(a.id)).where(a.owner == to.owner, a.id > to.cursor)
     firsts = select(unqueued.scalar_subquery()).where(schema.is_sendable, to.confirmed)

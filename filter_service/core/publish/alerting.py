@@ -1,6 +1,5 @@
-"""From matches to alerts: one for a profile and document id, marked when it repeats a story."""
+"""From matches to alerts: at most one for a profile and document id, with duplicates marked."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -40,7 +39,7 @@ class NewAlerts:
     duplicate_of: Ints
     """The seq of the version that holds the profile's lead, or 0 if this alert is the lead."""
     document_ids: dict[int, str]
-    """By those seqs."""
+    """The document id of each seq in `duplicate_of`."""
 
     def __len__(self) -> int:
         return len(self.profiles)
@@ -52,7 +51,7 @@ class NewAlerts:
         return list(zip(raised, leads, strict=True))
 
     def as_alerts(self) -> list[Alert]:
-        """Built a column at a time, since a commit may have 250,000."""
+        """Build the `Alert` objects a column at a time, since a commit may have 250,000."""
         index, numbers = self.index, self.profiles
 
         def of_document(name: str) -> list[object]:
@@ -81,12 +80,12 @@ def raise_alerts(
     index: ProfileIndex,
     now: datetime,
 ) -> NewAlerts:
-    """Stores them. The batch's documents have their numbers and stories."""
+    """Store the alerts of a batch whose documents have their `seq` and `story`."""
     matches, documents = batch.matches, batch.documents
+    # A profile may have been paused or removed since the batch was matched.
     changed = counters.changes != index.changes
-    kept = ~np.isin(
-        matches.profiles, profiles.stopped(connection, index.changes) if changed else []
-    )
+    stopped = profiles.stopped(connection, index.changes) if changed else []
+    kept = ~np.isin(matches.profiles, stopped)
     duplicate_of = _resolve_repeats(connection, documents, matches, kept)[kept]
 
     numbers = matches.profiles[kept]
@@ -121,7 +120,7 @@ def raise_alerts(
 def _resolve_repeats(
     connection: Connection, batch: Sequence[PendingDocument], matches: Matches, kept: Flags
 ) -> Ints:
-    """Each match's `duplicate_of`. Clears `kept` where an earlier version alerted the profile."""
+    """Return each match's `duplicate_of`. Clear `kept` if an older version alerted the profile."""
     duplicate_of = np.zeros(len(kept), np.int64)
     repeated = {each.story for each in batch if each.story != each.seq}
     if not repeated or not len(kept):
@@ -131,10 +130,8 @@ def _resolve_repeats(
         for story in stories.load_leads(connection, repeated).values()
         for profile, lead in story.leads.items()
     }
-    origins = {old.seq: old.origin for each in batch for old in each.stored_versions}
-    alerted: dict[int, set[int]] = defaultdict(set)
-    for seq, profile in alerts.of_versions(connection, origins) if origins else ():
-        alerted[origins[seq]].add(profile)
+    earlier = (version for each in batch for version in each.stored_versions)
+    alerted = alerts.alerted_profiles(connection, earlier)
 
     in_repeated = np.array([each.story in repeated for each in batch])
     pairs = np.flatnonzero(kept & in_repeated[matches.documents])

@@ -23,17 +23,23 @@ class RebuiltError(Exception):
 
 
 def commit(
-    database: Database, replica: Replica, batch: DocumentBatch, seen: Snapshot, also: Hook | None
+    database: Database,
+    replica: Replica,
+    batch: DocumentBatch,
+    snapshot: Snapshot,
+    also: Hook | None,
 ) -> NewAlerts | None:
-    """`seen` is what the batch was matched against. Others may have committed since."""
+    """Store a batch that was matched against `snapshot`, less what others have stored since."""
     try:
         with sequenced_write(database) as (connection, counters):
-            if counters.scoring != seen.counters.scoring:
+            if counters.scoring != snapshot.counters.scoring:
                 raise RebuiltError
-            if counters.documents != seen.counters.documents:
+            if counters.documents != snapshot.counters.documents:
                 replica.corpus.catch_up(connection, counters)
                 batch = batch.only(set(pending.unseen(connection, batch.documents)))
-            new = _store(connection, counters, replica, batch, seen) if batch.documents else None
+            new = (
+                _store(connection, counters, replica, batch, snapshot) if batch.documents else None
+            )
             if also:
                 also(connection)
     except BaseException:
@@ -47,14 +53,14 @@ def _store(
     counters: Counters,
     replica: Replica,
     batch: DocumentBatch,
-    seen: Snapshot,
+    snapshot: Snapshot,
 ) -> NewAlerts | None:
     now, first_alert, new = datetime.now(UTC), counters.alerts + 1, None
     pending.number(batch.documents, counters.documents)
     replica.duplicates.catch_up(connection, counters)
     replica.duplicates.assign_stories(connection, batch.documents, batch.texts, batch.sketches)
-    if seen.profiles:
-        new = raise_alerts(connection, counters, batch, seen.profiles, now)
+    if snapshot.profiles:
+        new = raise_alerts(connection, counters, batch, snapshot.profiles, now)
     documents.add(connection, _rows(batch, new, first_alert, now.timestamp()))
     counters.documents += len(batch.documents)
 

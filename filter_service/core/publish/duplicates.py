@@ -40,7 +40,7 @@ class DuplicateDetector:
         texts: Sequence[Extracted],
         sketches: Sequence[bytes],
     ) -> None:
-        """`batch` is numbered. An edit stays in the story of its first version."""
+        """Put each document into the story of a near-duplicate or earlier version, or a new one."""
         candidates = self._index.add([each.seq for each in batch], sketches)
         earlier: dict[int, Extracted] = {}
         story_of: dict[int, int] = {}
@@ -49,13 +49,15 @@ class DuplicateDetector:
             earlier |= zip(bodies, extract(bodies.values()), strict=True)
             query = select(d.seq, d.story).where(among(connection, d.seq, stored))
             story_of |= tuples(connection, query)
-        for document, text, alike in zip(batch, texts, candidates.tolist(), strict=True):
+        for document, text, similar_seqs in zip(batch, texts, candidates.tolist(), strict=True):
             document.story = document.seq
             if document.stored_versions:
                 document.story = document.stored_versions[0].story
             elif document.is_edit:
                 document.story = story_of[document.origin]
-            elif any(alike):
-                same = (seq for seq in alike if seq and is_near_duplicate(earlier[seq], text))
+            elif any(similar_seqs):
+                same = (
+                    seq for seq in similar_seqs if seq and is_near_duplicate(earlier[seq], text)
+                )
                 document.story = next((story_of[seq] for seq in same), document.seq)
             earlier[document.seq], story_of[document.seq] = text, document.story

@@ -47,7 +47,7 @@ class DocumentBatch:
 
 
 def analyse(documents: list[PendingDocument], snapshot: Snapshot) -> DocumentBatch:
-    """Each document's text, and from that its term counts and its MinHash sketch."""
+    """Extract each document's text, and from that its term counts and its MinHash sketch."""
     texts = extract(each.document for each in documents)
     counts = snapshot.model.analyzer.documents(texts)
     sketches = sketch([story_text(text) for text in texts])
@@ -56,7 +56,7 @@ def analyse(documents: list[PendingDocument], snapshot: Snapshot) -> DocumentBat
 
 
 def match(batch: DocumentBatch, snapshot: Snapshot) -> DocumentBatch:
-    """Weight each document by the statistics as it meets them, and find its profiles."""
+    """Weight each document by the statistics up to itself, and find the profiles it matches."""
     if snapshot.profiles is None:
         return batch
     frequencies = snapshot.statistics.frequencies(batch.counts, batch.is_new)

@@ -17,7 +17,7 @@ class PendingDocument:
     document: Document
     body: bytes
     content: int
-    """These and the next three are as in the table `documents`."""
+    """`body`, `content`, `seq`, `origin` and `story` are columns of the table `documents`."""
     seq: int = 0
     origin: int = 0
     story: int = 0
@@ -26,7 +26,7 @@ class PendingDocument:
 
 
 def batches(incoming: Iterable[Document]) -> Iterator[list[PendingDocument]]:
-    """At least one batch, and all but the last are full."""
+    """Split the stream. There is always at least one batch, even if it is empty."""
     batch: list[PendingDocument] = []
     size = 0
     for document in incoming:
@@ -40,7 +40,7 @@ def batches(incoming: Iterable[Document]) -> Iterator[list[PendingDocument]]:
 
 
 def unseen(connection: Connection, batch: Sequence[PendingDocument]) -> list[PendingDocument]:
-    """Those with content that their id has not had before."""
+    """Drop each document whose id has had this content before, and mark the edits."""
     stored = documents.versions(connection, (pending.document.id for pending in batch))
     seen = {key: {version.content for version in versions} for key, versions in stored.items()}
     kept = []
@@ -55,6 +55,7 @@ def unseen(connection: Connection, batch: Sequence[PendingDocument]) -> list[Pen
 
 
 def number(batch: Sequence[PendingDocument], last: int) -> None:
+    """Give each document its `seq`, counting on from `last`, and its `origin`."""
     origins: dict[str, int] = {}
     for seq, pending in enumerate(batch, last + 1):
         first = pending.stored_versions[0].seq if pending.stored_versions else seq

@@ -5,7 +5,7 @@ restart, a command beside a server and a group of workers all work alike.
 """
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 
 from filter_service.core.publish import pending
@@ -44,48 +44,51 @@ class Publisher:
         also: Hook | None,
         listeners: Sequence[Listener],
     ) -> int:
-        """Counts the new alerts. The listeners get them in the order of their commits."""
+        """Return the number of new alerts. The listeners get them in commit order."""
         total = 0
         for batch, following in pairwise(chain(pending.batches(documents), [[]])):
-            hook = None if following else also
+            hook = None if following else also  # it belongs in the last transaction
             with self._lock:
-                rest: list[PendingDocument] | None = batch
-                while rest is not None:
-                    new, rest = self._publish_part(rest, following, history, hook)
-                    if new and listeners:
-                        alerts = new.as_alerts()
-                        for listener in listeners:
-                            listener(alerts)
-                    total += len(new or ())
+                for new in self._publish_batch(batch, following, history, hook):
+                    total += len(new)
+                    alerts = new.as_alerts() if listeners else []
+                    for listener in listeners:
+                        listener(alerts)
         return total
 
-    def _publish_part(
+    def _publish_batch(
         self,
         batch: list[PendingDocument],
         following: list[PendingDocument],
         history: bool,
         also: Hook | None,
-    ) -> tuple[NewAlerts | None, list[PendingDocument] | None]:
-        """One transaction, for as much of the batch as fits. Gives its alerts, and the rest."""
-        self._speculation.wait()
-        with self._database.read() as connection:
-            snapshot = self._replica.catch_up(connection)
-            batch = pending.unseen(connection, batch)
-            if batch and not history:
-                snapshot = self._replica.with_profiles(connection, snapshot)
-        if not batch and not also:
-            return None, None
-        part = snapshot.fitting(batch)
-        rest = batch[len(part) :]
+    ) -> Iterator[NewAlerts]:
+        """Yield each commit's alerts. The end of an epoch, or many matches, splits the batch."""
+        while True:
+            self._speculation.wait()
+            with self._database.read() as connection:
+                snapshot = self._replica.catch_up(connection)
+                batch = pending.unseen(connection, batch)
+                if batch and not history:
+                    snapshot = self._replica.with_profiles(connection, snapshot)
+            if not batch and not also:
+                return
+            part = snapshot.one_commit(batch)
+            remaining = batch[len(part) :]
 
-        matched = self._speculation.result(part, snapshot) or match(
-            analyse(part, snapshot), snapshot
-        )
-        if snapshot.profiles:
-            snapshot.profiles.observe(len(part), len(matched.scores))
-        self._speculation.start(rest or following, matched, snapshot)
-        try:
-            new = commit(self._database, self._replica, matched, snapshot, None if rest else also)
-        except RebuiltError:
-            return None, batch
-        return new, rest or None
+            matched = self._speculation.result(part, snapshot)
+            matched = matched or match(analyse(part, snapshot), snapshot)
+            if snapshot.profiles:
+                snapshot.profiles.observe(len(part), len(matched.scores))
+            self._speculation.start(remaining or following, matched, snapshot)
+
+            hook = None if remaining else also
+            try:
+                new = commit(self._database, self._replica, matched, snapshot, hook)
+            except RebuiltError:
+                continue  # analyse the same documents under the new model
+            if new:
+                yield new
+            if not remaining:
+                return
+            batch = remaining

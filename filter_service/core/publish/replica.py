@@ -25,19 +25,19 @@ class Snapshot:
     profiles: ProfileIndex | None = None
     """None for history, which is not matched."""
 
-    def fitting(self, batch: list[PendingDocument]) -> list[PendingDocument]:
-        """The start of a batch that one commit can take: it stops at an epoch, or a flood."""
-        room = self.documents_until_epoch
+    def one_commit(self, batch: list[PendingDocument]) -> list[PendingDocument]:
+        """The first documents of a batch, up to the epoch's end and a bounded number of alerts."""
+        until_epoch = self.documents_until_epoch
         batch = batch[: self.profiles.batch_size()] if self.profiles else batch
         for position, document in enumerate(batch):
-            room -= not document.is_edit
-            if room <= 0:
+            until_epoch -= not document.is_edit
+            if until_epoch <= 0:
                 return batch[: position + 1]
         return batch
 
 
 class Replica:
-    """For one thread at a time."""
+    """`catch_up` applies what other processes have committed. For one thread at a time."""
 
     def __init__(self, scoring: StoredScoringConfig) -> None:
         self.corpus = Corpus(scoring)
@@ -52,7 +52,7 @@ class Replica:
         return Snapshot(counters, corpus.model, statistics, corpus.documents_until_epoch)
 
     def with_profiles(self, connection: Connection, snapshot: Snapshot) -> Snapshot:
-        """A step of its own, since history and replays need no profiles."""
+        """Bring the profile index up to date. History and replayed documents can do without it."""
         index, self._profiles = self._profiles, None  # so that an error drops it
         if index is None or index.scoring is not snapshot.model.scoring:
             index = ProfileIndex(snapshot.model)
@@ -61,6 +61,6 @@ class Replica:
         return replace(snapshot, profiles=index)
 
     def forget_documents(self) -> None:
-        """After a failed commit, whose documents were counted but never stored."""
+        """Drop what a failed commit added: its documents were counted but never stored."""
         self.corpus.running = RunningStatistics()
         self.duplicates = DuplicateDetector()

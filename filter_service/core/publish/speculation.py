@@ -22,25 +22,26 @@ class Speculation:
     def start(
         self, upcoming: list[PendingDocument], committing: DocumentBatch, before: Snapshot
     ) -> None:
-        room = before.documents_until_epoch - len(committing.documents)
-        if not upcoming or room <= 0 or cores() == 1:
+        """Match `upcoming` against the snapshot that committing the present batch should give."""
+        until_epoch = before.documents_until_epoch - len(committing.documents)
+        if not upcoming or until_epoch <= 0 or cores() == 1:
             return
         stored = before.counters.documents + len(committing.documents)
         after = replace(
             before,
             counters=replace(before.counters, documents=stored),
             statistics=replace(before.statistics, counters=before.statistics.counters.copy()),
-            documents_until_epoch=room,
+            documents_until_epoch=until_epoch,
         )
         committing.count_into(after.statistics)
-        documents = after.fitting(upcoming)
+        documents = after.one_commit(upcoming)
         self._assumed = _inputs(documents, after)
         pool = ThreadPoolExecutor(1, "speculation")
         self._work = pool.submit(lambda: match(analyse(documents, after), after))
         pool.shutdown(wait=False)
 
     def wait(self) -> None:
-        """Until this returns, the other core may be using the profile index."""
+        """Call this before changing the profile index, which the other thread may be reading."""
         if self._work:
             wait([self._work])
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, ConfigDict
 
 from filter_service.model.account import Account, Caller, Role, Scope, Token
-from filter_service.web.access import Admin, AnyCaller, Directory, User, base_url
+from filter_service.web.access import Admin, AllAccounts, AnyCaller, User, base_url
 
 router = APIRouter(prefix="/v1", tags=["accounts"])
 
@@ -42,31 +42,31 @@ async def who_am_i(caller: AnyCaller) -> Caller:
 
 
 @router.get("/users")
-def list_users(_: Admin, accounts: Directory) -> dict[str, list[Account]]:
+def list_users(_: Admin, accounts: AllAccounts) -> dict[str, list[Account]]:
     """Every user. For administrators, like all of /v1/users."""
     return {"users": accounts.users()}
 
 
 @router.post("/users", status_code=201)
-def add_user(request: Request, new: NewUser, admin: Admin, accounts: Directory) -> Invitation:
+def add_user(request: Request, new: NewUser, admin: Admin, accounts: AllAccounts) -> Invitation:
     """Add a user, and get a link that signs them in once."""
     return create_link(request, accounts.add_user(new.name, new.role).name, admin, accounts)
 
 
 @router.patch("/users/{name}")
-def set_role(name: str, change: RoleChange, _: Admin, accounts: Directory) -> Account:
+def set_role(name: str, change: RoleChange, _: Admin, accounts: AllAccounts) -> Account:
     """Change a user's role."""
     return accounts.set_role(name, change.role)
 
 
 @router.delete("/users/{name}", status_code=204)
-def remove_user(name: str, _: Admin, accounts: Directory) -> None:
+def remove_user(name: str, _: Admin, accounts: AllAccounts) -> None:
     """End a user's access, and erase their profiles, votes and alerts."""
     accounts.remove_user(name)
 
 
 @router.post("/users/{name}/links", status_code=201)
-def create_link(request: Request, name: str, _: Admin, accounts: Directory) -> Invitation:
+def create_link(request: Request, name: str, _: Admin, accounts: AllAccounts) -> Invitation:
     """A new link that signs the user in once."""
     return Invitation(name, accounts.create_link(name, base_url(request)))
 
@@ -74,7 +74,7 @@ def create_link(request: Request, name: str, _: Admin, accounts: Directory) -> I
 @router.get("/tokens")
 def list_tokens(
     caller: User,
-    accounts: Directory,
+    accounts: AllAccounts,
     user: Annotated[str | None, Query(description="Another user's, for administrators.")] = None,
 ) -> dict[str, list[Token]]:
     """Your valid tokens, without their secrets."""
@@ -82,13 +82,13 @@ def list_tokens(
 
 
 @router.post("/tokens", status_code=201)
-def create_token(new: NewToken, caller: User, accounts: Directory) -> Token:
+def create_token(new: NewToken, caller: User, accounts: AllAccounts) -> Token:
     """Make a token. Its secret is shown this once. An administrator may name another `user`."""
     return accounts.create_token(_acting_for(caller, new.user), new.name, new.scope)
 
 
 @router.delete("/tokens/{token_id}", status_code=204)
-def revoke_token(token_id: int, caller: User, accounts: Directory) -> None:
+def revoke_token(token_id: int, caller: User, accounts: AllAccounts) -> None:
     """End a token, with its streams and sessions. An administrator may end anyone's."""
     accounts.revoke_token(token_id, None if caller.is_admin else caller.name)
 

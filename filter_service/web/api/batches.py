@@ -18,6 +18,7 @@ MAX_RECORDS = 100_000
 MAX_VALUES = 3_000_000
 """Parsed, a body of nothing but tiny values would take thirty times its size."""
 
+_TOO_MANY = f"the body holds over {MAX_RECORDS:,} records; send it in parts"
 _NEXT_LINE = re.compile(rb"\n\{|\}[ \t\r]*\n[ \t]*[^ \t\r\n,\]}]")
 
 T = TypeVar("T")
@@ -52,13 +53,13 @@ class RecordBatch(Generic[T]):
 
 
 def read_batch(body: bytes, read: Callable[[object], T]) -> RecordBatch[T]:
-    """One JSON object, an array of them, or JSON Lines."""
+    """Read one JSON object, an array of them, or JSON Lines."""
     if len(body) > MAX_VALUES and sum(map(body.count, b",[{\n")) > MAX_VALUES:
         raise HTTPException(413, "the body holds too many values; send it in smaller parts")
     batch: RecordBatch[T] = RecordBatch()
     for count, (place, record) in enumerate(_records(body)):
         if count == MAX_RECORDS:
-            raise _too_many()
+            raise HTTPException(413, _TOO_MANY)
         try:
             record = parse_json(record) if isinstance(record, bytes) else record
             batch.accepted[place] = read(record)
@@ -78,9 +79,5 @@ def _records(body: bytes) -> Iterator[tuple[int, object]]:
             return lines
         raise
     if isinstance(whole, list) and len(whole) > MAX_RECORDS:
-        raise _too_many()
+        raise HTTPException(413, _TOO_MANY)
     return enumerate(whole if isinstance(whole, list) else [whole], 1)
-
-
-def _too_many() -> HTTPException:
-    return HTTPException(413, f"the body holds over {MAX_RECORDS:,} records; send it in parts")

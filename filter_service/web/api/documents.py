@@ -42,11 +42,10 @@ async def publish(
     read = partial(read_document, fields=settings.fields, date_order=settings.date_order)
     body = await request.body()
     small = len(body) < _SMALL
-    # Large batches wait as bytes, which the guard counts. As documents they take far more room.
+    # Large batches wait as bytes, which the guard counts. As documents they take far more memory.
     async with nullcontext() if small else state.large_batches:
-        batch = (
-            read_batch(body, read) if small else await to_thread.run_sync(read_batch, body, read)
-        )
+        parse = partial(read_batch, body, read)
+        batch = parse() if small else await to_thread.run_sync(parse)
         documents = list(batch.accepted.values())
         raised = await state.group_commit.publish(documents, history=history) if documents else []
     ids = [document.id for document in documents]

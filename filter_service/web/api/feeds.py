@@ -1,25 +1,15 @@
 """The feeds that fill the shared stream."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict
 
-from filter_service.feeds import Feeds
 from filter_service.model.feed import Feed, Imported
-from filter_service.web.access import Admin, Service
+from filter_service.web.access import AllFeeds
 from filter_service.web.api.shapes import RawBody
 
 router = APIRouter(prefix="/v1/feeds", tags=["feeds"])
 
 OPML = "text/x-opml"
-
-
-async def _feeds(service: Service, _admin: Admin) -> Feeds:
-    return Feeds(service)
-
-
-Managed = Annotated[Feeds, Depends(_feeds)]
 
 
 class FeedChange(BaseModel):
@@ -38,45 +28,45 @@ class FeedList(BaseModel):
 
 
 @router.get("")
-def list_feeds(feeds: Managed) -> FeedList:
+def list_feeds(feeds: AllFeeds) -> FeedList:
     return FeedList(feeds=feeds.all())
 
 
 @router.post("", status_code=201)
-def add_feed(feeds: Managed, feed: NewFeed) -> Feed:
+def add_feed(feeds: AllFeeds, feed: NewFeed) -> Feed:
     """`url` is a feed or a page that names one. What it shows now is stored as history."""
     return feeds.add(feed.url, name=feed.name, full_text=bool(feed.full_text))
 
 
 @router.get("/opml", response_class=Response, responses={200: {"content": {OPML: {}}}})
-def export_feeds(feeds: Managed) -> Response:
+def export_feeds(feeds: AllFeeds) -> Response:
     download = {"content-disposition": 'attachment; filename="feeds.opml"'}
     return Response(feeds.export_opml(), media_type=OPML, headers=download)
 
 
 @router.post("/opml", openapi_extra={"requestBody": {"required": True, "content": {OPML: {}}}})
-def import_feeds(feeds: Managed, body: RawBody) -> Imported:
+def import_feeds(feeds: AllFeeds, body: RawBody) -> Imported:
     return feeds.import_opml(body)
 
 
 @router.get("/{id}")
-def get_feed(feeds: Managed, id: int) -> Feed:
+def get_feed(feeds: AllFeeds, id: int) -> Feed:
     return feeds.get(id)
 
 
 @router.patch("/{id}")
-def change_feed(feeds: Managed, id: int, change: FeedChange) -> Feed:
+def change_feed(feeds: AllFeeds, id: int, change: FeedChange) -> Feed:
     return feeds.change(id, name=change.name, full_text=change.full_text)
 
 
 @router.delete("/{id}", status_code=204)
-def remove_feed(feeds: Managed, id: int) -> None:
+def remove_feed(feeds: AllFeeds, id: int) -> None:
     """Its documents and their alerts stay."""
     feeds.remove(id)
 
 
 @router.post("/{id}/poll")
-def poll_feed(feeds: Managed, id: int) -> Feed:
+def poll_feed(feeds: AllFeeds, id: int) -> Feed:
     """Fetch it now. `status` and `last_error` say how it went."""
     feeds.poll([id])
     return feeds.get(id)

@@ -32,19 +32,18 @@ RawBody = Annotated[bytes, Depends(_body)]
 
 
 def takes(schema: dict[str, Any], *, many: bool = False) -> dict[str, Any]:
-    content = {"application/json": {"schema": schema}}
+    """Describe a `RawBody` for OpenAPI: one record or, with `many`, also an array or JSON Lines."""
+    array = {"type": "array", "items": schema}
+    content = {"application/json": {"schema": {"anyOf": [schema, array]} if many else schema}}
     if many:
-        content["application/json"] = {
-            "schema": {"anyOf": [schema, {"type": "array", "items": schema}]}
-        }
         content["application/x-ndjson"] = {"schema": {"type": "string"}}
     return {"requestBody": {"required": True, "content": content}}
 
 
-def as_json(content: object, status: int = 200) -> Response:
+def as_json(content: object) -> Response:
     """Skips FastAPI's validation of what goes out, which costs more than producing it."""
     body = orjson.dumps(content, _dump_model, orjson.OPT_SERIALIZE_NUMPY)
-    return Response(body, status, media_type="application/json")
+    return Response(body, media_type="application/json")
 
 
 def _dump_model(model: BaseModel) -> object:

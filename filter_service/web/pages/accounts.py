@@ -7,16 +7,16 @@ from fastapi import APIRouter, Form, Request, Response
 from filter_service.accounts import Accounts
 from filter_service.errors import InputError
 from filter_service.model.account import Role, Scope
-from filter_service.web.access import Admin, Directory, User, base_url
-from filter_service.web.rendering import redirect, render
+from filter_service.web.access import Admin, AllAccounts, User, base_url
+from filter_service.web.rendering import FormText, redirect, render
 
 router = APIRouter()
 
-Name = Annotated[str, Form()]
+FormRole = Annotated[Role, Form()]
 
 
 @router.get("/account")
-def account_page(request: Request, user: User, accounts: Directory) -> Response:
+def account_page(request: Request, user: User, accounts: AllAccounts) -> Response:
     return _account(request, accounts, user.name)
 
 
@@ -24,8 +24,8 @@ def account_page(request: Request, user: User, accounts: Directory) -> Response:
 def create_token(
     request: Request,
     user: User,
-    accounts: Directory,
-    name: Name = "",
+    accounts: AllAccounts,
+    name: FormText = "",
     scope: Annotated[Scope, Form()] = "full",
 ) -> Response:
     try:
@@ -36,19 +36,19 @@ def create_token(
 
 
 @router.post("/account/tokens/{token_id}/revoke")
-def revoke_token(token_id: int, user: User, accounts: Directory) -> Response:
+def revoke_token(token_id: int, user: User, accounts: AllAccounts) -> Response:
     accounts.revoke_token(token_id, user.name)
     return redirect("/account")
 
 
 @router.post("/account/link")
-def link_for_another_device(request: Request, user: User, accounts: Directory) -> Response:
+def link_for_another_device(request: Request, user: User, accounts: AllAccounts) -> Response:
     link = accounts.create_link(user.name, base_url(request))
     return _account(request, accounts, user.name, link=link)
 
 
 @router.get("/users")
-def users_page(request: Request, _: Admin, accounts: Directory) -> Response:
+def users_page(request: Request, _: Admin, accounts: AllAccounts) -> Response:
     return _users(request, accounts)
 
 
@@ -56,9 +56,9 @@ def users_page(request: Request, _: Admin, accounts: Directory) -> Response:
 def add_user(
     request: Request,
     admin: Admin,
-    accounts: Directory,
-    name: Name = "",
-    role: Annotated[Role, Form()] = "reader",
+    accounts: AllAccounts,
+    name: FormText = "",
+    role: FormRole = "reader",
 ) -> Response:
     try:
         added = accounts.add_user(name, role)
@@ -68,13 +68,13 @@ def add_user(
 
 
 @router.post("/users/{name}/link")
-def link_for_user(request: Request, name: str, _: Admin, accounts: Directory) -> Response:
+def link_for_user(request: Request, name: str, _: Admin, accounts: AllAccounts) -> Response:
     link = accounts.create_link(name, base_url(request))
     return _users(request, accounts, link=link, invited=name)
 
 
 @router.post("/users/{name}/role")
-def set_role(name: str, _: Admin, accounts: Directory, role: Annotated[Role, Form()]) -> Response:
+def set_role(name: str, _: Admin, accounts: AllAccounts, role: FormRole) -> Response:
     accounts.set_role(name, role)
     return redirect("/users")
 
@@ -85,7 +85,7 @@ def confirm_removal(request: Request, name: str, _: Admin) -> Response:
 
 
 @router.post("/users/{name}/remove")
-def remove_user(name: str, _: Admin, accounts: Directory) -> Response:
+def remove_user(name: str, _: Admin, accounts: AllAccounts) -> Response:
     accounts.remove_user(name)
     return redirect("/users")
 

@@ -9,8 +9,7 @@ from filter_service.delivery import describe, local_links_note
 from filter_service.delivery.chat import SERVICES
 from filter_service.errors import InputError
 from filter_service.model.destination import Destination, Kind, State, Weekday
-from filter_service.web.access import Service, User
-from filter_service.web.api.destinations import Mine
+from filter_service.web.access import MyDestinations, Service, User
 from filter_service.web.rendering import redirect, render
 
 router = APIRouter(prefix="/destinations")
@@ -33,8 +32,10 @@ Fields = Annotated[dict[str, Any], Depends(_fields)]
 
 
 class _Page:
-    def __init__(self, request: Request, service: Service, user: User, mine: Mine) -> None:
-        self.mine = mine
+    def __init__(
+        self, request: Request, service: Service, user: User, owned: MyDestinations
+    ) -> None:
+        self.owned = owned
         self._request, self._service, self._user = request, service, user
 
     def show(self, name: str, **context: Any) -> Response:
@@ -59,17 +60,17 @@ class _Page:
     def one(
         self, number: int, state: State | None = None, before: int | None = None, **context: Any
     ) -> Response:
-        destination = self.mine.get(number)
-        log = self.mine.log(number, state=state, before=before, limit=LOG_LINES + 1)
+        destination = self.owned.get(number)
+        log = self.owned.log(number, state=state, before=before, limit=LOG_LINES + 1)
         return self.show(
             "one",
             destination=destination,
             zone=ZoneInfo(destination.timezone),
             log=log[:LOG_LINES],
-            titles=self.mine.titles(log),
+            titles=self.owned.titles(log),
             older=log[LOG_LINES - 1].id if len(log) > LOG_LINES else None,
             state=state,
-            can_replay=bool(self.mine.log(number, state="failed", limit=1)),
+            can_replay=bool(self.owned.log(number, state="failed", limit=1)),
             **context,
         )
 
@@ -79,7 +80,7 @@ Page = Annotated[_Page, Depends(_Page)]
 
 @router.get("")
 def overview(page: Page) -> Response:
-    return page.show("list", destinations=page.mine.all(), notices=page.mine.notices())
+    return page.show("list", destinations=page.owned.all(), notices=page.owned.notices())
 
 
 @router.get("/new")
@@ -90,7 +91,7 @@ def new(page: Page, kind: Kind = "email") -> Response:
 @router.post("")
 def add(page: Page, fields: Fields) -> Response:
     try:
-        return redirect(f"/destinations/{page.mine.add(Destination.read(fields)).id}")
+        return redirect(f"/destinations/{page.owned.add(Destination.read(fields)).id}")
     except InputError as error:
         if fields.get("kind") not in KINDS:
             raise
@@ -105,7 +106,7 @@ def one(page: Page, number: int, state: State | None = None, before: int | None 
 @router.post("/{number}")
 def change(page: Page, number: int, fields: Fields) -> Response:
     try:
-        page.mine.change(number, **fields)
+        page.owned.change(number, **fields)
     except InputError as error:
         return page.one(number, typed=fields, error=error)
     return page.one(number, done="Saved.")
@@ -114,7 +115,7 @@ def change(page: Page, number: int, fields: Fields) -> Response:
 @router.post("/{number}/test")
 def test(page: Page, number: int) -> Response:
     try:
-        delivery = page.mine.test(number)
+        delivery = page.owned.test(number)
     except InputError as error:
         return page.one(number, error=error)
     if delivery.state != "sent":
@@ -124,22 +125,22 @@ def test(page: Page, number: int) -> Response:
 
 @router.post("/{number}/replay")
 def replay(page: Page, number: int) -> Response:
-    return page.one(number, done=f"Queued again: {page.mine.replay(number):,}.")
+    return page.one(number, done=f"Queued again: {page.owned.replay(number):,}.")
 
 
 @router.post("/{number}/pause")
-def pause(mine: Mine, number: int, paused: bool = True) -> Response:
-    mine.change(number, paused=paused)
+def pause(owned: MyDestinations, number: int, paused: bool = True) -> Response:
+    owned.change(number, paused=paused)
     return redirect(f"/destinations/{number}")
 
 
 @router.post("/{number}/secret")
-def rotate(mine: Mine, number: int) -> Response:
-    mine.rotate(number)
+def rotate(owned: MyDestinations, number: int) -> Response:
+    owned.rotate(number)
     return redirect(f"/destinations/{number}")
 
 
 @router.post("/{number}/remove")
-def remove(mine: Mine, number: int) -> Response:
-    mine.remove(number)
+def remove(owned: MyDestinations, number: int) -> Response:
+    owned.remove(number)
     return redirect("/destinations")

@@ -6,12 +6,11 @@ from fastapi import APIRouter, Form, Request, Response, UploadFile
 
 from filter_service.errors import InputError
 from filter_service.feeds import Feeds
-from filter_service.web.api.feeds import Managed
-from filter_service.web.rendering import redirect, render
+from filter_service.web.access import AllFeeds
+from filter_service.web.rendering import FormText, redirect, render
 
 router = APIRouter(prefix="/feeds")
 
-Text = Annotated[str, Form()]
 Ticked = Annotated[bool, Form()]
 
 
@@ -22,12 +21,12 @@ def _page(request: Request, feeds: Feeds, **context: Any) -> Response:
 
 
 @router.get("")
-def overview(request: Request, feeds: Managed) -> Response:
+def overview(request: Request, feeds: AllFeeds) -> Response:
     return _page(request, feeds)
 
 
 @router.post("")
-def add(request: Request, feeds: Managed, url: Text, full_text: Ticked = False) -> Response:
+def add(request: Request, feeds: AllFeeds, url: FormText, full_text: Ticked = False) -> Response:
     try:
         feed = feeds.add(url, full_text=full_text)
     except InputError as error:
@@ -36,7 +35,7 @@ def add(request: Request, feeds: Managed, url: Text, full_text: Ticked = False) 
 
 
 @router.post("/opml")
-def import_opml(request: Request, feeds: Managed, opml: UploadFile) -> Response:
+def import_opml(request: Request, feeds: AllFeeds, opml: UploadFile) -> Response:
     try:
         outcome = feeds.import_opml(opml.file.read())
     except InputError as error:
@@ -47,7 +46,7 @@ def import_opml(request: Request, feeds: Managed, opml: UploadFile) -> Response:
 
 @router.post("/{number}")
 def change(
-    request: Request, feeds: Managed, number: int, name: Text = "", full_text: Ticked = False
+    request: Request, feeds: AllFeeds, number: int, name: FormText = "", full_text: Ticked = False
 ) -> Response:
     try:
         feeds.change(number, name=name, full_text=full_text)
@@ -57,12 +56,12 @@ def change(
 
 
 @router.post("/{number}/poll")
-def poll(feeds: Managed, number: int) -> Response:
+def poll(feeds: AllFeeds, number: int) -> Response:
     feeds.poll([number])
     return redirect(f"/feeds#feed-{number}")
 
 
 @router.post("/{number}/remove")
-def remove(feeds: Managed, number: int) -> Response:
+def remove(feeds: AllFeeds, number: int) -> Response:
     feeds.remove(number)
     return redirect("/feeds")

@@ -6,19 +6,19 @@ from fastapi import APIRouter, Form, Query, Request, Response
 
 from filter_service.inbox import Choice
 from filter_service.model.alert import VOTES, VoteName
-from filter_service.web.access import MyInbox, Service, User
-from filter_service.web.api.destinations import Mine
+from filter_service.web.access import MyDestinations, MyInbox, Service, User
 from filter_service.web.api.shapes import AlertId
-from filter_service.web.rendering import address, redirect, render
+from filter_service.web.rendering import FormText, address, redirect, render
 
 router = APIRouter()
-
-Back = Annotated[str, Form()]
 
 
 @router.get("/")
 def inbox_page(
-    request: Request, inbox: MyInbox, destinations: Mine, choice: Annotated[Choice, Query()]
+    request: Request,
+    inbox: MyInbox,
+    destinations: MyDestinations,
+    choice: Annotated[Choice, Query()],
 ) -> Response:
     def link(to: Choice) -> str:
         return address("/", **to.model_dump(exclude_defaults=True))
@@ -35,21 +35,24 @@ def vote_in_inbox(
     profile: str,
     document: str,
     vote: Annotated[VoteName, Form()] = "up",
-    back: Back = "/",
+    back: FormText = "/",
 ) -> Response:
     service.feedback(profile, document, VOTES[vote], owner=user.name)
     return mark_read(inbox, document, back)
 
 
 @router.post("/inbox/read")
-def mark_read(inbox: MyInbox, document: str, back: Back = "/") -> Response:
+def mark_read(inbox: MyInbox, document: str, back: FormText = "/") -> Response:
     inbox.mark_read(document)
     return redirect(back)
 
 
 @router.post("/inbox/read-all")
 def mark_all_read(
-    inbox: MyInbox, last: Annotated[AlertId, Form()], profile: str | None = None, back: Back = "/"
+    inbox: MyInbox,
+    last: Annotated[AlertId, Form()],
+    profile: str | None = None,
+    back: FormText = "/",
 ) -> Response:
     inbox.mark_all_read(last, profile)
     return redirect(back)

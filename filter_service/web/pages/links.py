@@ -50,10 +50,7 @@ def ask_to_vote(request: Request, service: Service, token: str, vote: str = "") 
 
 @router.post("/vote/{token}")
 def cast_vote(
-    request: Request,
-    service: Service,
-    token: str,
-    vote: Annotated[VoteName, Form()],
+    request: Request, service: Service, token: str, vote: Annotated[VoteName, Form()]
 ) -> Response:
     readers.vote(service, token, VOTES[vote])
     story = readers.story_to_vote_on(service, token)

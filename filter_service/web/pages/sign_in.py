@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Form, HTTPException, Request, Response
+from fastapi import APIRouter, Form, Request, Response
 
 from filter_service.accounts import SESSION_SECONDS
-from filter_service.web.access import Directory, Service, User, cookie_name, from_this_site
-from filter_service.web.rendering import redirect, render
+from filter_service.web.access import AllAccounts, Service, User, cookie_name, require_same_origin
+from filter_service.web.rendering import FormText, redirect, render
 
 router = APIRouter()
 
@@ -20,10 +20,7 @@ def sign_in_page(request: Request) -> Response:
 
 @router.post("/sign-in")
 def sign_in_with_token(
-    request: Request,
-    accounts: Directory,
-    token: Annotated[str, Form()] = "",
-    next: Annotated[str, Form()] = "/",
+    request: Request, accounts: AllAccounts, token: FormText = "", next: FormText = "/"
 ) -> Response:
     _refuse_other_sites(request)
     if session := accounts.sign_in(token.strip(), "token"):
@@ -33,7 +30,7 @@ def sign_in_with_token(
 
 
 @router.get("/sign-in/{secret}")
-def open_link(request: Request, secret: str, service: Service, accounts: Directory) -> Response:
+def open_link(request: Request, secret: str, service: Service, accounts: AllAccounts) -> Response:
     invited = accounts.identify(secret, "link")
     if invited is None:
         if request.state.caller:
@@ -50,7 +47,7 @@ def open_link(request: Request, secret: str, service: Service, accounts: Directo
 
 
 @router.post("/sign-in/{secret}")
-def use_link(request: Request, secret: str, accounts: Directory) -> Response:
+def use_link(request: Request, secret: str, accounts: AllAccounts) -> Response:
     _refuse_other_sites(request)
     if session := accounts.sign_in(secret, "link"):
         return _signed_in(request, session, "/")
@@ -59,7 +56,7 @@ def use_link(request: Request, secret: str, accounts: Directory) -> Response:
 
 @router.post("/sign-out")
 def sign_out(
-    request: Request, user: User, accounts: Directory, everywhere: Annotated[bool, Form()] = False
+    request: Request, user: User, accounts: AllAccounts, everywhere: Annotated[bool, Form()] = False
 ) -> Response:
     if everywhere:
         accounts.sign_out_everywhere(user.name)
@@ -70,9 +67,9 @@ def sign_out(
 
 
 def _refuse_other_sites(request: Request) -> None:
-    """Or another site could sign its visitors in to an account that it reads."""
-    if "origin" in request.headers and not from_this_site(request):
-        raise HTTPException(403, "this request did not come from a page of this site")
+    """Prevent login CSRF: another site could sign its visitors in to an account that it reads."""
+    if "origin" in request.headers:
+        require_same_origin(request)
 
 
 def _signed_in(request: Request, session: str, path: str) -> Response:
