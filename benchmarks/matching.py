@@ -23,7 +23,7 @@ def build(parts: list[Vectors]) -> Index:
         numbers = np.arange(first, first + len(part))
         index.put(Learned(numbers, part, Rows(numbers, part, None, np.full(len(part), THRESHOLD))))
         first += len(part)
-    index.settle()
+    index.flush()
     return index
 
 

@@ -18,7 +18,6 @@ from filter_service.engine.analysis import Analyzer, extract
 from filter_service.engine.index import Index
 from filter_service.engine.retrieval import EMBEDDED
 from filter_service.engine.retrieval.algebra import unit_rows
-from filter_service.engine.retrieval.block import block_of
 from filter_service.engine.rows import Learned, Rows
 from filter_service.engine.vectors import Vectors
 from filter_service.errors import InputError
@@ -86,7 +85,7 @@ def dense_matching(load, _folder):
     )
     for name, sparse in ("dense", Vectors.of([{}] * len(words))), ("hybrid", words):
         rows = sparse.with_values(sparse.values / 5000).with_dense(meanings)
-        index = Index(block_of)
+        index = Index()
         index.put(Learned(numbers, rows, Rows(numbers, rows, None, np.full(len(words), 0.195))))
         found = len(index.match(documents).profiles)
         ours, bare = [], []

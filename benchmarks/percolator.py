@@ -26,7 +26,7 @@ from benchmarks.timing import Table, cores, options, timed
 from benchmarks.workloads import workload
 from filter_service import Document, FilterService, Profile, Settings
 from filter_service.engine.analysis import Analyzer, extract
-from filter_service.engine.analysis.words import folded, scan, without_sign
+from filter_service.engine.analysis.words import folded, scan, without_symbols
 from filter_service.engine.rows import Matches
 from filter_service.engine.rules import RuleIndex, compile_rule
 from filter_service.engine.statistics import Statistics
@@ -38,7 +38,7 @@ WARMING = 20  # seconds of a peer's processor time
 def spaced(record):
     """As the service reads it. No phrase crosses the bar after the title."""
     parts = (scan(record["title"]), scan(record["text"]))
-    return " | ".join(" ".join(folded(without_sign(word[2])) for word in part) for part in parts)
+    return " | ".join(" ".join(folded(without_symbols(word[2])) for word in part) for part in parts)
 
 
 def drawn_rules(texts, df, common, count, seed):
@@ -90,14 +90,14 @@ def matched(load, rules):
     history, stream = ([Document(**r) for r in load.records(p)] for p in ("history", "stream"))
     analyzer, statistics = Analyzer(load.language), Statistics()
     statistics.add(analyzer.documents(extract(history)))
-    book, numbers = RuleIndex(analyzer), np.arange(len(rules))
+    index, numbers = RuleIndex(analyzer), np.arange(len(rules))
     programs = [compile_rule(written(*rule), load.language) for rule in rules]
-    book.put(numbers, programs, numbers >= 0, statistics)
+    index.put(numbers, programs, numbers >= 0, statistics)
     none = Matches(numbers[:0], numbers[:0], np.zeros(0))
 
     def count(documents):
         batches = (documents[first : first + 500] for first in range(0, len(documents), 500))
-        return sum(len(book.apply(extract(batch), none).profiles) for batch in batches)
+        return sum(len(index.apply(extract(batch), none).profiles) for batch in batches)
 
     with cores(1):
         count(history)

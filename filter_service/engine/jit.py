@@ -1,19 +1,19 @@
-"""The one way that kernels are compiled."""
+"""Kernels: functions that Numba compiles. Any kernel may call any other."""
 
 import logging
 from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
+
+from xxhash import xxh3_64_hexdigest
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile on first call, release the GIL, and keep the machine code where a folder allows.
-
-    Numba's cache watches only a kernel's own file, so a kernel calls no kernel of another file.
-    """
+    """Compile on first call, release the GIL, and cache the machine code where a folder allows."""
     return cast(Callable[P, R], update_wrapper(_Kernel(function), function))
 
 
@@ -24,41 +24,45 @@ class _Kernel:
         self.py_func = function
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return self._compiled(*arguments, **named)
-
-    @property
-    def _numba_type_(self) -> Any:
-        """What Numba asks for when one kernel calls another."""
-        return self._compiled._numba_type_
+        return self.dispatcher(*arguments, **named)
 
     @cached_property
-    def _compiled(self) -> Any:
-        import numba
-
-        compiled = numba.njit(nogil=True, error_model="numpy")(self.py_func)
+    def dispatcher(self) -> Any:
+        # Numba caches by name and watches only a function's own file, although it compiles in the
+        # kernels and constants of other files. So the name changes with any source of the engine.
+        self.py_func.__qualname__ = f"{self.py_func.__name__}_{_source_digest()}"
         try:
-            compiled.enable_caching()
-            _announce("This happens only on first use.")
+            return _njit("This happens only on first use.", cached=True)(self.py_func)
         except RuntimeError:  # a read-only install and no writable home
-            _announce("Set NUMBA_CACHE_DIR to a writable folder, or it happens at every start.")
-        return compiled
+            advice = "Set NUMBA_CACHE_DIR to a writable folder, or it happens at every start."
+            return _njit(advice, cached=False)(self.py_func)
+
+
+@cache
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return xxh3_64_hexdigest(b"".join(source.read_bytes() for source in sources))
+
+
+@cache
+def _njit(advice: str, cached: bool) -> Any:
+    from numba import njit
+    from numba.core.compiler import Compiler
+    from numba.extending import typeof_impl
+
+    class AnnouncingCompiler(Compiler):  # type: ignore[misc]
+        """Numba turns to it only for a kernel that is not in the cache."""
+
+        def define_pipelines(self) -> Any:
+            _announce(advice)
+            return super().define_pipelines()
+
+    # Where one kernel calls another, Numba is to see the dispatcher behind our wrapper.
+    typeof_impl.register(_Kernel, lambda callee, context: typeof_impl(callee.dispatcher, context))
+    return njit(nogil=True, error_model="numpy", cache=cached, pipeline_class=AnnouncingCompiler)
 
 
 @cache
 def _announce(advice: str) -> None:
-    """Say why the caller waits, once, and only if a kernel is not found ready made."""
-    from numba.core import event
-
-    class Notice(event.Listener):  # type: ignore[misc]
-        said = False
-
-        def on_start(self, _: object) -> None:
-            if not self.said:
-                self.said = True
-                message = "Compiling the engine for this machine, which can take half a minute. %s"
-                logging.getLogger(__name__).warning(message, advice)
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    event.register("numba:compile", Notice())
+    message = "Compiling the engine for this machine, which can take half a minute. %s"
+    logging.getLogger(__name__).warning(message, advice)

@@ -27,15 +27,15 @@ class Matcher:
     def learn(self, batches: Iterable[ProfileBatch]) -> None:
         for learned in ahead(self._learner.learn, batches):
             self._index.put(learned)
-        self._index.settle()
+        self._index.flush()
 
-    def put_rules(self, interests: ProfileBatch, rules: Sequence[bytes | None]) -> None:
-        self._rules.remove(interests.profiles)
+    def put_rules(self, batch: ProfileBatch, rules: Sequence[bytes | None]) -> None:
+        self._rules.remove(batch.profiles)
         if any(rules):
             ruled = np.flatnonzero([rule is not None for rule in rules])
             programs = [rule for rule in rules if rule is not None]
-            alone = interests.thresholds[ruled] == ALL
-            self._rules.put(interests.profiles[ruled], programs, alone, self._statistics)
+            rule_only = batch.thresholds[ruled] == ALL
+            self._rules.put(batch.profiles[ruled], programs, rule_only, self._statistics)
 
     def remove(self, profiles: Ints) -> None:
         self._index.remove(profiles)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
+from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors, take_rows
 
 
 @dataclass(frozen=True, slots=True)
 class Rows:
-    """Linear tests. A profile may own several rows, and fires if any does.
+    """Linear classifiers. A profile may own several rows, and fires if any does.
 
     A row's margin for a document is the sum over their shared terms of
     (document weight * row weight + bonus), less the cut. The row fires at a margin of 0 or more.
@@ -20,22 +20,21 @@ class Rows:
     """The profile number that owns each row."""
     weights: Vectors
     bonus: Floats | None
-    """Beside `weights.values`; None is all zeros."""
+    """For each entry of `weights`, what the term's mere presence adds. None is all zeros."""
     cuts: Doubles
 
+    def bonus_or_zeros(self) -> Floats:
+        return np.zeros_like(self.weights.values) if self.bonus is None else self.bonus
+
     def take(self, rows: Ints) -> "Rows":
-        bonus = self.bonus
-        if bonus is not None:
-            bonus = self.weights.with_values(bonus).take(rows).values
+        bonus = None if self.bonus is None else take_rows(self.weights.offsets, self.bonus, rows)[1]
         return Rows(self.profiles[rows], self.weights.take(rows), bonus, self.cuts[rows])
 
     @staticmethod
     def concat(parts: Sequence["Rows"]) -> "Rows":
         bonus = None
         if any(part.bonus is not None for part in parts):
-            bonus = np.concatenate(
-                [np.zeros_like(p.weights.values) if p.bonus is None else p.bonus for p in parts]
-            )
+            bonus = np.concatenate([part.bonus_or_zeros() for part in parts])
         return Rows(
             np.concatenate([part.profiles for part in parts]),
             Vectors.concat([part.weights for part in parts]),
@@ -61,6 +60,14 @@ class Learned:
             return np.arange(len(self.profiles))
         order = np.argsort(self.profiles, kind="stable")
         return order[np.searchsorted(self.profiles, self.rows.profiles, sorter=order)]
+
+    def take(self, positions: Ints) -> "Learned":
+        """Some profiles with their rows. `positions` ascend."""
+        chosen = np.zeros(len(self.profiles), np.bool_)
+        chosen[positions] = True
+        profiles, rows = self.profiles[chosen], self.rows.take(np.flatnonzero(chosen[self.owners]))
+        same = self.rocchio is self.rows.weights and np.array_equal(profiles, rows.profiles)
+        return Learned(profiles, rows.weights if same else self.rocchio.take(positions), rows)
 
     @staticmethod
     def concat(parts: Sequence["Learned"]) -> "Learned":

@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,7 @@ SLOTS = 1 << 22
 Counters = NDArray[np.uint32]
 
 
-@dataclass(frozen=True, slots=True)
-class Frequencies:
+class Frequencies(NamedTuple):
     """What a batch of vectors is weighted against."""
 
     df: Ints
@@ -48,7 +48,7 @@ class Statistics:
         self.length += int(_lengths(counts.offsets, counts.values).sum())
 
     def frequencies(self, counts: Vectors, new: Flags | None = None) -> Frequencies:
-        """The statistics as each row meets them, once it and the `new` rows before it count.
+        """The statistics for each row, with the `new` rows up to and including it counted.
 
         Nothing stays counted, so a batch that fails to commit leaves no trace.
         """

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+Ids = NDArray[np.uint32]
+"""Kernels index with unsigned numbers where they can, which spares Numba's test for a negative."""
 
 _STORED = np.dtype([("term", "<i8"), ("value", "<f4")])
 
@@ -23,15 +26,24 @@ def offsets_of(lengths: Ints | Sequence[int]) -> Ints:
     return offsets
 
 
+def grown(array: NDArray[Any], size: int) -> NDArray[Any]:
+    """With at least `size` rows, the new ones zero. It grows by half, so copying is amortized."""
+    if size <= len(array):
+        return array
+    larger = np.zeros((max(size, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
 @dataclass(frozen=True, slots=True)
 class Vectors:
-    """Compressed rows. Within a row the terms ascend; values are counts or weights."""
+    """Compressed sparse rows. Within a row the terms ascend; values are counts or weights."""
 
     offsets: Ints
     terms: Ints
     values: Floats
     dense: Floats | None = None
-    """Each row's place in a space of meanings, under the models that have one."""
+    """Each row's embedding or LSI coordinates, under the models that have them."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -61,7 +73,8 @@ class Vectors:
     def take(self, rows: Ints | Sequence[int]) -> "Vectors":
         chosen = np.asarray(rows, np.int64)
         dense = None if self.dense is None else self.dense[chosen]
-        return Vectors(*_take(self.offsets, self.terms, self.values, chosen), dense)
+        offsets, terms = take_rows(self.offsets, self.terms, chosen)
+        return Vectors(offsets, terms, take_rows(self.offsets, self.values, chosen)[1], dense)
 
     def pack(self) -> list[bytes]:
         """Each row in its stored form: little-endian pairs of int64 term and float32 value.
@@ -124,15 +137,15 @@ class Vectors:
 
 
 @kernel
-def _take(offsets: Ints, terms: Ints, values: Floats, rows: Ints) -> tuple[Ints, Ints, Floats]:
-    taken = np.zeros(len(rows) + 1, np.int64)
+def take_rows(offsets: Ints, values: NDArray[Any], rows: Ints | Ids) -> tuple[Ints, NDArray[Any]]:
+    """The offsets and values of some rows of a ragged array."""
+    new_offsets = np.zeros(len(rows) + 1, np.int64)
     for at, row in enumerate(rows):
         assert 0 <= row < len(offsets) - 1
-        taken[at + 1] = taken[at] + offsets[row + 1] - offsets[row]
-    new_terms, new_values = np.empty(taken[-1], terms.dtype), np.empty(taken[-1], values.dtype)
+        new_offsets[at + 1] = new_offsets[at] + offsets[row + 1] - offsets[row]
+    taken = np.empty(new_offsets[-1], values.dtype)
     for at, row in enumerate(rows):
-        source, target = np.uint64(offsets[row]), np.uint64(taken[at])
-        for step in range(np.uint64(taken[at + 1] - taken[at])):
-            new_terms[target + step] = terms[source + step]
-            new_values[target + step] = values[source + step]
-    return taken, new_terms, new_values
+        source, target = np.uint64(offsets[row]), np.uint64(new_offsets[at])
+        for step in range(np.uint64(new_offsets[at + 1] - new_offsets[at])):
+            taken[target + step] = values[source + step]
+    return new_offsets, taken

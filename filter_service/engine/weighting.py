@@ -13,7 +13,7 @@ import numpy as np
 
 from filter_service.engine.jit import kernel
 from filter_service.engine.statistics import Frequencies
-from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
+from filter_service.engine.vectors import Floats, Ints, Vectors
 from filter_service.errors import InputError
 from filter_service.settings.scoring import SMART, ScoringSettings
 
@@ -27,7 +27,7 @@ _TYPICAL_SHARE = 0.02
 """A typical term of a document is in this share of all documents."""
 _UNSEEN = 1000.0
 """Terms assumed beside those counted, so that a young stream's words are not all common."""
-_HALVES = np.log(np.maximum(np.arange(16384), 1) / 2)
+_LOG_OF_HALVES = np.log(np.maximum(np.arange(16384), 1) / 2)
 
 
 class _Scheme(NamedTuple):
@@ -66,26 +66,15 @@ class Weighting:
         return rocchio
 
 
-def _weighted(scheme: _Scheme, counts: Vectors, met: Frequencies) -> Vectors:
-    weights = np.empty(len(counts.values), np.float32)
-    _weigh(
-        scheme, counts.offsets, counts.values, met.df, met.documents,
-        met.mean_terms, met.mean_length, weights,
-    )  # fmt: skip
-    return counts.with_values(weights)
+def _weighted(scheme: _Scheme, counts: Vectors, frequencies: Frequencies) -> Vectors:
+    return counts.with_values(_weigh(scheme, counts.offsets, counts.values, frequencies))
 
 
 @kernel
-def _weigh(
-    scheme: _Scheme,
-    offsets: Ints,
-    counts: Floats,
-    df: Ints,
-    documents: Ints,
-    mean_terms: Doubles,
-    mean_lengths: Doubles,
-    weights: Floats,
-) -> None:
+def _weigh(scheme: _Scheme, offsets: Ints, counts: Floats, frequencies: Frequencies) -> Floats:
+    """tf * idf / norm, each by the scheme's letter."""
+    dfs, documents, mean_terms, mean_lengths = frequencies
+    weights = np.empty(len(counts), np.float32)
     for row in range(len(offsets) - 1):
         start, end = offsets[row], offsets[row + 1]
         if start == end:
@@ -98,33 +87,34 @@ def _weigh(
         pivot = mean_terms[row] or float(end - start)
         mean_length = mean_lengths[row] or length
         log_n, rarity = _log(n + 1), (n * pivot + _UNSEEN) / (scheme.mu or mean_length)
-        shape = _shape(scheme, float(end - start), length, largest, mean_length)
+        tf_norm = _tf_norm(scheme, float(end - start), length, largest, mean_length)
 
         squares = 0.0
         for entry in range(start, end):
-            holders = float(df[entry])
-            weight = _tf(scheme, float(counts[entry]), shape, holders, rarity)
-            weight *= _idf(scheme.idf, holders, n, log_n)
+            df = float(dfs[entry])
+            weight = _tf(scheme, float(counts[entry]), tf_norm, df, rarity)
+            weight *= _idf(scheme.idf, df, n, log_n)
             weights[entry] = weight
             squares += weight * weight
 
         if scheme.norm == _C:
             norm = math.sqrt(squares)
-        else:
-            tf, holders = mean_length / pivot, max(n * _TYPICAL_SHARE, 1.0)
-            shape = _shape(scheme, pivot, mean_length, tf, mean_length)
-            norm = _tf(scheme, tf, shape, holders, rarity) * _idf(scheme.idf, holders, n, log_n)
+        else:  # the length of a typical document's vector
+            tf, df = mean_length / pivot, max(n * _TYPICAL_SHARE, 1.0)
+            tf_norm = _tf_norm(scheme, pivot, mean_length, tf, mean_length)
+            norm = _tf(scheme, tf, tf_norm, df, rarity) * _idf(scheme.idf, df, n, log_n)
             norm *= math.sqrt(pivot)
-            if scheme.norm == _U:
+            if scheme.norm == _U:  # pivoted unique normalization
                 norm *= 1 - scheme.slope + scheme.slope * (end - start) / pivot
         scale = np.float32(1 / norm if norm > 0 else 1)
         for entry in range(start, end):
             weights[entry] *= scale
+    return weights
 
 
 @kernel
-def _shape(scheme: _Scheme, terms: float, length: float, largest: float, mean: float) -> float:
-    """The one figure of a document that its tf letter needs."""
+def _tf_norm(scheme: _Scheme, terms: float, length: float, largest: float, mean: float) -> float:
+    """The length normalizer in the formula of the tf letter; for `a`, the largest tf."""
     if scheme.tf == _MEAN_L:
         return 1 + math.log(length / terms)
     if scheme.tf == _K:
@@ -135,17 +125,17 @@ def _shape(scheme: _Scheme, terms: float, length: float, largest: float, mean: f
 
 
 @kernel
-def _tf(scheme: _Scheme, tf: float, shape: float, df: float, rarity: float) -> float:
+def _tf(scheme: _Scheme, tf: float, tf_norm: float, df: float, rarity: float) -> float:
     if scheme.tf == _L:
         return 1 + _log(tf)
-    if scheme.tf == _K:
-        return tf / (tf + shape)
-    if scheme.tf == _D:  # log P(t | d) / P(t), where μ · P(t) = df / rarity
-        return max(math.log((1 + tf * rarity / max(df, 1.0)) * shape), 0.0)
+    if scheme.tf == _K:  # BM25's saturation
+        return tf / (tf + tf_norm)
+    if scheme.tf == _D:  # Dirichlet smoothing: log P(t | d) / P(t), where μ · P(t) = df / rarity
+        return max(math.log((1 + tf * rarity / max(df, 1.0)) * tf_norm), 0.0)
     if scheme.tf == _MEAN_L:
-        return (1 + _log(tf)) / shape
+        return (1 + _log(tf)) / tf_norm
     if scheme.tf == _A:
-        return 0.5 + 0.5 * tf / shape
+        return 0.5 + 0.5 * tf / tf_norm
     return 1.0 if scheme.tf == _B else tf
 
 
@@ -166,4 +156,5 @@ def _idf(letter: int, df: float, n: float, log_n: float) -> float:
 def _log(x: float) -> float:
     """From a table for the whole and half numbers that nearly all counts are."""
     halves = int(2 * x)
-    return float(_HALVES[halves]) if 0 < halves < len(_HALVES) and halves == 2 * x else math.log(x)
+    tabled = 0 < halves < len(_LOG_OF_HALVES) and halves == 2 * x
+    return float(_LOG_OF_HALVES[halves]) if tabled else math.log(x)

@@ -40,9 +40,9 @@ def one_input(data):
     except RuleError as error:
         assert 0 <= error.position <= len(rule)
         return
-    book = RuleIndex(ANALYZER)
-    book.put(np.array([1]), [program], np.array([True]), STATISTICS)
-    found = len(book.apply(extract([document]), NOTHING).profiles)
+    index = RuleIndex(ANALYZER)
+    index.put(np.array([1]), [program], np.array([True]), STATISTICS)
+    found = len(index.apply(extract([document]), NOTHING).profiles)
     assert found == check_rule(rule, "english", document, ANALYZER).satisfied
     assert all(0 <= start < end <= len(shown) for start, end in rule_spans(rule, "english", shown))
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from filter_service.engine.index import Index
-from filter_service.engine.retrieval import block
-from filter_service.engine.retrieval.block import block_of
+from filter_service.engine.index import dense as dense_module
 from filter_service.engine.rows import Learned, Rows
 from filter_service.engine.vectors import Vectors
 
@@ -20,10 +19,10 @@ def draw(random, rows, dense):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_matches_equal_a_plain_product_through_changes(seed, monkeypatch):
-    monkeypatch.setattr(block, "DOCUMENTS", 70)
-    monkeypatch.setattr(block, "ROWS", 150)
+    monkeypatch.setattr(dense_module, "DOCUMENTS", 70)
+    monkeypatch.setattr(dense_module, "ROWS", 150)
     random = np.random.default_rng(seed)
-    index, held = Index(block_of), {}
+    index, held = Index(), {}
     documents, matrix = draw(random, 200, dense=True)
     for size in 300, 1, 40, 2, 1, 200, 3:
         numbers = np.sort(random.choice(400, size, replace=False)) + 1

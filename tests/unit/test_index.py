@@ -8,7 +8,8 @@ from scipy import sparse
 
 from filter_service.engine import index as index_module
 from filter_service.engine.index import Index
-from filter_service.engine.index.block import Batch, Block
+from filter_service.engine.index.block import Block
+from filter_service.engine.index.forward import ForwardIndex
 from filter_service.engine.rows import Learned, Rows
 from filter_service.engine.vectors import Vectors
 
@@ -117,7 +118,7 @@ def test_results_are_identical_whatever_the_batch_and_the_order_of_puts():
 
 @pytest.mark.parametrize("negative", [0, 0.5])
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
-def test_the_filter_keeps_a_row_exactly_at_its_cut_and_drops_one_just_below(negative, scale):
+def test_pruning_keeps_a_row_exactly_at_its_cut_and_drops_one_just_below(negative, scale):
     rng = np.random.default_rng(7)
     profiles = np.arange(1, 301)
     weights = random_vectors(rng, 300, [1, 2, 40, 300], negative)
@@ -129,7 +130,7 @@ def test_the_filter_keeps_a_row_exactly_at_its_cut_and_drops_one_just_below(nega
         return index
 
     block = Block(Learned(profiles, weights, Rows(profiles, weights, None, np.zeros(300))))
-    sums = block.scores(Batch.of(document), np.zeros(300, np.int64), profiles - 1)
+    sums = block.scores(ForwardIndex.of(document), np.zeros(300, np.int64), profiles - 1)
     assert index_with(sums).match(document).profiles.tolist() == profiles.tolist()
     assert not len(index_with(np.nextafter(sums, np.inf)).match(document).profiles)
 
@@ -158,7 +159,7 @@ def test_many_single_changes_leave_few_blocks():
     for number in rng.integers(1, 300, 1000):
         profiles = np.array([number])
         index.put(Learned(profiles, vector, Rows(profiles, vector, None, np.ones(1))))
-        index.settle()
+        index.flush()
     assert len(index._blocks) <= 4
 
 

@@ -13,9 +13,6 @@ from filter_service.engine.analysis.terms import TermReader, is_all_capitals
 from filter_service.engine.jit import kernel
 from filter_service.engine.vectors import Floats, Ints, Vectors
 
-TITLE_WEIGHT = 1
-"""How many times a word of the title counts. A whole number."""
-
 _reader_of = cache(TermReader)
 
 
@@ -30,11 +27,10 @@ class Analyzer:
     def documents(self, documents: Sequence[Extracted]) -> Vectors:
         texts, readers = [], []
         for document, title, body in documents:
-            texts += [title] * TITLE_WEIGHT + [body]
-            readers += [self._reader(title, document.language)] * TITLE_WEIGHT
-            readers.append(self._reader(body, document.language))
+            texts += [title, body]
+            readers += [self._reader(text, document.language) for text in (title, body)]
         offsets, terms = self._cache.read(texts, readers)
-        return _counted(offsets[:: TITLE_WEIGHT + 1].copy(), terms)
+        return _counted(offsets[::2].copy(), terms)  # title and body count as one text
 
     def queries(self, texts: Sequence[str], languages: Sequence[str | None]) -> Vectors:
         readers = [
@@ -60,7 +56,7 @@ def _counted(offsets: Ints, terms: Ints) -> Vectors:
 
 @kernel
 def _count_runs(offsets: Ints, terms: Ints) -> tuple[Ints, Ints, Floats]:
-    """Works in place on the sorted terms."""
+    """Run-length encodes each row's sorted terms, in place."""
     counts = np.zeros(len(terms), np.float32)
     new_offsets = np.zeros(len(offsets), np.int64)
     last = -1

@@ -1,4 +1,4 @@
-"""From words to the terms of vectors."""
+"""Token filters: from words to the terms of vectors."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from operator import itemgetter
 import regex
 
 from filter_service.engine.analysis.languages import Language
-from filter_service.engine.analysis.words import characters, scan, stable_hash, without_sign
+from filter_service.engine.analysis.words import characters, scan, stable_hash, without_symbols
 
 _NAMES_IN_HEADLINES = ("US", "WHO")
 NAMES_IN_REQUESTS = ("US", "WHO", "IT")
@@ -24,7 +24,7 @@ def is_all_capitals(text: str) -> bool:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class TermReader:
-    """One way to read a text."""
+    """Drops stop words, stems and hashes, for one kind of text in one language."""
 
     language: Language
     common: Language
@@ -33,21 +33,19 @@ class TermReader:
     query: bool = False
 
     def __call__(self, chunk: str) -> Iterator[int]:
-        for _, _, spelling, unspaced in scan(chunk):
-            if unspaced:
-                yield from map(itemgetter(2), self._of_run(spelling))
-            else:
-                yield from self._of_word(spelling)
+        return map(itemgetter(2), self.spans(chunk))
 
     def spans(self, text: str) -> Iterator[tuple[int, int, int]]:
+        """Start, end and term."""
         for start, end, spelling, unspaced in scan(text):
             if unspaced:
                 yield from ((start + a, start + b, term) for a, b, term in self._of_run(spelling))
             else:
-                yield from ((start, end, term) for term in self._of_word(spelling))
+                for term in self._of_word(spelling):
+                    yield start, end, term
 
     def _of_word(self, spelling: str) -> list[int]:
-        spelling = without_sign(spelling)
+        spelling = without_symbols(spelling)
         own = self._stem(spelling, self.language)
         if not own:
             return []
@@ -66,7 +64,7 @@ class TermReader:
         return spelling if len(spelling) > 1 and spelling.isupper() else ""
 
     def _of_run(self, run: str) -> Iterator[tuple[int, int, int]]:
-        """Overlapping pairs. Documents add single characters, for a query of one to find."""
+        """Character bigrams. Documents add unigrams, for a query of one character to find."""
         before, before_start = "", 0
         for start, end, character in characters(run):
             if before:

@@ -1,4 +1,4 @@
-"""Where words begin and end, and which spellings are the same word. No language is assumed."""
+"""The tokenizer, and the folding of case and accents. No language is assumed."""
 
 import re
 import unicodedata
@@ -102,7 +102,7 @@ def folded(spelling: str) -> str:
     return unaccented(spelling.casefold())
 
 
-def without_sign(spelling: str) -> str:
+def without_symbols(spelling: str) -> str:
     """`Disney+` and `CD4+` are about Disney and CD4, but `C++` is not about C."""
     bare = spelling.rstrip("+#")
     return bare if len(bare) > 1 else spelling

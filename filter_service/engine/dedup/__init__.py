@@ -1,4 +1,4 @@
-"""Near-identical documents: sketches find candidates, and a reading of both texts decides."""
+"""Near-duplicates: MinHash sketches find candidates, and a comparison of both texts decides."""
 
 from filter_service.engine.dedup.minhash import WINDOW, MinHashIndex, sketch
 from filter_service.engine.dedup.verify import is_near_duplicate, story_text

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from filter_service.engine.analysis import Analyzer, Extracted
 from filter_service.engine.epoch import Epoch
 from filter_service.engine.index import Index
-from filter_service.engine.retrieval.block import block_of
 from filter_service.engine.retrieval.weightings import EmbeddedWeighting, LatentWeighting
 from filter_service.engine.vectors import Floats, Vectors
 from filter_service.engine.weighting import Weighting
@@ -40,7 +39,7 @@ class Model:
         return latest[1]
 
     def index(self) -> Index:
-        return Index(block_of)
+        return Index()
 
 
 class _EmbeddingAnalyzer(Analyzer):

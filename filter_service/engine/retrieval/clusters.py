@@ -1,4 +1,4 @@
-"""Groups of documents that are alike, by average linkage, and the terms that mark a group."""
+"""Agglomerative clustering of documents by average linkage, and terms to label a cluster."""
 
 import numpy as np
 

@@ -16,10 +16,10 @@ class Latent:
     """The leading right singular vectors of the sample's matrix of documents by terms."""
 
     def __init__(self, sample: Vectors, dimensions: int) -> None:
-        terms, holders = np.unique(sample.terms, return_counts=True)
-        commonest = np.argsort(-holders, kind="stable")[:MOST_TERMS]
+        terms, df = np.unique(sample.terms, return_counts=True)
+        commonest = np.argsort(-df, kind="stable")[:MOST_TERMS]
         # A term in one document says nothing about which terms go together.
-        self._terms = np.sort(terms[commonest[holders[commonest] > 1]])
+        self._terms = np.sort(terms[commonest[df[commonest] > 1]])
         # Far fewer dimensions than documents, or nothing would be merged.
         wanted = min(dimensions, len(sample) // 8)
         self._basis = _right_singular_vectors(sparse_matrix(sample, self._terms), wanted)

@@ -1,4 +1,4 @@
-"""A coarse copy of many documents' vectors, to shortlist those most like one of them.
+"""A quantized copy of many documents' vectors, to shortlist those most like one of them.
 
 An entry is 20 bits of its term's hash and a 12-bit weight; a dense value is one byte. A scan of
 that is quick, and its order is near enough for a shortlist that is then scored exactly.
@@ -82,7 +82,7 @@ def _products(
         start += segment.lengths[row]
         products[row] = total * unit
     if len(direction):
-        steps = np.rint(direction * 16384).astype(np.int16)  # whole numbers add in vector lanes
+        steps = np.rint(direction * 16384).astype(np.int16)  # integers add with SIMD
         for row in range(len(products)):
             dense, product = segment.dense[row], np.int32(0)
             for at in range(len(steps)):

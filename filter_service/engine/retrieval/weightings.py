@@ -21,7 +21,7 @@ class EmbeddedWeighting(Weighting):
         self._share = share
 
     def blend(self, rocchio: Vectors) -> Vectors:
-        return _shared(rocchio, np.full(len(rocchio), self._share))
+        return _interpolated(rocchio, np.full(len(rocchio), self._share))
 
 
 class LatentWeighting(Weighting):
@@ -41,7 +41,7 @@ class LatentWeighting(Weighting):
         """Words that the sample lacks would be lost in its space, so they keep their share."""
         if self._latent is None:
             return rocchio
-        return _shared(rocchio, self._latent.known_share(rocchio).round(4))
+        return _interpolated(rocchio, self._latent.known_share(rocchio).round(4))
 
     def _folded(self, weights: Vectors) -> Vectors:
         return weights if self._latent is None else weights.with_dense(self._latent.fold(weights))
@@ -55,7 +55,7 @@ class LatentWeighting(Weighting):
         return Latent(weights, self._dimensions)
 
 
-def _shared(rocchio: Vectors, shares: Doubles) -> Vectors:
+def _interpolated(rocchio: Vectors, shares: Doubles) -> Vectors:
     """share * the dense cosine + (1 - share) * that of the words. A lone part takes it all."""
     if rocchio.dense is None:
         return rocchio

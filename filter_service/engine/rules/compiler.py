@@ -59,7 +59,7 @@ class Assembly:
             self.needs.add(f"<{test.field}")
             bounds = struct.unpack("<2q", struct.pack("<2d", test.low, test.high))
             header = program.header(program.RANGE, 1, 0, yes, no)
-            return [header, test.key, program.rarity(0, 0.9), *bounds]
+            return [header, test.key, program.df_hint(0, 0.9), *bounds]
         first: Phrase = test.left if isinstance(test, Near) else test
         slots, operation, extra = first.slots, program.PHRASE, []
         if isinstance(test, Near):
@@ -67,7 +67,7 @@ class Assembly:
         self.needs.update([slot.need for slot in slots], [f":{first.field}"])
         size = len(first.slots)
         header = program.header(operation, size, len(slots) - size, yes, no)
-        return [header, *[slot.key for slot in slots], *[slot.rarity for slot in slots], *extra]
+        return [header, *[slot.key for slot in slots], *[slot.df_hint for slot in slots], *extra]
 
 
 def assemble(node: Node) -> Assembly:

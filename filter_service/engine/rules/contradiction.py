@@ -75,7 +75,7 @@ def _fills(known: Slot, wanted: Slot, language: str) -> bool:
     """Whether every word that fills one slot fills the other."""
     if known.key == wanted.key:
         return True
-    if wanted.kind == "fact":
+    if wanted.kind == "keyword":
         return known.spelling.endswith(f".{wanted.spelling}")  # a subdomain
     if known.kind == "stem" or wanted.kind == "cased":
         return known.kind == wanted.kind and known.spelling == wanted.spelling

@@ -27,11 +27,11 @@ class RuleOutcome:
 def check_rule(rule: str, language: str, document: Document, analyzer: Analyzer) -> RuleOutcome:
     name = language_name(language)
     parts = [(rule, parse(rule, name)), *clauses(rule, name)]
-    numbers, book = np.arange(len(parts)), RuleIndex(analyzer)
+    numbers, index = np.arange(len(parts)), RuleIndex(analyzer)
     programs = [assemble(node).stored() for _, node in parts]
-    book.put(numbers, programs, np.zeros(len(parts), np.bool_), Statistics(np.zeros(1, np.uint32)))
+    index.put(numbers, programs, np.zeros(len(parts), np.bool_), Statistics(np.zeros(1, np.uint32)))
     asked = Matches(np.zeros_like(numbers), numbers, np.zeros(len(parts)))
-    held = set(book.apply(extract([document]), asked).profiles.tolist())
+    held = set(index.apply(extract([document]), asked).profiles.tolist())
     whole, *each = [Clause(text, number in held) for number, (text, _) in enumerate(parts)]
     return RuleOutcome(whole.holds, each)
 
@@ -40,7 +40,7 @@ def rule_spans(rule: str, language: str, text: str) -> list[tuple[int, int]]:
     """Where the words and phrases that a rule asks for stand in a title or body, in order."""
     wanted = {
         phrase
-        for phrase in _wanted(parse(rule, language_name(language)), True)
+        for phrase in _positive_phrases(parse(rule, language_name(language)), True)
         if phrase.field in ("", "title")
     }
     by_first_key = defaultdict(list)
@@ -53,22 +53,22 @@ def rule_spans(rule: str, language: str, text: str) -> list[tuple[int, int]]:
     for position, (start, _, own) in enumerate(words):
         for unsalted in (each for key in own for each in by_first_key.get(key, ())):
             there = words[position : position + len(unsalted)]
-            if len(there) == len(unsalted) and all(
-                k in there[i][2] for i, k in enumerate(unsalted)
-            ):
-                if spans and start < spans[-1][1]:
-                    spans[-1] = (spans[-1][0], max(spans[-1][1], there[-1][1]))
-                else:
-                    spans.append((start, there[-1][1]))
+            matched = sum(key in word[2] for key, word in zip(unsalted, there, strict=False))
+            if matched < len(unsalted):
+                continue
+            if spans and start < spans[-1][1]:  # overlapping spans become one
+                spans[-1] = (spans[-1][0], max(spans[-1][1], there[-1][1]))
+            else:
+                spans.append((start, there[-1][1]))
     return spans
 
 
-def _wanted(node: Node, positive: bool) -> Iterator[Phrase]:
+def _positive_phrases(node: Node, positive: bool) -> Iterator[Phrase]:
     if isinstance(node, And | Or):
         for part in node.parts:
-            yield from _wanted(part, positive)
+            yield from _positive_phrases(part, positive)
     elif isinstance(node, Not):
-        yield from _wanted(node.part, not positive)
+        yield from _positive_phrases(node.part, not positive)
     elif positive and isinstance(node, Near):
         yield from (node.left, node.right)
     elif positive and isinstance(node, Phrase):

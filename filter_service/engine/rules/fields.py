@@ -5,6 +5,7 @@ or `<FIELD` (its numbers and dates).
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +13,23 @@ from filter_service.engine.analysis import Extracted
 from filter_service.engine.analysis.chunks import ChunkCache
 from filter_service.engine.analysis.languages import canonical
 from filter_service.engine.rules import keys
-from filter_service.engine.rules.machine import Batch
+from filter_service.engine.vectors import Doubles, Ints
 from filter_service.model.document import Document
+
+
+class DocumentKeys(NamedTuple):
+    """A batch of documents. Each has texts, which have a field's salt and keys, and attributes.
+
+    An attribute is a value that is not tokenized: a site, a language, a number or a date.
+    """
+
+    text_offsets: Ints
+    salts: Ints
+    key_offsets: Ints
+    keys: Ints
+    attribute_offsets: Ints
+    attribute_keys: Ints
+    attribute_values: Doubles
 
 
 class FieldExtractor:
@@ -22,44 +38,44 @@ class FieldExtractor:
         self._needs: set[str] = set()
         self._reader = keys.KeyReader(frozenset())
         self._cache = ChunkCache()
-        self._reads_fields = self._reads_kept_fields = False
+        self._reads_fields = self._reads_custom_fields = False
 
     def need(self, needs: Iterable[str]) -> None:
         new = set(needs) - self._needs
         self._needs |= new
         self._reads_fields |= any(need[0] in ":<" for need in new)
-        self._reads_kept_fields |= any(need.startswith("fields.", 1) for need in new)
+        self._reads_custom_fields |= any(need.startswith("fields.", 1) for need in new)
         if of_words := {need for need in new if need[0] not in ":<"}:
             self._reader = keys.KeyReader(self._reader.needs | of_words)
             self._cache = ChunkCache()
 
-    def batch(self, documents: Sequence[Extracted]) -> Batch:
+    def extract(self, documents: Sequence[Extracted]) -> DocumentKeys:
         texts: list[str] = []
         salts: list[int] = []
-        facts: list[tuple[int, float]] = []
-        text_offsets, fact_offsets = [0], [0]
+        attributes: list[tuple[int, float]] = []
+        text_offsets, attribute_offsets = [0], [0]
         for document, title, body in documents:
             texts += (title, body)
             salts += (0, 0)
             for name, value in self._fields(document) if self._reads_fields else ():
                 if f"<{name}" in self._needs and (quantity := keys.quantity(value)):
-                    facts.append((keys.key(quantity[0], name), quantity[1]))
+                    attributes.append((keys.key(quantity[0], name), quantity[1]))
                 if f":{name}" not in self._needs:
                     continue
                 if name in ("site", "lang"):
-                    facts += [(keys.key(name, fact), 0) for fact in _facts(name, value)]
+                    attributes += [(keys.key(name, each), 0) for each in _keywords(name, value)]
                 else:
                     texts.append(value)
                     salts.append(keys.salt(name))
             text_offsets.append(len(texts))
-            fact_offsets.append(len(facts))
-        return Batch(
+            attribute_offsets.append(len(attributes))
+        return DocumentKeys(
             np.array(text_offsets),
             np.array(salts, np.int64),
             *self._cache.read(texts, [self._reader] * len(texts)),
-            np.array(fact_offsets),
-            np.array([key for key, _ in facts], np.int64),
-            np.array([value for _, value in facts], np.float64),
+            np.array(attribute_offsets),
+            np.array([key for key, _ in attributes], np.int64),
+            np.array([value for _, value in attributes], np.float64),
         )
 
     def _fields(self, document: Document) -> list[tuple[str, str]]:
@@ -74,14 +90,15 @@ class FieldExtractor:
             fields.append(("site", document.url))
         if document.published:
             fields.append(("published", document.published.isoformat()))
-        if self._reads_kept_fields:
+        if self._reads_custom_fields:
             extra = document.model_extra or {}
             fields += _flattened({**document.__dict__, **extra})
             fields += _flattened(extra.get("fields"))
         return fields
 
 
-def _facts(name: str, value: str) -> list[str]:
+def _keywords(name: str, value: str) -> list[str]:
+    """A language's one name, or a host and each of its parent domains."""
     if name == "lang":
         return [canonical(value[:40])]
     labels = keys.host(value).split(".")

@@ -1,4 +1,4 @@
-"""Keys: the numbers on which a rule and a document meet. Both sides make them here.
+"""Keys: the hashed tokens of rules and documents. Stored programs hold them, so they are fixed.
 
 A document's word has several keys at one position: its folded spelling and, where some rule needs
 them, its exact case, its stem and its prefixes. A field's keys are mixed with the field's salt.
@@ -19,7 +19,7 @@ from filter_service.engine.analysis.words import (
     scan,
     stable_hash,
     unaccented,
-    without_sign,
+    without_symbols,
 )
 
 _NUMBER = re.compile(r"[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+")
@@ -41,7 +41,7 @@ def field_name(written: str) -> str:
     return written.strip().lower().replace(" ", "_").replace("-", "_")
 
 
-def run_pairs(run: str) -> Iterator[tuple[int, int, str, str]]:
+def bigrams(run: str) -> Iterator[tuple[int, int, str, str]]:
     """Each character of an unspaced run: start, end, itself, and itself with the next."""
     spans = chain(characters(run), [(0, 0, "")])
     return ((start, end, own, own + after) for (start, end, own), (_, _, after) in pairwise(spans))
@@ -66,7 +66,7 @@ class KeyReader:
             if not unspaced:
                 yield start, end, self._of_word(spelling)
                 continue
-            for first, last, own, pair in run_pairs(spelling):
+            for first, last, own, pair in bigrams(spelling):
                 yield start + first, start + last, [key("word", own), key("word", pair)]
 
     def _of_word(self, spelling: str) -> list[int]:
@@ -79,7 +79,7 @@ class KeyReader:
         for length in self._lengths:
             if length <= len(word):
                 keys.append(key("prefix", word[:length]))
-        if (bare := without_sign(spelling)) != spelling:
+        if (bare := without_symbols(spelling)) != spelling:
             keys += self._of_word(bare)
         return keys
 

@@ -12,7 +12,7 @@ from filter_service.engine.analysis.languages import canonical, is_known, langua
 from filter_service.engine.analysis.terms import NAMES_IN_REQUESTS, is_all_capitals
 from filter_service.engine.analysis.words import folded, scan, stable_hash, unaccented
 from filter_service.engine.rules import keys
-from filter_service.engine.rules.program import rarity
+from filter_service.engine.rules.program import df_hint
 from filter_service.engine.rules.tree import Kind, Node, Not, Phrase, Range, Slot
 from filter_service.errors import RuleError
 
@@ -82,7 +82,7 @@ def words(written: str, name: str, language: str) -> Node:
         return _range(name, "=", text, start)
     if name in ("site", "lang"):
         value = _site(text) if name == "site" else _language(text)
-        return Phrase(name, (Slot("fact", value, keys.key(name, value), "", rarity(0, 0.05)),))
+        return Phrase(name, (Slot("keyword", value, keys.key(name, value), "", df_hint(0, 0.05)),))
     slots = tuple(_slots(text, start, mark, name, language))
     if not slots:
         raise RuleError(f"there is no word in {written[:40]!r}", 0)
@@ -116,10 +116,10 @@ def _slots(text: str, offset: int, mark: str, name: str, language: str) -> Itera
             raise RuleError("* can only end a word", offset + start - 1)
         stars.discard(end)
         if unspaced:
-            for _, _, own, pair in keys.run_pairs(spelling):
+            for _, _, own, pair in keys.bigrams(spelling):
                 share = 0.01 if pair == own else 0
                 key = keys.key("word", pair) ^ keys.salt(name)
-                yield Slot("word", pair, key, "", rarity(stable_hash(pair), share))
+                yield Slot("word", pair, key, "", df_hint(stable_hash(pair), share))
         elif starred and mark:
             raise RuleError(f"a word cannot have both {mark} and *", offset + end)
         elif starred and len(folded(spelling)) > LONGEST_PREFIX:
@@ -150,4 +150,4 @@ def _slot(spelling: str, mark: str, name: str, language_name: str) -> Slot:
         kind, need, key = "stem", f"~{language_name}", keys.key(language_name, stem)
     else:
         kind, need, key = "word", "", keys.key("word", word)
-    return Slot(kind, spelling, key ^ keys.salt(name), need, rarity(stable_hash(stem), share))
+    return Slot(kind, spelling, key ^ keys.salt(name), need, df_hint(stable_hash(stem), share))

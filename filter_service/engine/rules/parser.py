@@ -170,6 +170,6 @@ class _Builder:
 def _choices(node: Node, position: int) -> list[Phrase]:
     if isinstance(node, Or):
         return [phrase for part in node.parts for phrase in _choices(part, position)]
-    if isinstance(node, Phrase) and node.slots[0].kind != "fact":
+    if isinstance(node, Phrase) and node.slots[0].kind != "keyword":
         return [node]
     raise RuleError("NEAR joins words, phrases, or a choice of them with OR", position)

@@ -1,13 +1,13 @@
-"""The layout of a rule's program.
+"""The layout of a rule's program. It is stored, so it must not change.
 
 A stored program is a line that lists what it needs from documents, then int64 code. Word 0 is the
 address of the first test, and word 1 is left for the profile's number. Each test follows as
 
     header (operation, number of keys on the left and right, address if it holds, address if not)
-    keys, a rarity for each key, then a distance for NEAR or two float64 bounds for RANGE
+    keys, a df_hint for each key, then a distance for NEAR or two float64 bounds for RANGE
 
-Tests only jump to lower addresses, and the addresses 0 and 1 reject and accept. So AND, OR and NOT
-leave no instruction, and a run needs no stack.
+Tests only jump to lower addresses, and the addresses 0 and 1 reject and accept. It is a branching
+program: AND, OR and NOT leave no instruction, and a run needs no stack.
 """
 
 import struct
@@ -38,6 +38,6 @@ def header(operation: int, left: int, right: int, yes: int, no: int) -> int:
     )
 
 
-def rarity(term: int, share: float) -> int:
-    """A term whose df tells how common a key is, and a guess at the share of documents to add."""
+def df_hint(term: int, share: float) -> int:
+    """For estimating a key's df: a term whose df to take, and a share of all documents to add."""
     return term & 0xFFFFFFFF | int(share * 1e6) << 32

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["word", "cased", "stem", "prefix", "fact"]
+Kind = Literal["word", "cased", "stem", "prefix", "keyword"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,8 +16,8 @@ class Slot:
     """A document's word fills the slot if this is among its keys."""
     need: str
     """What a reader of documents must do to produce the key; empty if nothing special."""
-    rarity: int
-    """See `program.rarity`."""
+    df_hint: int
+    """See `program.df_hint`."""
 
 
 @dataclass(frozen=True, slots=True)

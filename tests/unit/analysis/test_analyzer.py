@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from filter_service.engine.analysis import Analyzer, chunks, extract, language_name
-from filter_service.engine.analysis.analyzer import TITLE_WEIGHT
 from filter_service.errors import InputError
 from filter_service.model.document import Document
 
@@ -65,7 +64,7 @@ def test_title_and_body_are_counted_together():
     vectors = ENGLISH.documents(
         extract([Document(title="Oil", text="oils and oil"), Document(text="the")])
     )
-    assert list(counts(vectors).values()) == [2 + TITLE_WEIGHT]
+    assert list(counts(vectors).values()) == [3]
     assert counts(vectors, 1) == {}
 
 
@@ -123,4 +122,4 @@ def test_the_cache_is_bounded_and_shared_safely(monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda text: query(text, analyzer=analyzer), texts))
     assert found == [{term for _, _, term in analyzer.words(text)} for text in texts]
-    assert len(analyzer._cache._ends) <= 5000
+    assert len(analyzer._cache._chunks) <= 5000

@@ -1,4 +1,4 @@
-"""The book against a naive oracle, under any mix of puts and removals."""
+"""The rule index against a naive oracle, under any mix of puts and removals."""
 
 import numpy as np
 from hypothesis import given, settings
@@ -90,13 +90,13 @@ def drawn_documents(rng):
 
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.lists(changes, min_size=1, max_size=4), st.integers(0, 1000))
-def test_the_book_agrees_with_the_oracle(steps, seed):
+def test_the_index_agrees_with_the_oracle(steps, seed):
     rng = np.random.default_rng(seed)
     documents = drawn_documents(rng)
-    book, statistics, current = RuleIndex(ANALYZER), Statistics(), {}
+    index, statistics, current = RuleIndex(ANALYZER), Statistics(), {}
     for step in steps:
         statistics.add(ANALYZER.documents(extract(documents[: rng.integers(4)])))
-        book.remove(np.array([n for n, change in step.items() if not change], np.int64))
+        index.remove(np.array([n for n, change in step.items() if not change], np.int64))
         programs = {}
         for number, change in step.items():
             if not change:
@@ -110,7 +110,7 @@ def test_the_book_agrees_with_the_oracle(steps, seed):
                 assert "never match" in error.cause
                 assert not any(map(holds, documents))
         alone = np.array([current[number][1] for number in programs], np.bool_)
-        book.put(np.array(list(programs), np.int64), list(programs.values()), alone, statistics)
+        index.put(np.array(list(programs), np.int64), list(programs.values()), alone, statistics)
 
         positions, profiles = np.nonzero(rng.random((len(documents), 9)) < rng.random())
         scored = set(zip(positions.tolist(), profiles.tolist(), strict=True))
@@ -120,14 +120,14 @@ def test_the_book_agrees_with_the_oracle(steps, seed):
                 holds, alone = current.get(number, (bool, False))
                 if (alone or (position, number) in scored) and holds(document):
                     expected.append((position, number, float((position, number) in scored)))
-        result = book.apply(
+        result = index.apply(
             extract(documents), Matches(positions, profiles, np.ones(len(positions)))
         )
         assert list(zip(result.documents, result.profiles, result.margins, strict=True)) == expected
 
 
 def test_documents_that_no_rule_asks_about_are_not_read():
-    book = RuleIndex(ANALYZER)
-    book.put(np.array([1]), [compile_rule("oil", "english")], np.array([False]), Statistics())
+    index = RuleIndex(ANALYZER)
+    index.put(np.array([1]), [compile_rule("oil", "english")], np.array([False]), Statistics())
     asked = Matches(np.array([0, 1]), np.array([2, 1]), np.ones(2))
-    assert book.apply([None, *extract([Document(text="oil")])], asked).profiles.tolist() == [2, 1]
+    assert index.apply([None, *extract([Document(text="oil")])], asked).profiles.tolist() == [2, 1]

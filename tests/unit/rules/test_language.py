@@ -1,4 +1,4 @@
-"""What each rule matches, through both the book's index and `check_rule`."""
+"""What each rule matches, through both the presearcher and `check_rule`."""
 
 import numpy as np
 import pytest
@@ -16,9 +16,9 @@ NOTHING = Matches(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 def matches(rule, content, language="english"):
     fields = {"text": content} if isinstance(content, str) else {"text": "x"} | content
     document = Document(**fields)
-    book = RuleIndex(ANALYZER)
-    book.put(np.array([1]), [compile_rule(rule, language)], np.array([True]), Statistics())
-    found = len(book.apply(extract([document]), NOTHING).profiles) == 1
+    index = RuleIndex(ANALYZER)
+    index.put(np.array([1]), [compile_rule(rule, language)], np.array([True]), Statistics())
+    found = len(index.apply(extract([document]), NOTHING).profiles) == 1
     assert found == check_rule(rule, language, document, ANALYZER).satisfied
     return found
 

@@ -1,7 +1,8 @@
-"""The index of the rules that must find their own documents.
+"""The presearcher: an inverted index of the rules that have no query to find documents for them.
 
-A rule is posted under its anchors: rare keys, of which every match has one. A posting also carries
-16 bits of two more keys that every match has, so most programs are passed over without being read.
+As in Lucene's Monitor, a rule is indexed under its anchors: rare keys, of which every match has
+one. A posting also carries 16-bit fingerprints of two more keys that every match has, so most
+programs are ruled out without being read.
 """
 
 from typing import NamedTuple
@@ -9,56 +10,64 @@ from typing import NamedTuple
 import numpy as np
 
 from filter_service.engine.jit import kernel
-from filter_service.engine.rules.program import ACCEPT, ALWAYS, HEADER, LONGEST, REJECT, Headers
-from filter_service.engine.statistics import Counters, Statistics
-from filter_service.engine.vectors import Doubles, Ints, offsets_of
+from filter_service.engine.rules.program import ACCEPT, ALWAYS, LONGEST, REJECT, Headers
+from filter_service.engine.statistics import Counters
+from filter_service.engine.vectors import Doubles, Flags, Ids, Ints
+from filter_service.engine.vocabulary import TermDictionary, invert, look_up
 
 
-class Postings(NamedTuple):
-    keys: Ints
-    """Ascending."""
-    entries: Ints
-    """`start of the program << 32 | guard << 16 | guard`"""
-    directory: Ints
-    """The first posting for each value of `key >> shift`."""
-    shift: int
+class Presearcher(NamedTuple):
+    dictionary: TermDictionary
+    anchors: Ints
+    """The key of each posting."""
+    postings: Ints
+    """`start of the program << 32 | fingerprint << 16 | fingerprint`"""
 
-
-def postings_of(keys: Ints, entries: Ints) -> Postings:
-    bits = len(keys).bit_length() + 1
-    buckets = (keys >> (64 - bits)) + (1 << (bits - 1))
-    return Postings(keys, entries, offsets_of(np.bincount(buckets, minlength=1 << bits)), 64 - bits)
-
-
-def extended(postings: Postings, keys: Ints, entries: Ints) -> Postings:
-    order = np.argsort(keys)
-    places = np.searchsorted(postings.keys, keys[order], side="right")
-    return postings_of(
-        np.insert(postings.keys, places, keys[order]),
-        np.insert(postings.entries, places, entries[order]),
-    )
-
-
-def anchored(code: Ints, starts: Ints, statistics: Statistics) -> tuple[Ints, Ints]:
-    """The keys and entries that post these programs."""
-    return _anchored(code, code.view(HEADER), starts, statistics.counters, statistics.documents)
+    @staticmethod
+    def of(anchors: Ints, postings: Ints) -> "Presearcher":
+        dictionary, order = invert(anchors)
+        return Presearcher(dictionary, anchors[order], postings[order])
 
 
 @kernel
-def _anchored(
+def candidates(presearcher: Presearcher, keys: Ints, following: Ids, present: Flags) -> Ints:
+    """The starts of the programs that a document with these keys may match.
+
+    `following` is 0 at a key's last occurrence. `present` is scratch space, and is left clear.
+    """
+    (table, anchors, offsets), _, postings = presearcher
+    ids, total = look_up(table, anchors, keys), 0
+    for entry in range(1, len(keys)):
+        present[_fingerprint(keys[entry])] = True
+        ids[entry] *= following[entry] == 0  # id 0 has no postings, so each list is read once
+        total += offsets[ids[entry] + 1] - offsets[ids[entry]]
+    starts, count = np.empty(total, np.int64), 0
+    for anchor in ids:
+        for at in range(offsets[anchor], offsets[anchor + 1]):
+            starts[count] = postings[at] >> 32
+            count += present[postings[at] & 0xFFFF] & present[postings[at] >> 16 & 0xFFFF]
+    for key in keys:
+        present[_fingerprint(key)] = False
+    return starts[:count]
+
+
+@kernel
+def choose_anchors(
     code: Ints, headers: Headers, starts: Ints, counters: Counters, documents: int
 ) -> tuple[Ints, Ints]:
-    """A document gets from a test to ACCEPT by failing it, or else has the test's keys and
+    """The anchors and postings of these programs, chosen to select the fewest documents.
+
+    A document gets from a test to ACCEPT by failing it, or else has the test's keys and
     whatever lies beyond: cost(test) = cost(no) + min(df of the rarest key, cost(yes)).
     """
     df, cost = np.empty(LONGEST + 1000), np.empty(LONGEST + 1)
     tests, anchor = np.empty(LONGEST, np.int64), np.empty(LONGEST + 1, np.int64)
     reached = np.zeros(LONGEST + 1, np.bool_)
-    keys, entries = np.empty(len(code) // 2, np.int64), np.empty(len(code) // 2, np.int64)
+    keys, postings = np.empty(len(code) // 2, np.int64), np.empty(len(code) // 2, np.int64)
     cost[REJECT], cost[ACCEPT] = 0, np.inf
     count = 0
     for start in starts:
-        address, size, first = 2, 0, code[start]
+        address, size, first = 2, 0, code[start]  # jumps go down, so costs are found going up
         while address <= first:
             test = headers[start + address]
             width, least = test.left + test.right, cost[test.yes]
@@ -73,7 +82,7 @@ def _anchored(
             address += 1 + 2 * width + test.operation
             size += 1
         if cost[first] == np.inf:
-            keys[count], entries[count] = ALWAYS, start << 32
+            keys[count], postings[count] = ALWAYS, start << 32
             count += 1
             continue
         required = _required(code[start:], headers[start:], tests[:size], df)
@@ -85,11 +94,11 @@ def _anchored(
             reached[address], reached[test.no] = False, True
             if anchor[address]:
                 keys[count] = code[start + anchor[address]]
-                entries[count] = start << 32 | _guards(required, keys[count])
+                postings[count] = start << 32 | _fingerprints(required, keys[count])
                 count += 1
             else:
                 reached[test.yes] = True
-    return keys[:count].copy(), entries[:count].copy()
+    return keys[:count].copy(), postings[:count].copy()
 
 
 @kernel
@@ -116,10 +125,16 @@ def _required(code: Ints, headers: Headers, tests: Ints, df: Doubles) -> tuple[i
 
 
 @kernel
-def _guards(required: tuple[int, int, int], anchor: int) -> int:
+def _fingerprints(required: tuple[int, int, int], anchor: int) -> int:
+    """Of the two rarest required keys besides the anchor."""
     first, second, third = required
     if first == anchor:
         first = third
     elif second == anchor:
         second = third
-    return (first >> 1 & 0xFFFF) << 16 | second >> 1 & 0xFFFF
+    return _fingerprint(first) << 16 | _fingerprint(second)
+
+
+@kernel
+def _fingerprint(key: int) -> int:
+    return key >> 1 & 0xFFFF

@@ -1,65 +1,87 @@
-"""The fast filter: an upper bound on every row's sum, which never loses a match.
+"""Safe dynamic pruning: upper bounds on every row's sum, which never lose a match.
 
-A document's terms are added a tier at a time, rarest first. By Cauchy-Schwarz the tiers still to
-come add at most (length of the document's weights in them) * (length of the row's). Common terms
-have the most postings and the least weight, so that bound soon leaves only a few rows, and the
-walk stops as soon as scoring them exactly is cheaper than going on.
+Scoring is term at a time and stops early, as in MaxScore, but it bounds the unread terms by their
+L2 norms, as L2AP does. A document's terms are added a tier at a time, rarest first. By
+Cauchy-Schwarz, a row can then fire only if
+
+    sum so far + |document's weights in later tiers| * |row's weights in later tiers| >= bound
+
+Common terms have the most postings and the least weight, so this soon leaves few candidates, and
+the walk stops as soon as scoring them exactly is cheaper than going on.
 """
 
 import numpy as np
 
-from filter_service.engine.index.forward import Forward
-from filter_service.engine.index.postings import (
+from filter_service.engine.index.forward import Entries, ForwardIndex
+from filter_service.engine.index.impacts import (
+    COLUMN_TIER,
     LANES,
-    LISTED,
     SHARES,
+    UNREACHED,
     Bytes,
-    Postings,
+    Impacts,
     Shorts,
     Tiers,
+    quantize,
 )
-from filter_service.engine.index.vocabulary import Ids
 from filter_service.engine.jit import kernel
-from filter_service.engine.vectors import Doubles, Floats, Ints
+from filter_service.engine.vectors import Doubles, Floats, Ids, Ints
 
-# What work costs, in listed postings. These steer when the walk stops, never what it finds.
-SURVIVOR = 200
-LIST = 20
-CELL = 1 / 10
-"""One row of a column, or of a search for survivors."""
+# What work costs, in postings added. These steer when the walk stops, never what it finds.
+CANDIDATE_COST = 200
+LIST_COST = 20
+CELL_COST = 1 / 10
+"""One row of a column, or of a scan for candidates."""
 
 _f = np.float32
 
 
+class PruningSearcher:
+    def __init__(self, rows: ForwardIndex, cuts: Doubles) -> None:
+        self._rows, self._cuts, self._size = rows, cuts, len(rows.vocabulary)
+        self._impacts = quantize(rows.entries, cuts, self._size)
+
+    def skip(self, rows: Ints) -> None:
+        self._impacts.bounds[:, rows] = UNREACHED
+
+    def search(self, batch: ForwardIndex) -> tuple[Ints, Ints, Doubles]:
+        ids = self._rows.translate(batch)
+        documents, rows = _candidates(self._impacts, self._size, batch.entries, ids)
+        real = rows < len(self._cuts)  # not padding
+        documents, rows = documents[real], rows[real]
+        margins = self._rows.products(batch, ids, documents, rows) - self._cuts[rows]
+        fired = margins >= 0
+        return documents[fired], rows[fired], margins[fired]
+
+
 @kernel
-def survivors(postings: Postings, size: int, batch: Forward, ids: Ids) -> tuple[Ints, Ints]:
+def _candidates(impacts: Impacts, size: int, batch: Entries, ids: Ids) -> tuple[Ints, Ints]:
     """The documents and rows of all pairs that may fire, in order of document."""
-    tiers, starts, rows, weights, column_of, columns, norms, bars = postings
+    tiers, starts, rows, weights, column_of, columns, norms, bounds = impacts
     depth, width = norms.shape
-    assert depth == LISTED + 1 and width % LANES == 0  # or Numba's cache of this file is stale
     room = 2 * np.diff(batch.offsets).max() + 4
     features, factors = np.zeros((depth, room), np.uint32), np.zeros((depth, room), np.float32)
     counts, squares = np.empty(depth, np.uint32), np.empty(depth)
     sums, hits = np.empty(width, np.float32), np.empty(width, np.int64)
     found = [0 for _ in range(0)]  # empty, but of a type that Numba can tell
     for document in range(len(batch.offsets) - 1):
-        sums[:] = _sort(batch, document, ids, size, tiers, features, factors, counts, squares)
+        sums[:] = _by_tier(batch, document, ids, size, tiers, features, factors, counts, squares)
         for tier in range(depth):
-            if tier == LISTED:
+            if tier == COLUMN_TIER:
                 _add_columns(sums, columns, column_of, features[tier], factors[tier], counts[tier])
             else:
                 for at in range(counts[tier]):
                     feature, factor = features[tier, at], factors[tier, at]
                     for entry in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
                         sums[rows[entry]] += factor * _f(weights[entry])
-            done, limit = LISTED, width
+            done, limit = COLUMN_TIER, width
             if counts[tier + 1 :].any():
                 cost = _cost(tier + 1, counts[tier + 1], width)
-                if cost < width * CELL:
+                if cost < width * CELL_COST:
                     continue
-                done, limit = tier, int(cost / SURVIVOR)
+                done, limit = tier, int(cost / CANDIDATE_COST)
             rest = _f(1.001 * np.sqrt(squares[tier + 1 :].sum()))  # the excess covers its rounding
-            count = _search(sums, rest, norms, bars, done, hits, limit)
+            count = _scan(sums, rest, norms, bounds, done, hits, limit)
             if count <= limit:
                 for at in range(count):
                     found.append(document << 32 | hits[at])
@@ -71,12 +93,14 @@ def survivors(postings: Postings, size: int, batch: Forward, ids: Ids) -> tuple[
 @kernel
 def _cost(tier: int, features: int, width: int) -> float:
     """Of adding so many features of a tier. A list is taken to be of its tier's middle length."""
-    return features * (width * CELL if tier == LISTED else LIST + 1.4 * SHARES[tier - 1] * width)
+    if tier == COLUMN_TIER:
+        return features * width * CELL_COST
+    return features * (LIST_COST + 1.4 * SHARES[tier - 1] * width)
 
 
 @kernel
-def _sort(
-    batch: Forward,
+def _by_tier(
+    batch: Entries,
     document: int,
     ids: Ids,
     size: int,
@@ -86,7 +110,10 @@ def _sort(
     counts: Ids,
     squares: Doubles,
 ) -> np.float32:
-    """Deal a document's features into tiers, and give the slack that its sums start from.
+    """Sort a document's features into tiers, and give the slack that its sums start from.
+
+    By tier, it fills in the features, the document's weights for them (`factors`), their count
+    and the sum of the squared weights.
 
     Rounding a row's weight up adds less than 1, which a negative document weight turns into a
     loss. And no partial sum passes 127 * mass, so each float32 operation (two a feature, and a
@@ -124,21 +151,21 @@ def _add_columns(
 
 
 @kernel
-def _search(
-    sums: Floats, rest: np.float32, norms: Shorts, bars: Shorts, tier: int, hits: Ints, limit: int
+def _scan(
+    sums: Floats, rest: np.float32, norms: Shorts, bounds: Shorts, tier: int, hits: Ints, limit: int
 ) -> int:
     """Put the rows that may still fire in `hits` and count them; give up once past `limit`."""
     count = 0
     for start in range(0, len(sums), LANES):
         reached = False
-        for lane in range(LANES):
+        for lane in range(LANES):  # no branch, so it compiles to SIMD
             row = np.uint64(start + lane)
-            reached |= sums[row] + rest * _f(norms[tier, row]) >= _f(bars[tier, row])
+            reached |= sums[row] + rest * _f(norms[tier, row]) >= _f(bounds[tier, row])
         if reached:
             for lane in range(LANES):
                 row = np.uint64(start + lane)
                 hits[np.uint64(count)] = row
-                count += sums[row] + rest * _f(norms[tier, row]) >= _f(bars[tier, row])
+                count += sums[row] + rest * _f(norms[tier, row]) >= _f(bounds[tier, row])
             if count > limit:
                 break
     return count
