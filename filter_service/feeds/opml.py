@@ -1,11 +1,11 @@
 """Lists of feeds in OPML, as feed readers export them."""
 
-import codecs
 import html
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from xml.etree import ElementTree
+
+from feedparser.encodings import convert_to_utf8
 
 from filter_service.errors import InputError
 
@@ -14,7 +14,6 @@ MAX_BYTES = 4_000_000
 # Many exporters leave & unescaped. Escaping all but XML's own entities also rules out a bomb.
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)")
 _DECLARATION = re.compile(r"<\?xml.*?\?>")
-_DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding=['\"]([\w-]+)")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -24,7 +23,7 @@ def read_opml(content: bytes) -> list[tuple[str, str | None]]:
         raise InputError(f"the OPML file is larger than the limit of {MAX_BYTES:,} bytes")
     if not content.strip():
         raise InputError("the OPML file is empty")
-    text = _decode(content)
+    text = convert_to_utf8({}, content, {}).decode(errors="replace")
     text = _DECLARATION.sub("", _NOT_XML.sub("", text), count=2).removeprefix("\n")
     try:
         root = ElementTree.fromstring(_BARE_AMPERSAND.sub("&amp;", text))
@@ -40,21 +39,6 @@ def read_opml(content: bytes) -> list[tuple[str, str | None]]:
     if not found:
         raise InputError("the file lists no feeds: no outline has an xmlUrl")
     return found
-
-
-def _decode(content: bytes) -> str:
-    """Try the declared encoding, then UTF-8, then Windows-1252: exporters mislabel files."""
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return content.decode("utf-32", "replace")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    unmarked = {b"<\0": "utf-16-le", b"\0<": "utf-16-be"}.get(content[:2], "utf-8-sig")
-    declared = _DECLARED_ENCODING.match(content)
-    for encoding in (declared[1].decode() if declared else unmarked, "utf-8-sig"):
-        with suppress(LookupError, ValueError):
-            if "<" in (text := content.decode(encoding)):
-                return text
-    return content.decode("cp1252", "replace")
 
 
 def write_opml(feeds: Iterable[tuple[str, str]]) -> bytes:
