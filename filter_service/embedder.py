@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,12 @@ MOST_CHUNKS = 16
 
 _GRAPHS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _LENGTH, _POOLING = "sentence_bert_config.json", "1_Pooling/config.json"
+_PROMPTS = "config_sentence_transformers.json"
+_UNDECLARED_PREFIXES = {
+    r"\be5-(small|base|large)\b(?!-instruct)": ("query: ", "passage: "),
+    r"\bnomic-embed-text\b": ("search_query: ", "search_document: "),
+}
+"""By name, the models that were trained with prefixes and do not say so in their files."""
 
 
 class Embedder:
@@ -34,6 +41,7 @@ class Embedder:
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._tokenizer = Tokenizer.from_file(folder / "tokenizer.json").compile()
         self._threads = threads
+        self.prompts: dict[str, str] = _options(folder / _PROMPTS).get("prompts") or {}
         self._first_token = _options(folder / _POOLING).get("pooling_mode_cls_token", False)
 
         # Find the special tokens, such as [CLS] and [SEP], that frame each chunk.
@@ -44,22 +52,25 @@ class Embedder:
         self._chunk_tokens = min(longest, CHUNK_TOKENS) - (len(framed) - len(bare))
         self.dimensions = len(self._pooled(np.array(framed)))
 
-    def __call__(self, texts: Sequence[str]) -> Floats:
-        """One row for each text; zeros for a text without tokens."""
+    def __call__(self, texts: Sequence[str], prefix: str = "") -> Floats:
+        """One row for each text; zeros for a text without tokens. Each chunk gets the prefix."""
+        embed = partial(self._embed, self._tokens(prefix)[: self._chunk_tokens // 2])
         if self._threads == 1 or len(texts) < 2:
-            rows = [self._embed(text) for text in texts]
+            rows = [embed(text) for text in texts]
         else:
             with ThreadPoolExecutor(self._threads) as pool:
-                rows = list(pool.map(self._embed, texts))
+                rows = list(pool.map(embed, texts))
         return np.array(rows, np.float32).reshape(len(texts), self.dimensions)
 
-    def _embed(self, text: str) -> Floats:
+    def _embed(self, prefix: Ints, text: str) -> Floats:
         tokens = self._tokens(text)
         if not len(tokens):
             return np.zeros(self.dimensions, np.float32)
-        chunks = np.array_split(tokens, -(-len(tokens) // self._chunk_tokens))
+        chunks = np.array_split(tokens, -(-len(tokens) // (self._chunk_tokens - len(prefix))))
         read = np.linspace(0, len(chunks) - 1, min(len(chunks), MOST_CHUNKS)).round().astype(int)
-        framed = [np.r_[self._opening, chunks[at], self._closing].astype(np.int64) for at in read]
+        framed = [
+            np.r_[self._opening, prefix, chunks[at], self._closing].astype(np.int64) for at in read
+        ]
         return _unit(np.sum([self._pooled(chunk) for chunk in framed], axis=0))
 
     def _tokens(self, text: str, *, framed: bool = False) -> Ints:
@@ -107,6 +118,14 @@ def load_embedder(name: str, threads: int | None = None) -> Embedder:
         raise InputError(f"cannot load {graph} as a sentence embedding model: {error}") from error
 
 
+def expected_prefixes(name: str) -> tuple[str, str]:
+    """What a model expects before a query and before a document."""
+    prompts = load_embedder(name).prompts
+    declared = prompts.get("query", ""), prompts.get("document") or prompts.get("passage", "")
+    known = (pair for pattern, pair in _UNDECLARED_PREFIXES.items() if re.search(pattern, name))
+    return declared if any(declared) else next(known, declared)
+
+
 def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
@@ -116,7 +135,7 @@ def _download(name: str) -> Path:
         return Path(cached).parent
     try:
         folder = Path(hf_hub_download(name, "tokenizer.json")).parent
-        for optional in (_LENGTH, _POOLING):
+        for optional in (_LENGTH, _POOLING, _PROMPTS):
             _fetched(name, optional, folder.name)
         any(_fetched(name, graph, folder.name) for graph in _GRAPHS)
     except Exception as error:  # those of the hub, of its HTTP client and of the disk

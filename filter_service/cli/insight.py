@@ -74,15 +74,50 @@ def preview(
         record = service.profile(profile).model_dump() if profile else {}
         record |= {name: value for name, value in given.items() if value is not None}
         found = service.preview(read_profile(record, default_id="(preview)"), limit=limit)
+    if found.reading.parts():
+        say(str(found.reading))
     show(found.hits, HIT_COLUMNS)
+    if found.weakest and on_terminal():
+        say("The weakest matches:")
+        show(found.weakest, HIT_COLUMNS)
     say(_summary(found))
 
 
 @app.command()
 def near_misses(profile: ProfileId, limit: Limit = 10, db: Db = None) -> None:
-    """List documents that just missed a profile's cut. A vote on one teaches it most."""
+    """List the stored documents on which a vote would teach a profile most."""
     with reach_service(db) as service:
         show(service.near_misses(profile, limit=limit), HIT_COLUMNS, empty="No near misses.")
+
+
+@app.command()
+def teach(profile: ProfileId, db: Db = None) -> None:
+    """Vote on ten stored documents, each chosen for what the vote would teach."""
+    from filter_service.engine.analysis import visible_text
+    from filter_service.inbox.excerpts import one_line, title_of
+    from filter_service.model.insight import ROUND
+
+    voted, skipped = 0, set[str]()
+    with reach_service(db) as service:
+        while voted < ROUND:
+            hits = service.near_misses(profile, limit=len(skipped) + 1)
+            if not (unseen := [hit.document_id for hit in hits if hit.document_id not in skipped]):
+                say("No stored document is left to ask about.")
+                break
+            document = service.document(unseen[0])
+            say(f"\n{voted + 1} of {ROUND}: {title_of(document)}")
+            say(one_line(visible_text(document), 300))
+            answer = typer.prompt(
+                "Would you want it? y, n, s to skip, q to stop", err=True
+            ).lower()[:1]
+            if answer in ("y", "n"):
+                service.feedback(profile, document.id, answer == "y")
+                voted += 1
+            elif answer == "s":
+                skipped.add(document.id)
+            elif answer == "q":
+                break
+    say(f"Taught {profile} with {counted(voted, 'vote')}.")
 
 
 @app.command()
@@ -140,6 +175,7 @@ def _facts(why: "Explanation") -> dict[str, str]:
         "Confidence": "" if why.confidence is None else f"{why.confidence:.0%}",
         "Strength": cut,
         "Words": ", ".join(f"{term.word} {term.weight:.3f}" for term in why.terms[:12]),
+        "Against": ", ".join(term.word for term in why.against[:12]),
         "Missing": ", ".join(why.missing),
         "Rule": rule,
         "Alerted": "yes" if why.alerted else "no",
@@ -155,4 +191,9 @@ def _summary(found: "Preview") -> str:
         summary += f", about {found.alerts_per_day:,.1f} a day"
     if found.below_cut:
         summary += f". Another {found.below_cut:,} satisfy the rule but fall below the cut"
+    steps = [each for each in found.by_sensitivity if each.sensitivity.is_integer()]
+    if steps:
+        summary += ".\nBy --sensitivity: " + ", ".join(
+            f"{each.sensitivity:g} gives {each.matches:,}" for each in steps
+        )
     return summary + "."

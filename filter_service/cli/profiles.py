@@ -1,13 +1,14 @@
 """Commands that manage profiles."""
 
 import re
-from itertools import count, islice
+from itertools import chain, count, islice
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from filter_service.cli.options import Db, Encoding, ProfileId, pairs, reach_service
-from filter_service.cli.output import Columns, Refusals, counted, progress, say, show
+from filter_service.cli.output import Columns, Refusals, counted, on_terminal, progress, say, show
 from filter_service.errors import NotFoundError
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _BATCH = 16_384
+_CHECKED = 50
+"""The listed profiles that are checked for being quiet or flooding."""
 
 Rule = Annotated[
     str | None, typer.Option(help="What a document must satisfy, as in 'OPEC -\"olive oil\"'.")
@@ -34,7 +37,8 @@ Sensitivity = Annotated[
 ]
 Language = Annotated[str | None, typer.Option(help="The query's, if it is not the service's.")]
 Query = Annotated[
-    str | None, typer.Argument(metavar="QUERY", help="What it is about, in plain words.")
+    str | None,
+    typer.Argument(metavar="QUERY", help="What it is about, as in 'oil or gas, but not palm oil'."),
 ]
 
 
@@ -110,7 +114,12 @@ def subscribe(
         if not id:
             profile = profile.model_copy(update={"id": _free_id(service, profile)})
         service.subscribe(profile)
+        reading = service.read_query(profile.query or "", profile.language)
     show([profile], PROFILE_COLUMNS)
+    if reading.parts():
+        say(str(reading))
+    if on_terminal() and (reading.alternatives or profile.examples):
+        say(f"Ten votes now will improve its alerts: filter-service teach {quote(profile.id)}")
 
 
 @app.command()
@@ -141,7 +150,10 @@ def profiles(
     """List your profiles, in a form that `subscribe --file` reads."""
     with reach_service(db) as service:
         found = service.profiles(search=search, metadata=pairs(metadata, "--metadata"))
-        show(found, PROFILE_COLUMNS, empty="No profiles.")
+        first = list(islice(found, _CHECKED))
+        show(chain(first, found), PROFILE_COLUMNS, empty="No profiles.")
+        for warning in service.volume_warnings(profile.id for profile in first):
+            say(f"{warning.profile_id}: {warning.message}")
 
 
 @app.command()

@@ -132,6 +132,14 @@ class RemoteService(Service):
             model.Preview, self._call("POST", "/v1/preview", orjson.dumps(record), limit=limit)
         )
 
+    def read_query(self, query: str, language: str | None = None) -> model.Reading:
+        asked = orjson.dumps({"query": query, "language": language})
+        return _as(model.Reading, self._call("POST", "/v1/reading", asked))
+
+    def volume_warnings(self, profile_ids: Iterable[str]) -> list[model.VolumeWarning]:
+        answer = self._call("GET", "/v1/volume-warnings", profile_id=list(profile_ids))
+        return _as(list[model.VolumeWarning], answer["warnings"])
+
     def near_misses(self, profile_id: str, *, limit: int = 10) -> list[Hit]:
         answer = self._call("GET", "/v1/near-misses", profile_id=profile_id, limit=limit)
         return _as(list[Hit], answer["hits"])

@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, update
 
-from filter_service.core import owners
+from filter_service.core import owners, timeline
 from filter_service.db.counters import Counters
 from filter_service.db.dialects import among, append, storable, tuples
 from filter_service.db.schema import profiles, votes
@@ -40,6 +40,12 @@ class AnalysedProfile(NamedTuple):
     rule: bytes | None
     examples: bytes | None
     definition: str
+    alternatives: str | None
+
+    def as_draft(self) -> "StoredProfile":
+        """As if it had been stored before any document, under no number."""
+        given = self._asdict() | {"number": 0, "owner": 0, "voted": False, "since": 0}
+        return StoredProfile._make(given[name] for name in StoredProfile._fields)
 
 
 class StoredProfile(NamedTuple):
@@ -57,6 +63,7 @@ class StoredProfile(NamedTuple):
     query: bytes
     rule: bytes | None
     examples: bytes | None
+    alternatives: str | None
 
 
 Columns = dict[str, list[Any]]
@@ -71,21 +78,21 @@ def put(
     """Add or replace. A name keeps its number, and with that its votes and alerts."""
     owner_id = owners.ensure(connection, owner)
     wanted = {profile.name: profile for profile in batch}
-    query = select(c.name, c.number, c.voted, c.since, c.definition).where(
+    query = select(c.name, c.number, c.voted, c.since, c.definition, c.timeline).where(
         c.owner == owner_id, among(connection, c.name, wanted)
     )
     stored = {row[0]: row[1:] for row in connection.execute(query)}
     counters.changes += 1
     replaced, rows = [], []
-    for name, (_, active, *analysed) in wanted.items():
-        if name not in stored:
-            counters.profiles += 1
-            number, voted, since = counters.profiles, False, counters.documents
-        else:
-            number, voted, since, definition = stored[name]
+    for name, profile in wanted.items():
+        number, voted, since, old, events = stored.get(name) or (0, False, 0, None, None)
+        if number:
             replaced.append(number)
-            since = since if definition else counters.documents
-        rows.append((number, owner_id, name, counters.changes, active, voted, since, *analysed))
+        else:
+            number = counters.profiles = counters.profiles + 1
+        state = counters.changes, profile.active, voted, since if old else counters.documents
+        events = timeline.extended(events, old, profile.definition, counters.documents)
+        rows.append((number, owner_id, name, *state, *profile[2:], events))
     connection.execute(delete(profiles).where(among(connection, c.number, replaced)))
     append(connection, profiles, rows)
 
@@ -121,6 +128,11 @@ def get(connection: Connection, owner: str, name: str) -> StoredProfile:
 
 def definition(connection: Connection, owner: str, name: str) -> Profile:
     return Profile.model_validate_json(_one(connection, owner, name, c.definition)[0])
+
+
+def timeline_of(connection: Connection, owner: str, name: str) -> str | None:
+    events: str | None = _one(connection, owner, name, c.timeline)[0]
+    return events
 
 
 def changed(connection: Connection, counters: Counters, after: int) -> Ints:

@@ -1,18 +1,20 @@
 """The settings that a database remembers, and the model that they name."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 
 import orjson
 
 from filter_service.db.counters import Counters, read_counters, sequenced_write
 from filter_service.db.database import Database
-from filter_service.embedder import load_embedder
+from filter_service.embedder import expected_prefixes, load_embedder
 from filter_service.engine.analysis import language_name
+from filter_service.engine.analysis.languages import canonical
 from filter_service.engine.retrieval import EMBEDDED, Model
 from filter_service.engine.vectors import Floats
 from filter_service.errors import InputError
 from filter_service.settings import SCORING_SETTINGS, ScoringSettings, Settings
+from filter_service.settings.scoring import ENGLISH_MODEL, MULTILINGUAL_MODEL
 
 
 class ScoringConfig:
@@ -22,19 +24,29 @@ class ScoringConfig:
         self.settings = settings
         self.model = Model(settings, self._embed)
 
-    def _embed(self, texts: Sequence[str]) -> Floats:
+    def _embed(self, texts: Sequence[str], prefix: str) -> Floats:
         """An embedding model loads at the first text, so reading alerts never waits for it."""
-        return load_embedder(self.settings.embedding_model)(texts)
+        return load_embedder(self.settings.embedding_model)(texts, prefix)
 
     @property
     def generation(self) -> int:
         return int(orjson.loads(self.stored or "{}").get("generation", 0))
 
 
-def check_model(settings: ScoringSettings) -> None:
-    """Load the embedding model now, so that no database comes to depend on a broken one."""
-    if settings.model in EMBEDDED:
-        load_embedder(settings.embedding_model)
+def with_fitting_model(settings: Settings, given: Set[str]) -> Settings:
+    """Choose the embedding model and its prefixes, unless their names are among those given.
+
+    Fails if the model cannot be loaded, before a database comes to depend on it.
+    """
+    if settings.model not in EMBEDDED:
+        return settings
+    name = settings.embedding_model
+    is_english = canonical(settings.language) in ("english", "porter", "none")
+    if name == ENGLISH_MODEL and not is_english and "embedding_model" not in given:
+        name = MULTILINGUAL_MODEL
+    prefixes = zip(("query_prefix", "document_prefix"), expected_prefixes(name), strict=True)
+    chosen = {field: prefix for field, prefix in prefixes if field not in given}
+    return settings.model_copy(update={"embedding_model": name, **chosen})
 
 
 def stored_form(settings: ScoringSettings, generation: int = 0) -> str:
@@ -54,9 +66,9 @@ class StoredScoringConfig:
         with database.read() as connection:
             counters = read_counters(connection)
         if counters.scoring is None:
-            check_model(given)
+            first = stored_form(with_fitting_model(given, given.model_fields_set))
             with sequenced_write(database) as (_, counters):
-                counters.scoring = counters.scoring or stored_form(given)
+                counters.scoring = counters.scoring or first
         remembered, wanted = self.at(counters).settings, orjson.loads(stored_form(given))
         for name in sorted(SCORING_SETTINGS & given.model_fields_set):
             if wanted[name] != getattr(remembered, name):

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -16,6 +16,7 @@ from filter_service.core.insight.explain import explain
 from filter_service.core.insight.preview import preview
 from filter_service.core.insight.teaching import learned_words, near_misses
 from filter_service.core.insight.view import Viewer
+from filter_service.core.insight.volume import volume_warnings
 from filter_service.core.maintenance import erasure, exporting, importing, retention
 from filter_service.core.maintenance.rebuild import Progress, rebuild
 from filter_service.core.publish.publisher import Listener, Publisher
@@ -24,6 +25,8 @@ from filter_service.db import backup
 from filter_service.db.counters import read_counters, sequenced_write
 from filter_service.db.database import Database, Hook
 from filter_service.db.migrations import migrate
+from filter_service.engine.analysis import language_name
+from filter_service.engine.query import parse_query
 from filter_service.errors import InputError
 from filter_service.interface import OnRefused, Service
 from filter_service.model import (
@@ -35,8 +38,10 @@ from filter_service.model import (
     Order,
     Preview,
     Profile,
+    Reading,
     Term,
     Topic,
+    VolumeWarning,
     Vote,
 )
 from filter_service.settings import Settings
@@ -54,6 +59,8 @@ class FilterService(Service):
     def __init__(self, database: Database, settings: Settings) -> None:
         self.database = database
         self.scoring = StoredScoringConfig(database, settings)
+        with suppress(InputError):  # without its embedding model, it is left to a later opening
+            subscriptions.reread_queries(database, self.scoring)
         self.viewer = Viewer(database, self.scoring)
         self._publisher = Publisher(database, self.scoring)
         self._listeners: list[Listener] = []
@@ -294,6 +301,17 @@ class FilterService(Service):
             profile = Profile(id="(preview)", query=profile)
         with self.viewer.view() as view:
             return preview(view, owner, profile, limit)
+
+    def read_query(self, query: str, language: str | None = None) -> Reading:
+        """How a query is read: its alternatives, exclusions and filters, and what is ignored."""
+        return parse_query(query, language_name(language or self.settings.language)).reading()
+
+    def volume_warnings(
+        self, profile_ids: Iterable[str], *, owner: str = ADMIN
+    ) -> list[VolumeWarning]:
+        """Which of these profiles have gone quiet, or send much of the stream."""
+        with self.database.read() as connection:
+            return list(volume_warnings(connection, owner, profile_ids))
 
     def near_misses(self, profile_id: str, *, owner: str = ADMIN, limit: int = 10) -> list[Hit]:
         """Recent documents that fell just short, where a vote teaches the profile most."""

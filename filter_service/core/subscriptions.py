@@ -1,21 +1,25 @@
-"""Analysing, storing and listing the profiles that people subscribe to."""
+"""Storing and listing the profiles that people subscribe to."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 import orjson
+from sqlalchemy import select
 
 from filter_service.core import profiles
-from filter_service.core.profiles import RULE_ALONE, AnalysedProfile
-from filter_service.core.scoring import ScoringConfig, StoredScoringConfig
-from filter_service.db.counters import sequenced_write
+from filter_service.core.analysis import analyse, read_query
+from filter_service.core.profiles import AnalysedProfile
+from filter_service.core.scoring import StoredScoringConfig
+from filter_service.db import schema
+from filter_service.db.counters import read_counters, sequenced_write
 from filter_service.db.database import Database
-from filter_service.engine.analysis import extract, language_name
-from filter_service.engine.rules import compile_rule
+from filter_service.engine.query import ParsedQuery, Part
 from filter_service.errors import InputError
 from filter_service.interface import OnRefused
-from filter_service.model import Document, Profile
+from filter_service.model import Profile
 
+SYNTAX = 1
+"""Rises when a query comes to be read differently."""
 BATCH = 5000
 PAGE = 1000
 
@@ -45,60 +49,27 @@ def subscribe(
     return accepted
 
 
-def analyse(batch: Sequence[Profile], scoring: ScoringConfig) -> list[AnalysedProfile | InputError]:
-    """Each profile's stored form, or why it has none."""
-    languages: list[str | InputError] = []
-    for profile in batch:
-        try:
-            languages.append(language_name(profile.language or scoring.settings.language))
-        except InputError as error:
-            languages.append(error)
-    queries = scoring.model.analyzer.queries(
-        [profile.query or "" for profile in batch],
-        [language if isinstance(language, str) else None for language in languages],
-    )
-    outcomes: list[AnalysedProfile | InputError] = []
-    for profile, language, query, terms in zip(
-        batch, languages, queries.pack(), queries.lengths.tolist(), strict=True
-    ):
-        try:
-            if isinstance(language, InputError):
-                raise language
-            outcomes.append(_analyse(profile, language, query, terms, scoring))
-        except InputError as error:
-            outcomes.append(error)
-    return outcomes
+def reread_queries(database: Database, stored: StoredScoringConfig) -> None:
+    """Analyse again the profiles that an earlier release read as plain words. Once a database.
 
-
-def _analyse(
-    profile: Profile, language: str, query: bytes, terms: int, scoring: ScoringConfig
-) -> AnalysedProfile:
-    examples = None
-    if profile.examples:
-        liked = [Document(text=text, language=language) for text in profile.examples]
-        counts = scoring.model.analyzer.documents(extract(liked))
-        examples, terms = counts.dump(), terms + len(counts.terms)
-
-    threshold = None if isinstance(profile.threshold, str) else profile.threshold
-    if profile.threshold == "all" or not (profile.query or profile.examples):
-        threshold = RULE_ALONE if profile.rule else 0.0
-    elif not terms:
-        raise InputError(
-            "it can never fire, since it has only stop words or punctuation; "
-            "to look for such words, quote them in a rule"
-        )
-    return AnalysedProfile(
-        profile.id,
-        not profile.paused,
-        threshold,
-        profile.sensitivity,
-        profile.pseudo_feedback,
-        profiles.pack_metadata(profile.metadata),
-        query,
-        compile_rule(profile.rule, language) if profile.rule else None,
-        examples,
-        profile.model_dump_json(exclude_defaults=True),
-    )
+    One that would now be refused stays as it was.
+    """
+    p, after = schema.profiles.c, 0
+    with database.read() as connection:
+        counters = read_counters(connection)
+    query = select(p.number, schema.owners.c.name, p.definition).order_by(p.number).limit(BATCH)
+    query = query.where(schema.owners.c.id == p.owner, profiles.is_subscribed)
+    while counters.syntax < SYNTAX:
+        with sequenced_write(database) as (connection, counters):
+            scoring = stored.at(counters)
+            if not (rows := connection.execute(query.where(p.number > after)).all()):
+                counters.syntax = SYNTAX
+            for number, owner, definition in rows:
+                after, profile = number, Profile.model_validate_json(definition)
+                if read_query(profile, scoring)[1] != ParsedQuery([Part(profile.query or "")]):
+                    (outcome,) = analyse([profile], scoring)
+                    if isinstance(outcome, AnalysedProfile):
+                        profiles.put(connection, counters, owner, [outcome])
 
 
 def listing(

@@ -26,6 +26,7 @@ class Counters:
     scoring: str | None
     erasures: int
     """Rises with each commit that withdraws or expires documents."""
+    syntax: int
 
 
 def read_counters(connection: Connection) -> Counters:

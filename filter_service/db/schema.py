@@ -56,6 +56,7 @@ counters = Table(
     Column("checkpoint", BigInteger, nullable=False),
     Column("scoring", Text),  # the settings that shape this database's vectors, as JSON
     Column("erasures", BigInteger, nullable=False, server_default="0"),
+    Column("syntax", Integer, nullable=False, server_default="0"),  # that queries were read by
 )
 
 owners = Table(
@@ -84,6 +85,8 @@ profiles = Table(
     Column("rule", LargeBinary),
     Column("examples", LargeBinary),
     Column("definition", Text),  # null once unsubscribed
+    Column("alternatives", Text),  # of a query that has several; see core/alternatives.py
+    Column("timeline", Text),  # see core/timeline.py
     Index("profiles_by_name", "owner", "name", unique=True),
     Index("profiles_by_change", "change"),
 )
@@ -111,6 +114,7 @@ documents = Table(
     Column("body", LargeBinary),
     # SQLite keeps a 0 in the row's header, so testing it reads none of the content before it.
     Column("state", SmallInteger, nullable=False, server_default="0"),
+    Column("history", Boolean),  # whether it was stored without being matched; null if unknown
     Index("documents_by_key", "key"),
 )
 

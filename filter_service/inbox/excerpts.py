@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from filter_service.engine.analysis import Analyzer, visible_text
+from filter_service.engine.analysis import Analyzer, language_name, visible_text
+from filter_service.engine.query import parse_query
 from filter_service.engine.rules import rule_spans
 from filter_service.model import Document
 
@@ -54,8 +55,9 @@ class Highlighter:
         self._terms: set[int] = set()
         self._rules: set[tuple[str, str]] = set()
         for profile in profiles:
-            own = profile.get("language") or language
-            self._terms.update(term for *_, term in analyzer.words(profile.get("query") or "", own))
+            own = language_name(profile.get("language") or language)
+            for part in parse_query(profile.get("query") or "", own).alternatives:
+                self._terms.update(term for *_, term in analyzer.words(part.text, own))
             if rule := profile.get("rule"):
                 self._rules.add((rule, own))
 

@@ -2,7 +2,17 @@
 
 from filter_service.model.alert import ADMIN, Alert, Order, Vote
 from filter_service.model.document import Document
-from filter_service.model.insight import Clause, Explanation, Hit, Preview, Term, Topic
+from filter_service.model.insight import (
+    Clause,
+    Explanation,
+    Hit,
+    Preview,
+    Reading,
+    Term,
+    Topic,
+    Volume,
+    VolumeWarning,
+)
 from filter_service.model.profile import Profile
 
 __all__ = [
@@ -15,7 +25,10 @@ __all__ = [
     "Order",
     "Preview",
     "Profile",
+    "Reading",
     "Term",
     "Topic",
+    "Volume",
+    "VolumeWarning",
     "Vote",
 ]

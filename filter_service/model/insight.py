@@ -1,7 +1,12 @@
 """Answers to "why?" and "what if?"."""
 
-from dataclasses import dataclass
+import textwrap
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
+
+ROUND = 10
+"""The votes that a new profile asks for."""
 
 
 @dataclass(slots=True)
@@ -39,6 +44,8 @@ class Explanation:
     clauses: list[Clause]
     alerted: bool
     vote: bool | None
+    against: list[Term] = field(default_factory=list)
+    """Its words that votes have taught to count against it, the worst first."""
 
 
 @dataclass(slots=True)
@@ -55,6 +62,48 @@ class Hit:
 
 
 @dataclass(slots=True)
+class Reading:
+    """How a query is read."""
+
+    alternatives: list[str]
+    """Any one of them is enough."""
+    excluded: list[str]
+    filters: list[str]
+    """Such as `site:example.org`."""
+    ignored: list[str]
+
+    def parts(self) -> dict[str, list[str]]:
+        """Those that have anything, by their headings."""
+        parts = {
+            "Looks for any of" if len(self.alternatives) > 1 else "Looks for": self.alternatives,
+            "Leaves out": self.excluded,
+            "Only": self.filters,
+            "Ignores": self.ignored,
+        }
+        return {heading: texts for heading, texts in parts.items() if texts}
+
+    def __str__(self) -> str:
+        joined = ((heading, " | ".join(texts)) for heading, texts in self.parts().items())
+        return "\n".join(f"{heading}: {textwrap.shorten(text, 300)}" for heading, text in joined)
+
+
+@dataclass(slots=True)
+class Volume:
+    """What a profile would get at one sensitivity."""
+
+    sensitivity: float
+    matches: int
+    alerts_per_day: float | None
+
+
+@dataclass(slots=True)
+class VolumeWarning:
+    profile_id: str
+    kind: Literal["quiet", "flooding"]
+    message: str
+
+
+@dataclass(slots=True)
 class Preview:
     documents: int
     """How many of the latest documents were looked at."""
@@ -65,6 +114,11 @@ class Preview:
     """None when the documents span too short a time to tell."""
     hits: list[Hit]
     """The best matches first."""
+    weakest: list[Hit]
+    """Of the other matches, those nearest to the cut."""
+    by_sensitivity: list[Volume]
+    """Empty unless the threshold is automatic."""
+    reading: Reading
 
 
 @dataclass(slots=True)

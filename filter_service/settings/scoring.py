@@ -7,6 +7,9 @@ from pydantic import BaseModel, Field, model_validator
 
 SMART = r"[nlabL][ntp][ncu]\.[nlabL][ntp][ncu]"
 
+ENGLISH_MODEL = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
 ModelName = Literal["tfidf", "bm25", "lm", "lsi", "dense", "hybrid"]
 
 
@@ -22,8 +25,11 @@ class ScoringSettings(BaseModel):
     lm_mu: float | None = Field(default=None, ge=1, le=1e6)
     """Dirichlet's μ. The default is the mean length of a document."""
     lsi_dimensions: int = Field(default=150, ge=2, le=500)
-    embedding_model: str = Field(default="Xenova/all-MiniLM-L6-v2", min_length=1)
+    embedding_model: str = Field(default=ENGLISH_MODEL, min_length=1)
     """For dense and hybrid: an ONNX model's name on Hugging Face, or its folder."""
+    query_prefix: str = ""
+    document_prefix: str = ""
+    """Unless these are given, a database takes those that its embedding model expects."""
     alpha: float = Field(default=1.0, ge=0)
     beta: float = Field(default=0.75, ge=0)
     gamma: float = Field(default=0.15, ge=0)

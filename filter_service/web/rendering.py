@@ -35,6 +35,16 @@ def counted(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
+def pace(daily: float) -> str:
+    if daily >= 1:
+        return f"{counted(round(daily), 'alert')} a day"
+    return (
+        f"{counted(round(7 * daily), 'alert')} a week"
+        if daily >= 1 / 7
+        else f"1 alert in {1 / daily:,.0f} days"
+    )
+
+
 templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
     autoescape=True,
@@ -43,7 +53,7 @@ templates = jinja2.Environment(
     auto_reload=False,
 )
 templates.globals["address"] = address
-templates.filters |= {"ago": ago, "counted": counted}
+templates.filters |= {"ago": ago, "counted": counted, "pace": pace}
 
 
 def render(request: Request, template: str, /, status: int = 200, **context: Any) -> HTMLResponse:

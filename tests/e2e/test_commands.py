@@ -1,6 +1,7 @@
 """The everyday commands, as a script would use them."""
 
 import gzip
+import io
 import json
 import subprocess
 import sys
@@ -210,3 +211,19 @@ def test_the_demos_votes_keep_the_birds_and_drop_the_machines(run, workspace):
     assert tags(kept).count("nature") > tags(kept).count("industry")
     assert tags(held).count("industry") > tags(kept).count("industry")
     assert not list(workspace.iterdir())
+
+
+def test_subscribe_and_preview_show_how_the_query_was_read(run):
+    query = "news about tidal power or wind farms, but not lagoons"
+    for command in ("subscribe", "preview"):
+        said = run(command, query).err
+        assert "Looks for any of: tidal power | wind farms\nLeaves out: lagoons\n" in said
+
+
+def test_teach_asks_about_one_document_at_a_time(run, monkeypatch):
+    run("publish", "--history", sample.NEWS)
+    run("subscribe", "new power plans for the town", "--id", "p")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("y\nwhat?\ns\nNo\nq\n"))
+    taught = run("teach", "p")
+    assert taught.err.endswith("Taught p with 2 votes.\n")
+    assert sorted(run("votes", "p").column("relevant")) == [False, True]

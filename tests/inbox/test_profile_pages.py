@@ -116,3 +116,44 @@ def test_the_chart_sums_hours_into_days():
         ("31 Mar", 6, 0.5),
     ]
     assert (len(drawn.bars), drawn.total.alerts) == (30, 11)
+
+
+def test_the_editor_shows_how_a_query_is_read_and_its_weakest_matches(service, reader):
+    service.publish(story(f"s{n}", "cocoa" if n % 5 else "gold " * (n + 9)) for n in range(60))
+    typed = "I want news about gold or silver, but not medals site:example.org"
+    reader.open("/profiles/edit").press(PREVIEW, query=typed)
+    assert reader.texts(".reading div") == [
+        "Looks for any of gold silver",
+        "Leaves out medals",
+        "Only site:example.org",
+        "Ignores I want news about",
+    ]
+    reader.press(PREVIEW, query="gold")
+    assert reader.text(".estimate").startswith("12 matches")
+    assert reader.names("#weak") == ["s20", "s15", "s10", "s5", "s0"]
+
+
+def test_a_new_profile_offers_a_round_of_ten_votes(service, reader):
+    service.publish(story(f"s{n}", "cocoa" if n % 5 else "gold " * (n % 3 + 1)) for n in range(100))
+    reader.open("/profiles/edit").press(SAVE, query="gold mine strike", title="gold").follow(
+        ".notice .button"
+    )
+    skipped = reader.names()
+    reader.press("[value=skip]")
+    answers = {}
+    while reader.url.path == "/profiles/teach":
+        assert f"{len(answers) + 1} of 10" in reader.text(".lead")
+        answers[reader.names()[0]] = wanted = len(answers) % 4 == 3
+        reader.press("[name=answer][value=up]" if wanted else "[name=answer][value=down]")
+    assert len(answers) == 10
+    assert skipped[0] not in answers
+    assert {vote.document_id: vote.relevant for vote in service.votes("gold")} == answers
+    assert "Teach it" not in reader.text()
+
+
+def test_a_flooding_profile_says_so_wherever_it_is_shown(service, reader):
+    service.subscribe(Profile(id="all", query="gold", threshold=0.001))
+    service.publish(story(f"s{n}", "gold" if n % 2 else "cocoa") for n in range(120))
+    assert "floods you" in reader.open("/").text(".notice")
+    assert reader.open("/profiles").texts(".profiles .idle") == ["flooding"]
+    assert "floods you" in reader.open("/profiles/view", profile="all").text("#volume-warning")

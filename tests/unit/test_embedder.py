@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from filter_service import Document, FilterService, Profile, Settings
 from filter_service.embedder import load_embedder
 from filter_service.errors import InputError
 
@@ -62,6 +63,39 @@ def test_a_model_may_ask_for_its_first_token(embedding_model, folder):
         load_embedder(embedding_model)([FILLER])[0],
     )
     assert 0.1 < first @ mean < 0.95
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_model_gets_the_prefixes_that_it_expects(folder, declared):
+    if declared:
+        prompts = {"prompts": {"query": "query: ", "document": "passage: "}}
+        (folder / "config_sentence_transformers.json").write_text(json.dumps(prompts))
+    else:
+        (folder / "e5-small-v2").symlink_to(folder)
+        folder = folder / "e5-small-v2"
+    with FilterService.open(
+        ":memory:", Settings(model="dense", embedding_model=str(folder))
+    ) as service:
+        service.subscribe(Profile(id="p", query="car crash", threshold=0))
+        (alert,) = service.publish(Document(text="A lorry overturned"))
+    query, document = load_embedder(str(folder))(
+        ["query: car crash", "passage: A lorry overturned"]
+    )
+    assert alert.score == pytest.approx(query @ document, abs=1e-3)
+
+
+def test_another_language_gets_a_multilingual_model(embedding_model, folder, monkeypatch):
+    monkeypatch.setattr("filter_service.core.scoring.MULTILINGUAL_MODEL", str(folder))
+
+    def chosen(**given):
+        with FilterService.open(":memory:", Settings(model="hybrid", **given)) as service:
+            return service.settings.embedding_model
+
+    assert chosen(language="german") == chosen(language="ja") == str(folder)
+    assert chosen() == chosen(language="german", embedding_model=embedding_model) == embedding_model
+    with FilterService.open(":memory:", Settings(language="german")) as service:
+        service.rebuild(model="hybrid")
+        assert service.settings.embedding_model == str(folder)
 
 
 def test_a_damaged_model_is_named(folder):

@@ -3,11 +3,15 @@
 from collections.abc import Iterable
 
 import numpy as np
+from sqlalchemy import Connection, func, select
 
-from filter_service.core import alerts, documents, judgments, profiles, votes
-from filter_service.core.insight.margins import best_margins
+from filter_service.core import alerts, documents, profiles, timeline, votes
+from filter_service.core.analysis import read_query, whole_rule
+from filter_service.core.insight.assessment import assess
 from filter_service.core.insight.meaning import closest_words
 from filter_service.core.insight.view import View
+from filter_service.core.profiles import StoredProfile
+from filter_service.db import schema
 from filter_service.engine.analysis import Analyzer, visible_text
 from filter_service.engine.learning import confidence
 from filter_service.engine.rules import check_rule
@@ -16,43 +20,52 @@ from filter_service.model import Document, Explanation, Term
 
 TERMS = 20
 
+d, v = schema.documents.c, schema.votes.c
+
 
 def explain(view: View, owner: str, profile_id: str, document_id: str) -> Explanation:
     connection, analyzer = view.connection, view.model.analyzer
-    row = profiles.get(connection, owner, profile_id)
+    stored = profiles.get(connection, owner, profile_id)
     profile = profiles.definition(connection, owner, profile_id)
     version = documents.current(connection, document_id)
     document = documents.body(connection, version.seq)
     weights = view.weigh(documents.counts(connection, [version.seq])[1])
-    learned = view.model.learner.learn(judgments.with_evidence(connection, [row]))
-    scores, margins = best_margins(view.model, learned, weights)
+    found = assess(view, stored, [version.seq], weights)
 
-    cut = float(learned.rows.cuts[0]) if len(learned.rows.cuts) else None
-    margin = float(margins[0])
-    language = profile.language or view.model.scoring.settings.language
-    rule = check_rule(profile.rule, language, document, analyzer) if profile.rule else None
+    best, margin = int(found.alternatives[0]), float(found.margins[0])
+    row = found.learned.rows.take(np.flatnonzero(found.learned.rows.profiles == best))
+    cut = float(row.cuts[0]) if len(row.cuts) else None
+    language, parsed = read_query(profile, view.model.scoring)
+    rule = whole_rule(profile, parsed.rule(parsed.alternatives[best]))
+    asked = spellings(analyzer, [parsed.alternatives[best].text], language)
+    words = spellings(analyzer, [visible_text(document), document.title or ""], document.language)
     seqs = [old.seq for old in documents.versions_of(connection, document_id)]
-    asked = spellings(analyzer, [profile.query or ""], language)
-    present = set(weights.terms.tolist())
     explanation = Explanation(
         profile_id=profile_id,
         document_id=document_id,
-        matches=margin >= 0 and (rule is None or rule.satisfied),
+        matches=margin >= 0 and bool(found.satisfied[0]),
         reason="",
-        score=float(scores[0]),
-        confidence=float(confidence(margins, row.sensitivity)[0])
-        if row.threshold is None
-        else None,
+        score=float(found.scores[0]),
+        confidence=None if found.confidences is None else float(found.confidences[0]),
         strength=None if cut is None else cut + margin,
         cut=cut,
-        terms=_contributions(view, document, weights, learned.rocchio),
-        missing=[word for term, word in asked.items() if term not in present],
-        rule_satisfied=rule.satisfied if rule else None,
-        clauses=rule.clauses if rule else [],
-        alerted=any(number == row.number for _, number in alerts.of_versions(connection, seqs)),
-        vote=next(iter(votes.of(connection, [row.number], [version.origin]).values()), None),
+        terms=_for(view, document, words, weights, found.learned.rocchio.take([best])),
+        missing=[word for term, word in asked.items() if term not in weights.terms],
+        rule_satisfied=bool(found.satisfied[0]) if rule else None,
+        clauses=check_rule(rule, language, document, analyzer).clauses if rule else [],
+        alerted=any(number == stored.number for _, number in alerts.of_versions(connection, seqs)),
+        vote=next(iter(votes.of(connection, [stored.number], [version.origin]).values()), None),
+        against=_named(_products(weights, row.weights), words, -1),
     )
-    explanation.reason = _reason(explanation, profile.paused, version.seq <= row.since)
+    held = (
+        part
+        for part in parsed.excluded
+        if check_rule(part.rule, language, document, analyzer).satisfied
+    )
+    excluded = next(held, None) if explanation.rule_satisfied is False else None
+    now = _now(explanation, stored, excluded.text if excluded else None, bool(profile.rule))
+    then = _then(connection, explanation, stored, owner, version.seq)
+    explanation.reason = f"{now} {then}".strip()
     return explanation
 
 
@@ -65,40 +78,78 @@ def spellings(analyzer: Analyzer, texts: Iterable[str], language: str | None) ->
     return words
 
 
-def _contributions(
-    view: View, document: Document, weights: Vectors, rocchio: Vectors
+def _for(
+    view: View, document: Document, words: dict[int, str], weights: Vectors, rocchio: Vectors
 ) -> list[Term]:
-    shared, own, theirs = np.intersect1d(weights.terms, rocchio.terms, return_indices=True)
-    products = weights.values[own] * rocchio.values[theirs]
-    parts = dict(zip(shared.tolist(), products.tolist(), strict=True))
-    texts = [visible_text(document), document.title or ""]
-    words = spellings(view.model.analyzer, texts, document.language)
+    parts = _products(weights, rocchio)
     if weights.dense is not None and rocchio.dense is not None:
         total = float(weights.dense[0] @ rocchio.dense[0])
         closest = closest_words(view, weights, words, document.language, rocchio.dense[0])
         for term, share in closest.items():
             parts[term] = parts.get(term, 0) + share * total
-    named = [Term(words[term], part) for term, part in parts.items() if term in words and part > 0]
-    return sorted(named, key=lambda term: -term.weight)[:TERMS]
+    return _named(parts, words, 1)
 
 
-def _reason(found: Explanation, paused: bool, came_first: bool) -> str:
+def _products(one: Vectors, other: Vectors) -> dict[int, float]:
+    """Each shared term's part of the product of two vectors."""
+    shared, own, theirs = np.intersect1d(one.terms, other.terms, return_indices=True)
+    return dict(
+        zip(shared.tolist(), (one.values[own] * other.values[theirs]).tolist(), strict=True)
+    )
+
+
+def _named(parts: dict[int, float], words: dict[int, str], sign: int) -> list[Term]:
+    named = [
+        Term(words[term], part) for term, part in parts.items() if term in words and part * sign > 0
+    ]
+    return sorted(named, key=lambda term: -abs(term.weight))[:TERMS]
+
+
+def _now(found: Explanation, profile: StoredProfile, excluded: str | None, has_rule: bool) -> str:
+    if excluded:
+        return f"It has what the query leaves out: {excluded}."
     if found.rule_satisfied is False:
-        now = "It does not satisfy the rule."
-    elif found.cut is None:
-        now = "It satisfies the rule, which alone decides."
-    elif found.confidence is not None:
-        enough = "enough" if found.matches else "too low"
-        now = f"The chance that you want it is about {found.confidence:.0%}, {enough} for an alert."
-    else:
+        return (
+            f"It does not satisfy the {'rule' if has_rule else 'quotes or filters of the query'}."
+        )
+    if found.cut is None:
+        return "It satisfies the rule, which alone decides."
+    if found.confidence is None:
         side = "reaches" if found.matches else "is below"
-        now = f"Its score of {found.score:.3f} {side} the threshold of {found.cut:.3g}."
-    if found.alerted == found.matches:
-        return now
+        return f"Its score of {found.score:.3f} {side} the threshold of {found.cut:.3g}."
+    chance, needed = found.confidence, float(confidence(np.zeros(1), profile.sensitivity)[0])
+    digits = 1 if f"{chance:.0%}" == f"{needed:.0%}" else 0
+    verdict = (
+        "enough for an alert"
+        if found.matches
+        else f"too low for an alert, which needs {needed:.{digits}%}"
+    )
+    against = ", ".join(term.word for term in found.against[:3] if not found.matches)
+    return f"The chance that you want it is about {chance:.{digits}%}, {verdict}." + (
+        against and f" These words count against it: {against}."
+    )
+
+
+def _then(
+    connection: Connection, found: Explanation, profile: StoredProfile, owner: str, seq: int
+) -> str:
+    """What happened when the document arrived, where the present does not tell."""
     if found.alerted:
-        return f"{now} It matched when it arrived."
-    if came_first:
-        return f"{now} It arrived before the profile, so there was no alert."
-    if paused:
-        return f"{now} The profile is paused."
-    return f"{now} It arrived as history, or before the profile took its present form."
+        return "" if found.matches else "It matched when it arrived."
+    history, created = connection.execute(select(d.history, d.created).where(d.seq == seq)).one()
+    events = profiles.timeline_of(connection, owner, profile.name)
+    if seq <= profile.since:
+        return "It arrived before the profile, so there was no alert." if found.matches else ""
+    if history:
+        return "It was stored as history, which alerts nobody."
+    if timeline.was_paused(events, seq):
+        return "The profile was paused when it arrived."
+    if not found.matches:
+        return ""
+    if history is None:
+        return "It arrived as history, during a pause, or when it still fell short."
+    if timeline.edited_since(events, seq):
+        return "It did not match when it arrived, and the profile has been edited since."
+    since = select(func.count()).where(v.profile == profile.number, v.created >= created)
+    moved = "Your votes" if connection.scalar(since) else "The stream's statistics"
+    return f"It fell short of the cut when it arrived. {moved} have moved the profile since."

@@ -4,57 +4,55 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 
-from filter_service.core import documents, judgments, profiles
-from filter_service.core.insight.margins import best_margins
+from filter_service.core import documents, profiles
+from filter_service.core.analysis import analyse, read_query
+from filter_service.core.insight.assessment import Assessment, assess
+from filter_service.core.insight.rates import daily_weights
 from filter_service.core.insight.view import View
 from filter_service.core.profiles import StoredProfile
-from filter_service.core.subscriptions import analyse
-from filter_service.engine.analysis import extract
-from filter_service.engine.learning import confidence
-from filter_service.engine.rows import Matches
-from filter_service.engine.rules import RuleIndex
-from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors
+from filter_service.db.dialects import AnyRow
+from filter_service.engine.learning.decision import SENSITIVITY_STEP
+from filter_service.engine.vectors import Ints, Vectors
 from filter_service.errors import InputError, NotFoundError
-from filter_service.model import Hit, Preview, Profile
+from filter_service.model import Hit, Preview, Profile, Volume
 
 LOOK_BACK = 10_000
-_CHUNK = 500
-_DAY = 86_400
+WEAKEST = 5
+SENSITIVITIES = np.arange(-3, 3.5, 0.5).tolist()
 
 
 @dataclass(frozen=True)
-class LookBack:
-    """One profile's view of the latest documents."""
-
-    rows: Sequence[Any]
-    scores: Doubles
-    margins: Doubles
-    satisfied: Flags
-    confidences: Doubles | None
-    """None unless the threshold is automatic."""
+class LookBack(Assessment):
+    rows: Sequence[AnyRow]
 
     def hits(self, positions: Ints, limit: int) -> list[Hit]:
         """The best of these, one for each story."""
+        return [self.hit(at) for at in self.ranked(positions)[:limit]]
+
+    def ranked(self, positions: Ints) -> list[int]:
         order = np.lexsort((-self.scores[positions], -self.margins[positions]))
         best: dict[int, int] = {}
         for position in positions[order].tolist():
-            if len(best) == limit:
-                break
             best.setdefault(self.rows[position].story, position)
-        sure = self.confidences
-        return [
-            hit(self.rows[at], self.scores[at], None if sure is None else float(sure[at]))
-            for at in best.values()
-        ]
+        return list(best.values())
+
+    def hit(self, at: int) -> Hit:
+        confidence = None if self.confidences is None else float(self.confidences[at])
+        return hit(self.rows[at], self.scores[at], confidence)
 
 
-def hit(row: Any, score: float, sure: float | None = None) -> Hit:
+def hit(row: AnyRow, score: float, confidence: float | None = None) -> Hit:
     published = row.published and datetime.fromisoformat(row.published)
-    return Hit(row.id, float(score), sure, row.title, row.url, row.source, published)
+    return Hit(row.id, float(score), confidence, row.title, row.url, row.source, published)
+
+
+def look_back(view: View, profile: StoredProfile) -> LookBack:
+    rows = documents.latest(view.connection, LOOK_BACK)
+    weights = view.weigh(Vectors.unpack([row.terms for row in rows]))
+    return LookBack(**vars(assess(view, profile, [row.seq for row in rows], weights)), rows=rows)
 
 
 def preview(view: View, owner: str, profile: Profile, limit: int) -> Preview:
@@ -62,50 +60,28 @@ def preview(view: View, owner: str, profile: Profile, limit: int) -> Preview:
     analysed = analyse([profile], view.model.scoring)[0]
     if isinstance(analysed, InputError):
         raise analysed
-    draft = StoredProfile(0, 0, analysed.name, False, 0, *analysed[2:-1])
+    draft = analysed.as_draft()
     with suppress(NotFoundError):
         stored = profiles.get(view.connection, owner, profile.id)
         draft = draft._replace(number=stored.number, voted=stored.voted, since=stored.since)
     seen = look_back(view, draft)
+    daily = daily_weights(seen.rows)
+
+    def volume(sensitivity: float) -> Volume:
+        lowered = SENSITIVITY_STEP * (sensitivity - profile.sensitivity)
+        matched = seen.satisfied & (seen.margins + lowered >= 0)
+        rate = None if daily is None else float(daily[matched].sum())
+        return Volume(sensitivity, int(matched.sum()), rate)
+
     matched = np.flatnonzero(seen.satisfied & (seen.margins >= 0))
-    daily = _documents_a_day(seen.rows)
+    ranked = seen.ranked(matched[::-1])
     return Preview(
         documents=len(seen.rows),
         matches=len(matched),
         below_cut=int(seen.satisfied.sum()) - len(matched) if profile.rule else 0,
-        alerts_per_day=daily and daily * len(matched) / len(seen.rows),
-        hits=seen.hits(matched[::-1], limit),
+        alerts_per_day=volume(profile.sensitivity).alerts_per_day,
+        hits=[seen.hit(at) for at in ranked[:limit]],
+        weakest=[seen.hit(at) for at in ranked[limit:][-WEAKEST:]],
+        by_sensitivity=list(map(volume, SENSITIVITIES)) if draft.threshold is None else [],
+        reading=read_query(profile, view.model.scoring)[1].reading(),
     )
-
-
-def look_back(view: View, profile: StoredProfile) -> LookBack:
-    rows = documents.latest(view.connection, LOOK_BACK)
-    weights = view.weigh(Vectors.unpack([row.terms for row in rows]))
-    learned = view.model.learner.learn(judgments.with_evidence(view.connection, [profile]))
-    scores, margins = best_margins(view.model, learned, weights)
-    satisfied = _satisfied(view, profile.rule, rows) if profile.rule else np.ones(len(rows), bool)
-    sure = confidence(margins, profile.sensitivity) if profile.threshold is None else None
-    return LookBack(rows, scores, margins, satisfied, sure)
-
-
-def _satisfied(view: View, rule: bytes, rows: Sequence[Any]) -> Flags:
-    index = RuleIndex(view.model.analyzer)
-    index.put(np.array([1]), [rule], np.array([True]), view.model.epoch.statistics)
-    none = Matches(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
-    satisfied = np.zeros(len(rows), np.bool_)
-    for start in range(0, len(rows), _CHUNK):
-        seqs = [row.seq for row in rows[start : start + _CHUNK]]
-        bodies = documents.bodies(view.connection, seqs)
-        satisfied[start + index.apply(extract(bodies[seq] for seq in seqs), none).documents] = True
-    return satisfied
-
-
-def _documents_a_day(rows: Sequence[Any]) -> float | None:
-    """By the documents' own dates where most have one, since history arrives all at once."""
-    times = [datetime.fromisoformat(row.published).timestamp() for row in rows if row.published]
-    if 2 * len(times) <= len(rows):
-        times = [row.created for row in rows]
-    if len(times) < 2:
-        return None
-    early, late = np.quantile(times, [0.1, 0.9]).tolist()  # a few stray dates must not count
-    return 0.8 * len(rows) * _DAY / (late - early) if late - early >= 3600 else None

@@ -15,7 +15,9 @@ from filter_service.model import Document, Hit, Profile, Topic
 MOST = 1000
 RECENT = 2000
 """Topics are drawn from this many documents."""
-QUERY_WORDS, TOPIC_WORDS, TOPIC_HITS = 6, 4, 3
+QUERY_WORDS, TOPIC_WORDS, TOPIC_HITS = 5, 4, 3
+RECURRING = 0.002
+"""A word in this share of the documents counts half in a query made from one."""
 
 
 def similar(view: View, document_id: str, limit: int) -> list[Hit]:
@@ -39,11 +41,18 @@ def similar(view: View, document_id: str, limit: int) -> list[Hit]:
 
 
 def profile_like(view: View, owner: str, document_id: str, profile_id: str | None) -> Profile:
-    """Its query is the document's heaviest words; its default id is one not in use."""
+    """Its query is the document's key words; its default id is one not in use."""
     seq = documents.current(view.connection, document_id).seq
     document = documents.body(view.connection, seq)
     weights = _as_queries(view, documents.counts(view.connection, [seq])[1], blend=False)
-    words = _spelled(view, weights.terms[np.argsort(-weights.values, kind="stable")], [document])
+    # A word that the stream hardly has would bring nothing, and the title names the subject.
+    df = view.statistics.df(weights.terms)
+    recurring = df / (df + RECURRING * view.statistics.documents)
+    titled = [
+        term for *_, term in view.model.analyzer.words(document.title or "", document.language)
+    ]
+    importance = weights.values * recurring * (2 + np.isin(weights.terms, titled))
+    words = _spelled(view, weights.terms[np.argsort(-importance, kind="stable")], [document])
     if not words:
         raise InputError(f"the document {document_id!r} has no words to make a profile from")
     if profile_id is None:

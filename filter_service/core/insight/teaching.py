@@ -1,14 +1,17 @@
 """Help with teaching a profile: what to vote on next, and what it has learned so far."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from filter_service.core import alerts, documents, judgments, profiles, votes
+from filter_service.core import alerts, alternatives, documents, profiles, votes
 from filter_service.core.insight.explain import spellings
 from filter_service.core.insight.meaning import closest_words
 from filter_service.core.insight.preview import look_back
 from filter_service.core.insight.view import View
 from filter_service.engine.analysis import visible_text
 from filter_service.engine.learning import UP, Evidence, term_effects
+from filter_service.engine.rows import Learned
 from filter_service.engine.vectors import Floats, Ints, Vectors
 from filter_service.model import Hit, Profile, Term
 
@@ -37,18 +40,21 @@ def near_misses(view: View, owner: str, profile_id: str, limit: int) -> list[Hit
 def learned_words(view: View, owner: str, profile_id: str, limit: int) -> list[Term]:
     """The words that count most for a document, then those that count against it."""
     row = profiles.get(view.connection, owner, profile_id)
-    batch = judgments.with_evidence(view.connection, [row])
+    batch = alternatives.load(view.connection, [row])[0]
     if not batch.evidence and not row.pseudo_feedback:
         return []
-    learned = view.model.learner.learn(batch)
-    terms, effects = term_effects(learned) if row.threshold is None else learned.rocchio.row(0)
+    learned = view.model.learner.learn(replace(batch, profiles=np.arange(len(batch.profiles))))
+    terms, effects = _largest_effects(learned, automatic=row.threshold is None)
     order = np.argsort(-effects, kind="stable")
     against = order[effects[order] < 0][::-1][: limit // 4][::-1]
     chosen = np.concatenate([order[effects[order] > 0][: limit - len(against)], against])
 
     profile, analyzer = profiles.definition(view.connection, owner, profile_id), view.model.analyzer
     if not len(chosen) and learned.rocchio.dense is not None and batch.evidence:
-        return _meant_words(view, profile, batch.evidence[0], learned.rocchio.dense[0])[:limit]
+        first = min(batch.evidence)
+        return _meant_words(view, profile, batch.evidence[first], learned.rocchio.dense[first])[
+            :limit
+        ]
     words = spellings(analyzer, [profile.query or "", *profile.examples], profile.language)
     sources = [(given.documents, given.counts) for given in batch.evidence.values()]
     for seqs, counts in [*sources, (view.model.epoch.sampled, view.model.epoch.sample)]:
@@ -60,6 +66,16 @@ def learned_words(view: View, owner: str, profile_id: str, limit: int) -> list[T
             words = spellings(analyzer, texts, document.language) | words
     named = zip(terms[chosen].tolist(), effects[chosen].tolist(), strict=True)
     return [Term(words[term], effect) for term, effect in named if term in words]
+
+
+def _largest_effects(learned: Learned, *, automatic: bool) -> tuple[Ints, Floats]:
+    """Each term's effect in the alternative where it counts most."""
+    terms, effects = learned.rocchio.terms, learned.rocchio.values
+    if automatic:
+        terms, effects = term_effects(learned)
+    order = np.argsort(-np.abs(effects), kind="stable")
+    firsts = order[np.unique(terms[order], return_index=True)[1]]
+    return terms[firsts], effects[firsts]
 
 
 def _meant_words(view: View, profile: Profile, given: Evidence, direction: Floats) -> list[Term]:

@@ -16,12 +16,13 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, delete, select, update
 
 from filter_service.core import documents, epochs, profiles, subscriptions
+from filter_service.core.analysis import analyse
 from filter_service.core.profiles import AnalysedProfile
 from filter_service.core.scoring import (
     ScoringConfig,
     StoredScoringConfig,
-    check_model,
     stored_form,
+    with_fitting_model,
 )
 from filter_service.db import schema
 from filter_service.db.counters import Counters, read_counters, sequenced_write
@@ -56,7 +57,6 @@ def rebuild(
         counters = read_counters(connection)
     old = stored.at(counters)
     settings = _changed(old.settings, changes)
-    check_model(settings)
     reindexer = _Reindexer(database, old, ScoringConfig(None, settings))
     reanalyse = settings == old.settings or reindexer.analysis != _analysis(old.settings)
     if reanalyse:
@@ -80,14 +80,18 @@ def _changed(settings: Settings, changes: Mapping[str, object]) -> Settings:
         wanted = ScoringSettings.model_validate(kept | dict(changes))
     except ValidationError as error:
         raise InputError(f"setting {causes(error)}") from None
+    settings = settings.model_copy(update=dict(wanted))
+    if not changes or changes.keys() & {"model", "language", "embedding_model"}:
+        settings = with_fitting_model(settings, changes.keys())
     return settings.model_copy(
-        update=dict(ScoringSettings.model_validate_json(stored_form(wanted)))
+        update=dict(ScoringSettings.model_validate_json(stored_form(settings)))
     )
 
 
 def _analysis(settings: ScoringSettings) -> int:
     """A hash of all that stored vectors depend on. The other settings apply as they are read."""
-    embedding = settings.embedding_model if settings.model in EMBEDDED else ""
+    embedding = f"{settings.embedding_model}{settings.query_prefix}{settings.document_prefix}"
+    embedding = embedding if settings.model in EMBEDDED else ""
     return documents.digest(f"{settings.language} {embedding}".encode())
 
 
@@ -158,7 +162,7 @@ class _Reindexer:
                 self._profiles.pop(row.number, None)
             kept = [row for row in rows if row.definition]
             batch = [Profile.model_validate_json(row.definition) for row in kept]
-            outcomes = subscriptions.analyse(batch, self._new)
+            outcomes = analyse(batch, self._new)
             for row, profile, outcome in zip(kept, batch, outcomes, strict=True):
                 if isinstance(outcome, InputError):
                     refused.append(f"{profile.id!r} of {row.name}: {outcome}")

@@ -102,5 +102,6 @@ def _rows(
             "terms": terms,
             "body": version.body,
             "state": stored,
+            "history": new is None,
         }
         first_alert += alerts

@@ -61,5 +61,5 @@ def match(batch: DocumentBatch, snapshot: Snapshot) -> DocumentBatch:
         return batch
     frequencies = snapshot.statistics.frequencies(batch.counts, batch.is_new)
     weights = snapshot.model.weighting.documents(batch.counts, frequencies)
-    matches, scores = snapshot.profiles.matcher.match(batch.texts, weights)
+    matches, scores = snapshot.profiles.match(batch.texts, weights)
     return replace(batch, matches=matches, scores=scores)

@@ -1,23 +1,27 @@
 """A process's copy of the stored profiles, learned and ready to match."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, compress, count
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
-from filter_service.core import judgments, owners, profiles
+from filter_service.core import alternatives, judgments, owners, profiles
 from filter_service.core.corpus import EpochModel
 from filter_service.core.profiles import StoredProfile
 from filter_service.db.counters import Counters
+from filter_service.engine.alternatives import AlternativesMatcher
+from filter_service.engine.analysis import Extracted
 from filter_service.engine.learning import ALL, ProfileBatch
 from filter_service.engine.matcher import Matcher
 from filter_service.engine.query_cache import QueryCache, select
-from filter_service.engine.vectors import Ints
+from filter_service.engine.rows import Matches
+from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors
 
 CHUNK = 16_384
-VOTED_CHUNK = 1024
-"""Profiles with evidence take far more memory to learn."""
+VOTED_CHUNK, LIST_CHUNK = 1024, 256
+"""Profiles with evidence or alternatives take far more memory to learn."""
 WORTH_CACHING = 1000
 YOUNG = 1000
 """A rule indexed by the rarest words of fewer documents is read again at the next epoch."""
@@ -32,7 +36,8 @@ class ProfileIndex:
 
     def __init__(self, model: EpochModel) -> None:
         self.scoring = model.scoring
-        self.matcher = Matcher(model.analyzer)
+        self._matcher = Matcher(model.analyzer)
+        self._lists = AlternativesMatcher(model.analyzer)
         self.changes = 0
         self.owner_names: dict[int, str] = {}
         self._fanout = 0.0
@@ -56,15 +61,21 @@ class ProfileIndex:
         self._make_room(counters.profiles + 1)
         numbers = profiles.changed(connection, counters, self.changes)
         self._sources[numbers] = _STORED
+        self._lists.remove(numbers)
         self._fanout += len(numbers)
         cached: Iterator[ProfileBatch] = iter(())
         statistics = model.epoch.statistics
         if model is not self._model:
-            self.matcher.begin_epoch(self.scoring.model.index(), model.learner, statistics)
+            for matcher in self._matcher, self._lists.matcher:
+                matcher.begin_epoch(self.scoring.model.index(), model.learner, statistics)
             numbers, cached = np.flatnonzero(self._sources == _STORED), self._cached()
         read = self._read(connection, numbers, young=statistics.documents < YOUNG)
-        self.matcher.learn(chain(cached, read))
+        self._matcher.learn(chain(cached, read))
         self.changes, self._model = counters.changes, model
+
+    def match(self, documents: Sequence[Extracted], weights: Vectors) -> tuple[Matches, Doubles]:
+        """The pairs of document and profile that pass both cut and rule, and their scores."""
+        return self._lists.add_matches(*self._matcher.match(documents, weights), documents, weights)
 
     def batch_size(self) -> int:
         return int(MOST_PAIRS / (self._fanout + 1)) + 1
@@ -79,22 +90,28 @@ class ProfileIndex:
             columns = profiles.columns_of(rows)
             batch = profiles.batch_of(columns)
             if len(gone := np.setdiff1d(chunk, batch.profiles, assume_unique=True)):
-                self.matcher.remove(gone)
+                self._matcher.remove(gone)
                 self._sources[gone] = _ABSENT
             self._describe(connection, batch, columns)
-            self.matcher.put_rules(batch, columns["rule"])
+            self._matcher.put_rules(batch, columns["rule"])
 
-            has_examples = np.array(columns["examples"], object).astype(np.bool_)
-            has_evidence = np.array(columns["voted"], np.bool_) | has_examples
-            if len(plain := np.flatnonzero(~has_evidence)):
+            voted, has_examples, is_list = (
+                np.array(columns[name], object).astype(np.bool_)
+                for name in ("voted", "examples", "alternatives")
+            )
+            if is_list.any():
+                self._matcher.remove(batch.profiles[is_list])
+                for lists in _chunks(rows, is_list, LIST_CHUNK):
+                    self._lists.put(*alternatives.load(connection, lists))
+            has_evidence = (voted | has_examples) & ~is_list
+            if len(plain := np.flatnonzero(~has_evidence & ~is_list)):
                 yield select(batch, plain)
             if young:
                 plain = plain[batch.thresholds[plain] != ALL]
             if len(plain) >= WORTH_CACHING:
                 self._cache(select(batch, plain))
-            taught = list(map(StoredProfile._make, compress(rows, has_evidence.tolist())))
-            for start in range(0, len(taught), VOTED_CHUNK):
-                yield judgments.with_evidence(connection, taught[start : start + VOTED_CHUNK])
+            for taught in _chunks(rows, has_evidence, VOTED_CHUNK):
+                yield judgments.with_evidence(connection, taught)
 
     def _cached(self) -> Iterator[ProfileBatch]:
         for key, cache in self._caches.items():
@@ -128,3 +145,8 @@ class ProfileIndex:
             self.owners, self.automatic = np.pad(self.owners, more), np.pad(self.automatic, more)
             self.sensitivities = np.pad(self.sensitivities, more)
             self._sources = np.pad(self._sources, more)
+
+
+def _chunks(rows: list[tuple[Any, ...]], chosen: Flags, size: int) -> list[list[StoredProfile]]:
+    stored = list(map(StoredProfile._make, compress(rows, chosen.tolist())))
+    return [stored[start : start + size] for start in range(0, len(stored), size)]

@@ -25,6 +25,13 @@ class Evidence:
     labels: Ints
     """UP, DOWN, or SKIPPED: an alert with no vote that is older than the newest one with a vote."""
 
+    def take(self, judged: Ints, examples: Ints) -> "Evidence":
+        """Those at these ascending positions."""
+        counts = self.counts.take(judged)
+        return Evidence(
+            self.examples.take(examples), self.documents[judged], counts, self.labels[judged]
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class ProfileBatch:

@@ -136,8 +136,8 @@ class LexicalFeatures:
 
 
 def term_effects(learned: Learned) -> tuple[Ints, Floats]:
-    """The terms of a lone automatic profile, and what one mention of each adds to its logit."""
-    terms, weights = learned.rows.weights.row(0)
+    """The terms of automatic profiles' rows, and what one mention of each adds to the logit."""
+    terms, weights = learned.rows.weights.terms, learned.rows.weights.values
     bonus = 0 if learned.rows.bonus is None else learned.rows.bonus
     return terms, (weights * _WEIGHT + bonus).astype(np.float32)
 

@@ -10,8 +10,8 @@ from filter_service.engine.vectors import Floats, Vectors
 from filter_service.engine.weighting import Weighting
 from filter_service.settings.scoring import ScoringSettings
 
-Embed = Callable[[Sequence[str]], Floats]
-"""Texts to unit vectors."""
+Embed = Callable[[Sequence[str], str], Floats]
+"""From texts, and a prefix for each, to unit vectors."""
 
 EMBEDDED = {"dense": 1.0, "hybrid": 0.5}
 """The models that need embeddings, and the share of a score that these decide."""
@@ -21,7 +21,7 @@ class Model:
     def __init__(self, settings: ScoringSettings, embed: Embed) -> None:
         self.settings = settings
         self.analyzer = (
-            _EmbeddingAnalyzer(settings.language, embed)
+            _EmbeddingAnalyzer(settings, embed)
             if settings.model in EMBEDDED
             else Analyzer(settings.language)
         )
@@ -45,13 +45,21 @@ class Model:
 class _EmbeddingAnalyzer(Analyzer):
     """Term counts with an embedding beside them, which is then stored and erased with them."""
 
-    def __init__(self, language: str, embed: Embed) -> None:
-        super().__init__(language)
-        self._embed = embed
+    def __init__(self, settings: ScoringSettings, embed: Embed) -> None:
+        super().__init__(settings.language)
+        self._embed, self._settings = embed, settings
 
     def documents(self, documents: Sequence[Extracted]) -> Vectors:
         texts = [f"{each.title}\n{each.body}".strip() for each in documents]
-        return super().documents(documents).with_dense(self._embed(texts))
+        return (
+            super()
+            .documents(documents)
+            .with_dense(self._embed(texts, self._settings.document_prefix))
+        )
 
     def queries(self, texts: Sequence[str], languages: Sequence[str | None]) -> Vectors:
-        return super().queries(texts, languages).with_dense(self._embed(texts))
+        return (
+            super()
+            .queries(texts, languages)
+            .with_dense(self._embed(texts, self._settings.query_prefix))
+        )

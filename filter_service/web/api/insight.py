@@ -5,13 +5,28 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
-from filter_service.model import Explanation, Hit, Preview, Profile, Term, Topic
+from filter_service.model import (
+    Explanation,
+    Hit,
+    Preview,
+    Profile,
+    Reading,
+    Term,
+    Topic,
+    VolumeWarning,
+)
+from filter_service.model.values import clean
 from filter_service.sources.records import parse_json, read_profile
 from filter_service.web.access import Service, User
 from filter_service.web.api.profiles import WITHOUT_ID
 from filter_service.web.api.shapes import Id, Limit, RawBody, as_json, takes
 
 router = APIRouter(prefix="/v1", tags=["insight"])
+
+
+class TypedQuery(BaseModel):
+    query: str
+    language: str | None = None
 
 
 class Likeness(BaseModel):
@@ -30,6 +45,22 @@ def preview(user: User, service: Service, body: RawBody, limit: Limit = 20) -> R
     """What a profile would have got lately. With the id of one of yours, its votes count."""
     profile = read_profile(parse_json(body), "(preview)")
     return as_json(service.preview(profile, owner=user.name, limit=limit))
+
+
+@router.post("/reading", response_model=Reading)
+def read_query(typed: TypedQuery, _: User, service: Service) -> Response:
+    """How a query is read: its alternatives, exclusions and filters, and what is ignored."""
+    return as_json(service.read_query(clean(typed.query), typed.language))
+
+
+@router.get("/volume-warnings", response_model=dict[str, list[VolumeWarning]])
+def volume_warnings(
+    user: User,
+    service: Service,
+    profile_id: Annotated[list[Id], Query(max_length=1000)] = [],  # noqa: B006
+) -> Response:
+    """Which of these profiles have gone quiet, or send much of the stream."""
+    return as_json({"warnings": service.volume_warnings(profile_id, owner=user.name)})
 
 
 @router.get("/near-misses", response_model=dict[str, list[Hit]])

@@ -1,10 +1,33 @@
-"""The pages that people read and the forms that they send. Each module here has a `router`."""
-
-from importlib import import_module
-from pkgutil import iter_modules
+"""The pages that people read and the forms that they send."""
 
 from fastapi import APIRouter
 
+from filter_service.web.pages import (
+    accounts,
+    destinations,
+    documents,
+    editor,
+    export,
+    feeds,
+    inbox,
+    links,
+    profiles,
+    sign_in,
+    teach,
+)
+
 router = APIRouter(include_in_schema=False)
-for _module in iter_modules(__path__):
-    router.include_router(import_module(f"{__name__}.{_module.name}").router)
+for _part in (
+    accounts,
+    destinations,
+    documents,
+    editor,
+    export,
+    feeds,
+    inbox,
+    links,
+    profiles,
+    sign_in,
+    teach,
+):
+    router.include_router(_part.router)

@@ -16,7 +16,7 @@ from filter_service.web.rendering import address, redirect, render
 
 router = APIRouter(prefix="/profiles")
 
-PREVIEWED = 8
+PREVIEWED = 6
 EXAMPLES = 50
 """The most examples that the form shows. Any others are kept as they are."""
 
@@ -99,8 +99,11 @@ def preview_draft(
         preview = service.preview(tried, owner=user.name, limit=PREVIEWED)
     except InputError as error:
         return _editor(request, draft, stored, error)
-    cards = Inbox(service, user.name).cards((hit.document_id for hit in preview.hits), tried)
-    return _editor(request, draft, stored, preview=preview, cards=cards)
+    cards, weakest = (
+        Inbox(service, user.name).cards((hit.document_id for hit in hits), tried)
+        for hits in (preview.hits, preview.weakest)
+    )
+    return _editor(request, draft, stored, preview=preview, cards=cards, weakest=weakest)
 
 
 @router.post("/edit")
@@ -128,7 +131,9 @@ def _new_name(service: FilterService, owner: str, draft: Draft) -> str:
         except NotFoundError:
             return typed
         raise InputError(f"you already have a profile named {typed!r}")
-    about = draft.query.strip() or draft.rule.strip() or "".join(draft.example[:1])
+    reading = service.read_query(draft.query, draft.language or None)
+    subject = ", ".join(reading.alternatives) if reading.ignored else draft.query.strip()
+    about = subject or draft.rule.strip() or "".join(draft.example[:1])
     words = (re.sub(r'["“”()\x00-\x1f\x7f-\x9f]', "", word) for word in about.split()[:4])
     stem = " ".join(words)[:60].strip().removesuffix(" OR").removesuffix(" AND") or "profile"
     return service.unused_profile_id(stem, owner=owner)

@@ -16,6 +16,8 @@ router = APIRouter()
 @router.get("/")
 def inbox_page(
     request: Request,
+    user: User,
+    service: Service,
     inbox: MyInbox,
     destinations: MyDestinations,
     choice: Annotated[Choice, Query()],
@@ -24,6 +26,10 @@ def inbox_page(
         return address("/", **to.model_dump(exclude_defaults=True))
 
     page, notices = vars(inbox.page(choice)), destinations.notices()
+    listed = [
+        each.profile_id for each in page["folders"] if choice.profile in (None, each.profile_id)
+    ]
+    page["warnings"] = service.volume_warnings(listed, owner=user.name)
     return render(request, "inbox/inbox.html", choice=choice, link=link, notices=notices, **page)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from filter_service.model import Profile
+from filter_service.model.insight import ROUND
 from filter_service.web.access import MyInbox, Service, User
 from filter_service.web.rendering import address, redirect, render
 
@@ -26,11 +27,13 @@ def profiles_page(
     after: str | None = None,
 ) -> Response:
     found = list(service.profiles(owner=user.name, search=search, after=after, limit=PAGE + 1))
+    warnings = service.volume_warnings((each.id for each in found), owner=user.name)
     return render(
         request,
         "profiles/list.html",
         profiles=found[:PAGE],
         unread=inbox.unread(each.id for each in found),
+        warnings={each.profile_id: each for each in warnings},
         total=service.count_profiles(owner=user.name),
         search=search,
         after=after,
@@ -51,13 +54,17 @@ def profile_page(
     cast = list(service.votes(profile, owner=user.name))
     votes = {vote.document_id: vote.relevant for vote in cast}
     voted = heapq.nlargest(SHOWN, cast, key=lambda vote: vote.created)
+    preview = service.preview(shown, owner=user.name, limit=SHOWN)
     # A new profile has had no alerts yet, but can already learn from what it would have got.
-    earlier = [] if activity.latest else service.preview(shown, owner=user.name, limit=SHOWN).hits
+    earlier = [] if activity.latest else preview.hits
     missed = service.near_misses(profile, owner=user.name, limit=SHOWN)
     return render(
         request,
         "profiles/profile.html",
         profile=shown,
+        preview=preview,
+        warnings=service.volume_warnings([profile], owner=user.name),
+        round=ROUND if missed and len(cast) < ROUND and not activity.latest else 0,
         words=service.learned_words(profile, owner=user.name, limit=24),
         votes=list(votes.values()),
         earlier=inbox.cards((hit.document_id for hit in earlier), shown, votes),

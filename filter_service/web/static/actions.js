@@ -84,6 +84,11 @@ if (opened) send(opened.dataset.read).catch(refused);
 const dial = document.querySelector(".sensitivity");
 if (dial) {
   dial.querySelector("button").hidden = true;
+  dial.addEventListener("input", ({ target }) => {
+    for (const volume of dial.querySelectorAll("output")) {
+      volume.hidden = Number(volume.dataset.at) !== target.valueAsNumber;
+    }
+  });
   dial.addEventListener("change", () =>
     send(dial.action, new FormData(dial)).then(() => tell("Sensitivity saved."), refused),
   );

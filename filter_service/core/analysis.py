@@ -1,0 +1,108 @@
+"""From a profile's definition to the columns that matching needs."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from filter_service.core import alternatives
+from filter_service.core.alternatives import Alternative
+from filter_service.core.profiles import RULE_ALONE, AnalysedProfile, pack_metadata
+from filter_service.core.scoring import ScoringConfig
+from filter_service.engine.analysis import extract, language_name
+from filter_service.engine.query import MAX_ALTERNATIVES, ParsedQuery, parse_query
+from filter_service.engine.rules import compile_rule
+from filter_service.errors import InputError, RuleError
+from filter_service.model import Document, Profile
+
+Query = tuple[bytes, int]
+"""An alternative's packed term counts, and the number of its terms."""
+
+
+def analyse(batch: Sequence[Profile], scoring: ScoringConfig) -> list[AnalysedProfile | InputError]:
+    """Each profile's stored form, or why it has none."""
+    outcomes: dict[int, AnalysedProfile | InputError] = {}
+    read: dict[int, tuple[str, ParsedQuery]] = {}
+    for place, profile in enumerate(batch):
+        try:
+            read[place] = read_query(profile, scoring)
+        except InputError as error:
+            outcomes[place] = error
+    counts = scoring.model.analyzer.queries(
+        [part.text for _, parsed in read.values() for part in parsed.alternatives],
+        [language for language, parsed in read.values() for _ in parsed.alternatives],
+    )
+    queries = zip(counts.pack(), counts.lengths.tolist(), strict=True)
+    for place, (language, parsed) in read.items():
+        own = list(islice(queries, len(parsed.alternatives)))
+        try:
+            outcomes[place] = _analyse(batch[place], language, parsed, own, scoring)
+        except InputError as error:
+            outcomes[place] = error
+    return [outcomes[place] for place in range(len(batch))]
+
+
+def read_query(profile: Profile, scoring: ScoringConfig) -> tuple[str, ParsedQuery]:
+    """The profile's language, and its query as that language is read."""
+    language = language_name(profile.language or scoring.settings.language)
+    return language, parse_query(profile.query or "", language)
+
+
+def whole_rule(profile: Profile, from_query: str) -> str:
+    if profile.rule and from_query:
+        return f"({profile.rule}) {from_query}"
+    return profile.rule or from_query
+
+
+def _analyse(
+    profile: Profile,
+    language: str,
+    parsed: ParsedQuery,
+    queries: list[Query],
+    scoring: ScoringConfig,
+) -> AnalysedProfile:
+    examples, example_terms = None, 0
+    if profile.examples:
+        liked = [Document(text=text, language=language) for text in profile.examples]
+        counts = scoring.model.analyzer.documents(extract(liked))
+        examples, example_terms = counts.dump(), len(counts.terms)
+    if len(queries) > MAX_ALTERNATIVES:
+        raise InputError(f"query: over {MAX_ALTERNATIVES} alternatives; split it among profiles")
+
+    analysed = []
+    own_rule = compile_rule(profile.rule, language) if profile.rule else None
+    for part, (query, terms) in zip(parsed.alternatives, queries, strict=True):
+        rule = own_rule
+        if from_query := parsed.rule(part):
+            try:
+                rule = compile_rule(whole_rule(profile, from_query), language)
+            except RuleError as error:
+                raise InputError(f"query: {error.cause}") from None
+        threshold = None if isinstance(profile.threshold, str) else profile.threshold
+        # A quoted phrase of stop words, a `site:` or a rule can stand without any term.
+        selects = part.rule or (not part.text and (parsed.filters or profile.rule))
+        if profile.threshold == "all" or (selects and not terms and not profile.examples):
+            threshold = RULE_ALONE if rule else 0.0
+        elif not terms + example_terms:
+            raise InputError(_NO_SUBJECT if parsed.excluded and not part.text else _NO_TERMS)
+        analysed.append(Alternative(threshold, query, rule))
+
+    first = max(analysed, key=lambda each: each.threshold != RULE_ALONE)
+    return AnalysedProfile(
+        name=profile.id,
+        active=not profile.paused,
+        threshold=first.threshold,
+        sensitivity=profile.sensitivity,
+        pseudo_feedback=profile.pseudo_feedback,
+        metadata=pack_metadata(profile.metadata),
+        query=first.query,
+        rule=first.rule,
+        examples=examples,
+        definition=profile.model_dump_json(exclude_defaults=True),
+        alternatives=alternatives.pack(analysed) if len(analysed) > 1 else None,
+    )
+
+
+_NO_SUBJECT = "query: it says only what to leave out; add what you want, or write it as a rule"
+_NO_TERMS = (
+    "it can never fire, since it has only stop words or punctuation; "
+    "to look for such words, put them in quotes"
+)

@@ -1,0 +1,53 @@
+"""Profiles that have gone quiet, or that send much of the stream."""
+
+from collections.abc import Iterable, Iterator
+
+from sqlalchemy import Connection, select
+
+from filter_service.core import owners, timeline
+from filter_service.core.alerts import in_buckets
+from filter_service.core.profiles import RULE_ALONE
+from filter_service.db import schema
+from filter_service.db.counters import read_counters
+from filter_service.db.dialects import among, storable
+from filter_service.model import VolumeWarning
+
+LATEST = 50
+"""The alerts that give a profile's pace."""
+OVERDUE = 8
+"""It is quiet once that pace would have given this many alerts since the last."""
+LONG_SILENCE = 5000
+"""Or, without any alert, after this many documents."""
+FLOOD = 1 / 3
+"""The share of the stream above which it floods, unless its rule alone decides."""
+
+a, p = schema.alerts.c, schema.profiles.c
+
+
+def volume_warnings(
+    connection: Connection, owner: str, ids: Iterable[str]
+) -> Iterator[VolumeWarning]:
+    counters = read_counters(connection)
+    chosen = p.owner == owners.id_of(owner), among(connection, p.name, map(storable, ids)), p.active
+    query = select(p.number, p.name, p.since, p.timeline, p.threshold).where(*chosen)
+    latest = select(a.document).where(in_buckets(connection, 0, counters.alerts)).limit(LATEST)
+    latest = latest.order_by(schema.bucket.desc(), a.id.desc())
+    for number, name, since, events, threshold in connection.execute(query.order_by(p.name)).all():
+        seqs = connection.scalars(latest.where(a.profile == number)).all()
+        start = seqs[-1] - 1 if len(seqs) == LATEST else min([since, *seqs])
+        # A pause or an edit gives it a new start.
+        silent = counters.documents - max(since, timeline.last_event(events), *seqs[:1])
+        overdue = silent * len(seqs) / max(seqs[0] - start, 1) if seqs else 0
+        share = len(seqs) / max(counters.documents - start, 1)
+        if silent >= LONG_SILENCE or (overdue >= OVERDUE and silent >= LONG_SILENCE / 10):
+            message = f"It has gone quiet: no alert in the last {silent:,} documents. {_MORE}"
+            yield VolumeWarning(name, "quiet", message)
+        elif len(seqs) == LATEST and share > FLOOD and threshold != RULE_ALONE:
+            message = (
+                f"It floods you: {share:.0%} of the latest documents raised an alert. {_FEWER}"
+            )
+            yield VolumeWarning(name, "flooding", message)
+
+
+_MORE = "Vote on its near misses, add words to its query, or raise its sensitivity."
+_FEWER = "Vote some down, narrow its query, or lower its sensitivity."
