@@ -23,7 +23,7 @@ class QueryCache:
         emptied = replace(queries, terms=np.empty(0, np.int64), values=np.empty(0, np.float32))
         self._rest = replace(batch, queries=emptied)
 
-    def interests(self, positions: Ints) -> ProfileBatch:
+    def batch(self, positions: Ints) -> ProfileBatch:
         terms, counts = self._terms.take(self._ids), self._counts.astype(np.float32)
         queries = replace(self._rest.queries, terms=terms, values=counts)
         return select(replace(self._rest, queries=queries), positions)

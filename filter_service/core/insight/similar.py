@@ -26,7 +26,7 @@ def similar(view: View, document_id: str, limit: int) -> list[Hit]:
     connection = view.connection
     version = documents.current(connection, document_id)
     query = _as_queries(view, documents.counts(connection, [version.seq])[1])
-    neighbours = view.nearby.catch_up(connection, view.model, view.counters.documents)
+    neighbours = view.neighbours.catch_up(connection, view.model, view.counters.documents)
     wanted = size = 2 * limit + 200
     while True:
         shortlist = neighbours.shortlist(query, size)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from filter_service.core.corpus import Corpus, EpochModel
-from filter_service.core.insight.nearby import Nearby
+from filter_service.core.insight.neighbour_cache import NeighbourCache
 from filter_service.core.scoring import StoredScoringConfig
 from filter_service.db.counters import Counters, read_counters
 from filter_service.db.database import Database
@@ -22,7 +22,7 @@ class View:
     counters: Counters
     model: EpochModel
     statistics: Statistics
-    nearby: Nearby
+    neighbours: NeighbourCache
 
     def weigh(self, counts: Vectors) -> Vectors:
         """Stored documents' weights, as of now."""
@@ -32,10 +32,10 @@ class View:
 class Viewer:
     """Keeps statistics apart from the publisher's, so that a question never waits for a publish."""
 
-    def __init__(self, database: Database, remembered: StoredScoringConfig) -> None:
+    def __init__(self, database: Database, scoring: StoredScoringConfig) -> None:
         self._database = database
-        self._corpus = Corpus(remembered)
-        self._nearby = Nearby()
+        self._corpus = Corpus(scoring)
+        self._neighbours = NeighbourCache()
         self._lock = threading.Lock()
 
     @contextmanager
@@ -44,4 +44,4 @@ class Viewer:
             counters = read_counters(connection)
             self._corpus.catch_up(connection, counters)
             statistics = self._corpus.running.statistics
-            yield View(connection, counters, self._corpus.model, statistics, self._nearby)
+            yield View(connection, counters, self._corpus.model, statistics, self._neighbours)

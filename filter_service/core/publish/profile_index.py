@@ -115,7 +115,7 @@ class ProfileIndex:
 
     def _cached(self) -> Iterator[ProfileBatch]:
         for key, cache in self._caches.items():
-            yield cache.interests(np.flatnonzero(self._sources[cache.profiles] == key))
+            yield cache.batch(np.flatnonzero(self._sources[cache.profiles] == key))
 
     def _cache(self, batch: ProfileBatch) -> None:
         """Also drops the caches in which most profiles have changed since."""
