@@ -56,7 +56,8 @@ def test_a_profile_from_a_document_gets_more_like_it(service):
     assert [vote.document_id for vote in service.votes(profile.id, owner="ann")] == ["3"]
     alerts = service.publish(stream(60, first=100))
     assert {(alert.owner, int(alert.document_id) % 4) for alert in alerts} == {("ann", 3)}
-    assert service.subscribe_like("3", owner="ann").id == f"{profile.id}-2"
+    first, second = (service.subscribe_like("3", owner="bo") for _ in range(2))
+    assert second.id == f"{first.id}-2"
 
 
 def test_a_topic_can_be_subscribed_to_and_counts_a_story_once(service):
