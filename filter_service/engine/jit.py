@@ -1,8 +1,10 @@
 """Kernels: functions that Numba compiles. Any kernel may call any other."""
 
 import logging
+import re
 from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -10,6 +12,8 @@ from xxhash import xxh3_64_hexdigest
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_IMPORT = re.compile(r"^from (filter_service\.engine\S*) import", re.MULTILINE)
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -29,8 +33,9 @@ class _Kernel:
     @cached_property
     def dispatcher(self) -> Any:
         # Numba caches by name and watches only a function's own file, although it compiles in the
-        # kernels and constants of other files. So the name changes with any source of the engine.
-        self.py_func.__qualname__ = f"{self.py_func.__name__}_{_source_digest()}"
+        # kernels and constants of other files. So the name changes with those files.
+        digest = _source_digest(self.py_func.__module__)
+        self.py_func.__qualname__ = f"{self.py_func.__name__}_{digest}"
         try:
             return _njit("This happens only on first use.", cached=True)(self.py_func)
         except RuntimeError:  # a read-only install and no writable home
@@ -39,9 +44,17 @@ class _Kernel:
 
 
 @cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return xxh3_64_hexdigest(b"".join(source.read_bytes() for source in sources))
+def _source_digest(module: str) -> str:
+    """Of a module, and of the engine's modules that it imports, directly or not."""
+    modules = [module]
+    for each in modules:
+        modules += (name for name in _IMPORT.findall(_source(each)) if name not in modules)
+    return xxh3_64_hexdigest("".join(map(_source, modules)).encode())
+
+
+@cache
+def _source(module: str) -> str:
+    return Path(str(import_module(module).__file__)).read_text("utf-8")
 
 
 @cache
