@@ -1,14 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock
+# More workers than a small machine has cores, since many tests wait. Threads of BLAS would only spin.
+WORKERS ?= 3
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup
+# Or each process that a test starts compiles the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench lock dev
+.PHONY: demo test quick kernels lint bench lock dev
 
 demo: .venv/base
 	$(BIN)/filter-service demo
 
-test: dev
-	$(BIN)/pytest
+test: kernels
+	$(PYTEST)
+
+quick: kernels
+	$(PYTEST) -m "not slow"
+
+kernels: dev
+	$(BIN)/python -m tests.compile_kernels
 
 lint: dev
 	$(BIN)/ruff check .

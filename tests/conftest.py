@@ -1,4 +1,5 @@
 import csv
+import gc
 import os
 import signal
 from pathlib import Path
@@ -9,8 +10,10 @@ from hypothesis import HealthCheck, settings
 from filter_service import FilterService, Settings
 from filter_service.embedder import load_embedder
 from filter_service.errors import InputError
+from tests.doubles.mailbox import Mailbox
+from tests.servers.process import skip_unless_ci
 
-pytest_plugins = ["tests.servers.plugin"]
+pytest_plugins = ["tests.selection", "tests.servers.plugin"]
 
 # A run in the background ignores Ctrl-C, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -23,6 +26,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks every module that the tests have loaded
+
+
 @pytest.fixture(autouse=True)
 def no_outside_settings(monkeypatch):
     for name in list(os.environ):
@@ -30,7 +37,7 @@ def no_outside_settings(monkeypatch):
             monkeypatch.delenv(name)
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def database(request, tmp_path):
     """The location of an empty database, of each kind in turn."""
     if request.param == "sqlite":
@@ -44,12 +51,18 @@ def service(database):
         yield opened
 
 
+@pytest.fixture
+def mailbox():
+    with Mailbox() as started:
+        yield started
+
+
 @pytest.fixture(scope="session")
 def collections():
     """The folder of labelled collections, which are not part of the project."""
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip(f"no labelled collections in {folder}")
+        skip_unless_ci(f"no labelled collections in {folder}")
     return folder
 
 
@@ -60,5 +73,5 @@ def embedding_model():
     try:
         load_embedder(name)
     except InputError as error:
-        pytest.skip(str(error))
+        skip_unless_ci(str(error))
     return name

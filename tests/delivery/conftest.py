@@ -5,14 +5,7 @@ import time_machine
 
 from filter_service import FilterService, Profile, Settings
 from tests.delivery.office import SETTINGS, Office
-from tests.doubles.mailbox import Mailbox
 from tests.doubles.receiver import Receiver
-
-
-@pytest.fixture
-def mailbox():
-    with Mailbox() as started:
-        yield started
 
 
 @pytest.fixture

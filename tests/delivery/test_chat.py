@@ -164,6 +164,7 @@ def test_every_service_sends_through_the_guarded_client(office, monkeypatch, sch
     assert "https://news.example/a-b.html" in bodies[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("address", [*ADDRESSES.values(), *OTHER_FORMS])
 def test_a_message_goes_where_apprise_would_send_it(office, services, monkeypatch, address):
     office.to("chat", address)

@@ -7,6 +7,7 @@ import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack, contextmanager
 
+import pytest
 import sqlalchemy as sa
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -41,6 +42,7 @@ def sender(database, mailbox, lease):
             p.kill()
 
 
+@pytest.mark.slow
 def test_killed_in_mid_delivery_nothing_is_lost_and_repeats_keep_their_id(
     office, database, mailbox, receiver
 ):
@@ -69,6 +71,7 @@ def test_killed_in_mid_delivery_nothing_is_lost_and_repeats_keep_their_id(
     assert len({seen[0] for seen in ids.values()}) == 400
 
 
+@pytest.mark.slow
 def test_killed_as_the_mail_is_accepted_the_repeat_is_the_same_message(office, database, mailbox):
     reader = office.to_reader()
     office.publish("oil 1", "oil 2")

@@ -7,7 +7,6 @@ import pytest
 from filter_service import Profile
 from filter_service.delivery import run
 from tests.delivery.office import document, sqlite_only
-from tests.doubles.chromium import chromium_page
 from tests.web.running import eventually, running
 
 pytestmark = sqlite_only
@@ -19,9 +18,9 @@ def server(service):
         yield started
 
 
-def test_from_adding_an_address_to_a_vote_in_a_real_browser(service, mailbox):
+def test_from_adding_an_address_to_a_vote_in_a_real_browser(service, mailbox, chromium):
     service.subscribe(Profile(id="tidal", query="tidal power", threshold=0.05))
-    with running(service, [run]) as server, chromium_page(timezone_id="Asia/Tokyo") as page:
+    with running(service, [run]) as server, chromium.page(timezone_id="Asia/Tokyo") as page:
         page.goto(server.link())
         page.goto(server.url + "/destinations")
         page.get_by_role("link", name="E-mail").click()

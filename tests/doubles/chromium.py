@@ -8,8 +8,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from tests.servers.plugin import found
-from tests.servers.process import Missing
+from tests.servers.process import Missing, locked_cache
 
 
 def program(playwright):
@@ -25,12 +24,17 @@ def program(playwright):
     raise Missing("Chromium is needed: install it, or run `.venv/bin/playwright install chromium`")
 
 
-@contextmanager
-def chromium_page(**options):
-    """Options go to the browser's context, such as `viewport` and `timezone_id`."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=found(program, playwright=playwright))
-        page = browser.new_page(**options)
-        page.set_default_timeout(60_000)
-        yield page
-        browser.close()
+class Chromium:
+    def __init__(self):
+        with sync_playwright() as playwright, locked_cache("chromium"):
+            self._program = program(playwright)
+
+    @contextmanager
+    def page(self, **options):
+        """Options go to the browser's context, such as `viewport` and `timezone_id`."""
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=self._program)
+            page = browser.new_page(**options)
+            page.set_default_timeout(60_000)
+            yield page
+            browser.close()

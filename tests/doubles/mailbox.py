@@ -2,10 +2,11 @@
 
 import email
 import email.policy
-import socket
 
 from aiosmtpd.controller import Controller
 from selectolax.lexbor import LexborHTMLParser
+
+from tests.servers.process import reserve_port
 
 
 class Mail:
@@ -27,9 +28,7 @@ class Mailbox:
     """Set `reply` to refuse messages. Options go to aiosmtpd's controller."""
 
     def __init__(self, **options):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        self._reservation, port = reserve_port()
         self.mails = []
         self.refused = []
         self.reply = "250 OK"
@@ -47,6 +46,7 @@ class Mailbox:
 
     def __exit__(self, *_):
         self._controller.stop()
+        self._reservation.close()
 
     async def handle_DATA(self, server, session, envelope):
         mail = Mail(envelope)

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 from contextlib import suppress
@@ -17,6 +16,7 @@ from filter_service import sample
 from tests.doubles.mailbox import Mailbox
 from tests.e2e.manual import PAGES, ROOT, blocks, text
 from tests.feeds.site import Site, item
+from tests.servers.process import free_ports
 from tests.web.running import eventually
 
 pytestmark = [
@@ -32,8 +32,7 @@ class Terminal:
 
     def __init__(self, start, site):
         self._start = start
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        [port] = free_ports(1)
         self.url, self.greeting = f"http://127.0.0.1:{port}", ""
         self.local = {
             "http://127.0.0.1:8000": self.url,

@@ -3,19 +3,12 @@ import pytest
 from filter_service import FilterService, Profile, Settings
 from filter_service.feeds import Feeds
 from tests.delivery.office import SETTINGS
-from tests.doubles.mailbox import Mailbox
 from tests.feeds.site import Site
 
 
 @pytest.fixture
 def site():
     with Site() as started:
-        yield started
-
-
-@pytest.fixture
-def mailbox():
-    with Mailbox() as started:
         yield started
 
 

@@ -13,7 +13,6 @@ from filter_service.errors import InputError, NotFoundError, UnavailableError
 from filter_service.feeds import Feeds, run
 from filter_service.feeds.opml import read_opml, write_opml
 from tests.delivery.office import Office, sqlite_only
-from tests.doubles.chromium import chromium_page
 from tests.feeds.site import item, rss
 from tests.web.running import eventually, running
 
@@ -202,9 +201,9 @@ def test_only_administrators_manage_feeds_through_the_api(service, site):
 
 
 @sqlite_only
-def test_from_a_new_entry_to_an_email_to_a_vote(service, feeds, site, mailbox):
+def test_from_a_new_entry_to_an_email_to_a_vote(service, feeds, site, mailbox, chromium):
     Office(service, mailbox).to_reader()
-    with running(service, [run, delivery.run]) as server, chromium_page() as page:
+    with running(service, [run, delivery.run]) as server, chromium.page() as page:
         page.goto(server.link())
         page.goto(server.url + "/feeds")
         page.get_by_label("The address of a feed").fill(site.feed)

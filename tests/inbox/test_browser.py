@@ -5,7 +5,6 @@ from playwright.sync_api import expect
 
 from filter_service import Document, Profile
 from filter_service.cli.demo import load_sample
-from tests.doubles.chromium import chromium_page
 from tests.inbox.reader import story
 from tests.web.running import eventually
 
@@ -18,10 +17,10 @@ def database(tmp_path):
 
 
 @pytest.fixture
-def page(server):
+def page(server, chromium):
     """Fails on an error in a script, a breach of the content policy, or a request elsewhere."""
     faults = []
-    with chromium_page(viewport={"width": 1100, "height": 700}) as page:
+    with chromium.page(viewport={"width": 1100, "height": 700}) as page:
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda said: "Policy" in said.text and faults.append(said.text))
         page.on("request", lambda sent: sent.url.startswith(server.url) or faults.append(sent))

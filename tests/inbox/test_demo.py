@@ -7,10 +7,12 @@ import sys
 from pathlib import Path
 
 import httpx
+import pytest
 
 from tests.web.running import eventually
 
 
+@pytest.mark.slow
 def test_on_a_terminal_the_demo_ends_in_a_flowing_inbox(tmp_path):
     ours, theirs = pty.openpty()
     desktop = ("DISPLAY", "WAYLAND_DISPLAY")

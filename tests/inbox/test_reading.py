@@ -83,6 +83,7 @@ def test_best_puts_the_closest_first(service, reader):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_every_view_agrees_with_a_plain_reading_of_the_alerts(service, server, monkeypatch, seed):
     monkeypatch.setattr(listing, "PAGE", 4)
     monkeypatch.setattr(listing, "RANKED", 9)

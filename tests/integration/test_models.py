@@ -6,9 +6,10 @@ from filter_service import Document, FilterService, Profile, Settings
 from tests.subjects import SUBJECTS, stream
 
 COLLISION = Document(id="crash", text="An automobile collision closed the highway on Monday.")
+EMBEDDING = [pytest.param(model, marks=pytest.mark.slow) for model in ("dense", "hybrid")]
 
 
-@pytest.fixture(params=["tfidf", "Lnu.ltu", "bm25", "lm", "lsi", "dense", "hybrid"])
+@pytest.fixture(params=["tfidf", "Lnu.ltu", "bm25", "lm", "lsi", *EMBEDDING])
 def settings(request):
     if request.param in ("dense", "hybrid"):
         request.getfixturevalue("embedding_model")

@@ -60,8 +60,8 @@ def stop_at(count):
         ({"language": "none"}, {"language": "english"}),
         ({"weighting": "ntc.ntc"}, {"model": "bm25"}),
         ({}, {"model": "lsi"}),
-        ({}, {"model": "hybrid"}),
-        ({"model": "dense"}, {"model": "tfidf"}),
+        pytest.param({}, {"model": "hybrid"}, marks=pytest.mark.slow),
+        pytest.param({"model": "dense"}, {"model": "tfidf"}, marks=pytest.mark.slow),
         ({}, {}),
     ],
 )

@@ -1,20 +1,16 @@
-"""Fixtures for real servers. Each starts when a test first asks for it."""
-
-import os
+"""Fixtures for real servers and the browser. Each starts when a test first asks for it."""
 
 import pytest
 
-from tests.servers.process import Missing
+from tests.servers.process import Missing, skip_unless_ci
 
 
-def found(server, **options):
+def found(server):
     """The server, not yet started; or a skip that says what to install, which fails in CI."""
     try:
-        return server(**options)
+        return server()
     except Missing as missing:
-        if os.environ.get("CI", "").lower() in ("true", "1"):
-            pytest.fail(str(missing), pytrace=False)
-        pytest.skip(str(missing))
+        skip_unless_ci(str(missing))
 
 
 @pytest.fixture(scope="session")
@@ -38,3 +34,10 @@ def kafka():
 
     with found(Kafka) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    from tests.doubles.chromium import Chromium
+
+    return found(Chromium)

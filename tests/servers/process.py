@@ -6,24 +6,47 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+import pytest
+
+_reserved = []
 
 
 class Missing(Exception):
     """A server cannot run on this machine. The message says what to install."""
 
 
+def skip_unless_ci(reason):
+    """For something that the machine lacks. In CI a skip would pass unnoticed, so it fails."""
+    if os.environ.get("CI", "").lower() in ("true", "1"):
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def reserve_port():
+    """A socket and its port, which no other test is given until the socket is closed.
+
+    It does not listen, so on Linux a server with SO_REUSEADDR can still bind the port.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = holder.getsockname()[1]
+    if sys.platform != "linux":
+        holder.close()
+    return holder, port
+
+
 def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
-        for one in sockets:
-            one.bind(("127.0.0.1", 0))
-        return [one.getsockname()[1] for one in sockets]
+    """Ports that stay reserved for the whole run, also while their server restarts."""
+    _reserved.extend(reserve_port() for _ in range(count))
+    return [port for _, port in _reserved[-count:]]
 
 
 def wait_until(condition, what, seconds=120, interval=0.1):
@@ -36,15 +59,22 @@ def wait_until(condition, what, seconds=120, interval=0.1):
     return value
 
 
-def fetched(name, command, advice):
-    """A cache folder that `command(folder)` has filled, once for all checkouts."""
+@contextmanager
+def locked_cache(name):
+    """The cache folder of all checkouts, while no other process installs `name`."""
     # Root's home is closed to the user that PostgreSQL runs as.
     root = Path("/var/cache") if os.geteuid() == 0 else platformdirs.user_cache_path()
     cache = root / "filter-service-tests"
     cache.mkdir(parents=True, exist_ok=True)
-    folder, done = cache / name, cache / f"{name}.done"
     with (cache / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        yield cache
+
+
+def fetched(name, command, advice):
+    """A cache folder that `command(folder)` has filled, once for all checkouts."""
+    with locked_cache(name) as cache:
+        folder, done = cache / name, cache / f"{name}.done"
         if not (done.exists() and folder.exists()):
             shutil.rmtree(folder, ignore_errors=True)
             arguments = command(folder)

@@ -182,6 +182,7 @@ def test_the_confined_server_dials_not_even_an_allowed_address(confined, values)
             listener.accept()
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(confined, values, tmp_path, caplog):
     command = [
         Path(sys.executable).with_name("schemathesis"),

@@ -14,6 +14,8 @@ import pytest
 
 from tests.web.running import eventually, listening
 
+pytestmark = pytest.mark.slow
+
 COMMAND = Path(sys.executable).with_name("filter-service")
 
 
