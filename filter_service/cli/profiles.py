@@ -152,7 +152,7 @@ def profiles(
         found = service.profiles(search=search, metadata=pairs(metadata, "--metadata"))
         first = list(islice(found, _CHECKED))
         show(chain(first, found), PROFILE_COLUMNS, empty="No profiles.")
-        for warning in service.volume_warnings(profile.id for profile in first):
+        for warning in service.profile_warnings(profile.id for profile in first):
             say(f"{warning.profile_id}: {warning.message}")
 
 

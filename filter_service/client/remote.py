@@ -136,9 +136,9 @@ class RemoteService(Service):
         asked = orjson.dumps({"query": query, "language": language})
         return _as(model.Reading, self._call("POST", "/v1/reading", asked))
 
-    def volume_warnings(self, profile_ids: Iterable[str]) -> list[model.VolumeWarning]:
-        answer = self._call("GET", "/v1/volume-warnings", profile_id=list(profile_ids))
-        return _as(list[model.VolumeWarning], answer["warnings"])
+    def profile_warnings(self, profile_ids: Iterable[str]) -> list[model.ProfileWarning]:
+        answer = self._call("GET", "/v1/profile-warnings", profile_id=list(profile_ids))
+        return _as(list[model.ProfileWarning], answer["warnings"])
 
     def near_misses(self, profile_id: str, *, limit: int = 10) -> list[Hit]:
         answer = self._call("GET", "/v1/near-misses", profile_id=profile_id, limit=limit)

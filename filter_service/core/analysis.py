@@ -1,23 +1,31 @@
 """From a profile's definition to the columns that matching needs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import islice
 
-from filter_service.core import alternatives
+from sqlalchemy import Connection
+
+from filter_service.core import alternatives, profiles
 from filter_service.core.alternatives import Alternative
 from filter_service.core.profiles import RULE_ALONE, AnalysedProfile, pack_metadata
 from filter_service.core.scoring import ScoringConfig
 from filter_service.engine.analysis import extract, language_name
 from filter_service.engine.query import MAX_ALTERNATIVES, ParsedQuery, parse_query
-from filter_service.engine.rules import compile_rule
-from filter_service.errors import InputError, RuleError
+from filter_service.engine.rules import compile_native, compile_rule, native_rule
+from filter_service.errors import InputError, NotFoundError, RuleError
 from filter_service.model import Document, Profile
 
 Query = tuple[bytes, int]
 """An alternative's packed term counts, and the number of its terms."""
 
+Accepted = Callable[[Profile], bool]
+"""Whether a profile had its rule before. If so, the rule keeps the meaning that it had then."""
 
-def analyse(batch: Sequence[Profile], scoring: ScoringConfig) -> list[AnalysedProfile | InputError]:
+
+def analyse(
+    batch: Sequence[Profile], scoring: ScoringConfig, accepted: Accepted = lambda profile: False
+) -> list[AnalysedProfile | InputError]:
     """Each profile's stored form, or why it has none."""
     outcomes: dict[int, AnalysedProfile | InputError] = {}
     read: dict[int, tuple[str, ParsedQuery]] = {}
@@ -34,7 +42,8 @@ def analyse(batch: Sequence[Profile], scoring: ScoringConfig) -> list[AnalysedPr
     for place, (language, parsed) in read.items():
         own = list(islice(queries, len(parsed.alternatives)))
         try:
-            outcomes[place] = _analyse(batch[place], language, parsed, own, scoring)
+            rule = _own_rule(batch[place], language, accepted)
+            outcomes[place] = _analyse(batch[place], language, parsed, own, rule, scoring)
         except InputError as error:
             outcomes[place] = error
     return [outcomes[place] for place in range(len(batch))]
@@ -46,10 +55,30 @@ def read_query(profile: Profile, scoring: ScoringConfig) -> tuple[str, ParsedQue
     return language, parse_query(profile.query or "", language)
 
 
-def whole_rule(profile: Profile, from_query: str) -> str:
-    if profile.rule and from_query:
-        return f"({profile.rule}) {from_query}"
-    return profile.rule or from_query
+def whole_rule(profile: Profile, language: str, from_query: str) -> str:
+    """The profile's rule and its query's conditions, with nothing left to translate."""
+    own = native_rule(profile.rule, language)[0] if profile.rule else ""
+    return f"({own}) {from_query}" if own and from_query else own or from_query
+
+
+def had_rule(connection: Connection, owner: str, profile: Profile) -> bool:
+    """An `Accepted` for a profile that may replace a stored one."""
+    try:
+        return profiles.definition(connection, owner, profile.id).rule == profile.rule
+    except NotFoundError:
+        return False
+
+
+def _own_rule(profile: Profile, language: str, accepted: Accepted) -> bytes | None:
+    if not profile.rule:
+        return None
+    try:
+        return compile_rule(profile.rule, language)
+    except RuleError:
+        if accepted(profile):
+            with suppress(RuleError):
+                return compile_native(profile.rule, language)
+        raise
 
 
 def _analyse(
@@ -57,6 +86,7 @@ def _analyse(
     language: str,
     parsed: ParsedQuery,
     queries: list[Query],
+    own_rule: bytes | None,
     scoring: ScoringConfig,
 ) -> AnalysedProfile:
     examples, example_terms = None, 0
@@ -68,12 +98,11 @@ def _analyse(
         raise InputError(f"query: over {MAX_ALTERNATIVES} alternatives; split it among profiles")
 
     analysed = []
-    own_rule = compile_rule(profile.rule, language) if profile.rule else None
     for part, (query, terms) in zip(parsed.alternatives, queries, strict=True):
         rule = own_rule
         if from_query := parsed.rule(part):
             try:
-                rule = compile_rule(whole_rule(profile, from_query), language)
+                rule = compile_native(whole_rule(profile, language, from_query), language)
             except RuleError as error:
                 raise InputError(f"query: {error.cause}") from None
         threshold = None if isinstance(profile.threshold, str) else profile.threshold

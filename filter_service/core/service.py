@@ -16,7 +16,7 @@ from filter_service.core.insight.explain import explain
 from filter_service.core.insight.preview import preview
 from filter_service.core.insight.teaching import learned_words, near_misses
 from filter_service.core.insight.view import Viewer
-from filter_service.core.insight.volume import volume_warnings
+from filter_service.core.insight.warnings import profile_warnings
 from filter_service.core.maintenance import erasure, exporting, importing, retention
 from filter_service.core.maintenance.rebuild import Progress, rebuild
 from filter_service.core.publish.publisher import Listener, Publisher
@@ -38,10 +38,10 @@ from filter_service.model import (
     Order,
     Preview,
     Profile,
+    ProfileWarning,
     Reading,
     Term,
     Topic,
-    VolumeWarning,
     Vote,
 )
 from filter_service.settings import Settings
@@ -306,12 +306,12 @@ class FilterService(Service):
         """How a query is read: its alternatives, exclusions and filters, and what is ignored."""
         return parse_query(query, language_name(language or self.settings.language)).reading()
 
-    def volume_warnings(
+    def profile_warnings(
         self, profile_ids: Iterable[str], *, owner: str = ADMIN
-    ) -> list[VolumeWarning]:
-        """Which of these profiles have gone quiet, or send much of the stream."""
+    ) -> list[ProfileWarning]:
+        """Which of these profiles have a doubtful rule, have gone quiet, or flood."""
         with self.database.read() as connection:
-            return list(volume_warnings(connection, owner, profile_ids))
+            return list(profile_warnings(connection, owner, profile_ids, self.settings.language))
 
     def near_misses(self, profile_id: str, *, owner: str = ADMIN, limit: int = 10) -> list[Hit]:
         """Recent documents that fell just short, where a vote teaches the profile most."""

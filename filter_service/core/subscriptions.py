@@ -1,13 +1,13 @@
 """Storing and listing the profiles that people subscribe to."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 
 import orjson
 from sqlalchemy import select
 
 from filter_service.core import profiles
-from filter_service.core.analysis import analyse, read_query
+from filter_service.core.analysis import analyse, had_rule, read_query, whole_rule
 from filter_service.core.profiles import AnalysedProfile
 from filter_service.core.scoring import StoredScoringConfig
 from filter_service.db import schema
@@ -30,15 +30,25 @@ def subscribe(
     owner: str,
     incoming: Iterable[Profile],
     on_refused: OnRefused,
+    imported: bool = False,
 ) -> int:
+    """A rule that is `imported`, or stored already, is kept even if a new one would be refused."""
+
+    def had_its_rule(profile: Profile) -> bool:
+        if imported:
+            return True
+        with database.read() as connection:
+            return had_rule(connection, owner, profile)
+
     accepted = 0
     incoming = iter(incoming)
     while batch := list(islice(incoming, BATCH)):
         scoring = stored.latest
-        outcomes = analyse(batch, scoring)
+        outcomes = analyse(batch, scoring, had_its_rule)
         with sequenced_write(database) as (connection, counters):
-            if stored.at(counters) is not scoring:
-                outcomes = analyse(batch, stored.at(counters))
+            if stored.at(counters) is not scoring:  # a rebuild came between
+                incoming = chain(batch, incoming)
+                continue
             good = [outcome for outcome in outcomes if isinstance(outcome, AnalysedProfile)]
             if good:
                 profiles.put(connection, counters, owner, good)
@@ -66,8 +76,10 @@ def reread_queries(database: Database, stored: StoredScoringConfig) -> None:
                 counters.syntax = SYNTAX
             for number, owner, definition in rows:
                 after, profile = number, Profile.model_validate_json(definition)
-                if read_query(profile, scoring)[1] != ParsedQuery([Part(profile.query or "")]):
-                    (outcome,) = analyse([profile], scoring)
+                language, parsed = read_query(profile, scoring)
+                translated = whole_rule(profile, language, "") != (profile.rule or "")
+                if translated or parsed != ParsedQuery([Part(profile.query or "")]):
+                    (outcome,) = analyse([profile], scoring, lambda profile: True)
                     if isinstance(outcome, AnalysedProfile):
                         profiles.put(connection, counters, owner, [outcome])
 

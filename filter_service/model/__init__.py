@@ -7,11 +7,11 @@ from filter_service.model.insight import (
     Explanation,
     Hit,
     Preview,
+    ProfileWarning,
     Reading,
     Term,
     Topic,
     Volume,
-    VolumeWarning,
 )
 from filter_service.model.profile import Profile
 
@@ -25,10 +25,10 @@ __all__ = [
     "Order",
     "Preview",
     "Profile",
+    "ProfileWarning",
     "Reading",
     "Term",
     "Topic",
     "Volume",
-    "VolumeWarning",
     "Vote",
 ]

@@ -97,9 +97,9 @@ class Volume:
 
 
 @dataclass(slots=True)
-class VolumeWarning:
+class ProfileWarning:
     profile_id: str
-    kind: Literal["quiet", "flooding"]
+    kind: Literal["doubtful", "quiet", "flooding"]
     message: str
 
 

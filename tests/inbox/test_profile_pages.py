@@ -156,4 +156,4 @@ def test_a_flooding_profile_says_so_wherever_it_is_shown(service, reader):
     service.publish(story(f"s{n}", "gold" if n % 2 else "cocoa") for n in range(120))
     assert "floods you" in reader.open("/").text(".notice")
     assert reader.open("/profiles").texts(".profiles .idle") == ["flooding"]
-    assert "floods you" in reader.open("/profiles/view", profile="all").text("#volume-warning")
+    assert "floods you" in reader.open("/profiles/view", profile="all").text("#profile-warning")

@@ -193,12 +193,12 @@ def test_a_quiet_or_flooding_profile_says_so(service):
         Profile(id=name, query=query, threshold=1e-4) for name, query in names.items()
     )
     service.publish([story(f"tin{n}", "tin zinc") for n in range(4)] + others("a", 20))
-    assert service.volume_warnings(names) == []
+    assert service.profile_warnings(names) == []
     service.subscribe(Profile(id="paused", query="tin", paused=True))
     service.publish([*others("b", 600), story("zinc", "zinc")])
-    warnings = service.volume_warnings(names)
+    warnings = service.profile_warnings(names)
     assert [(one.profile_id, one.kind) for one in warnings] == [("flooding",) * 2, ("quiet",) * 2]
-    assert service.volume_warnings(names, owner="another") == []
+    assert service.profile_warnings(names, owner="another") == []
 
 
 @pytest.fixture(scope="module")

@@ -51,7 +51,7 @@ def test_every_listing_agrees_with_the_service(service, remote, monkeypatch):
         lambda s: s.explain("..", "a/1"),
         lambda s: s.preview("crude oil"),
         lambda s: s.read_query("Öl oder Gas, aber nicht Palmöl", "german"),
-        lambda s: s.volume_warnings(["a", ".."]),
+        lambda s: s.profile_warnings(["a", ".."]),
         lambda s: s.similar("a/1", limit=3),
         lambda s: s.clusters(),
         lambda s: s.near_misses(".."),

@@ -1,6 +1,7 @@
 """Why a profile gets a document, or why not."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection, func, select
@@ -36,7 +37,10 @@ def explain(view: View, owner: str, profile_id: str, document_id: str) -> Explan
     row = found.learned.rows.take(np.flatnonzero(found.learned.rows.profiles == best))
     cut = float(row.cuts[0]) if len(row.cuts) else None
     language, parsed = read_query(profile, view.model.scoring)
-    rule = whole_rule(profile, parsed.rule(parsed.alternatives[best]))
+    rule = whole_rule(profile, language, parsed.rule(parsed.alternatives[best]))
+    check = partial(
+        check_rule, language=language, document=document, analyzer=analyzer, native=True
+    )
     asked = spellings(analyzer, [parsed.alternatives[best].text], language)
     words = spellings(analyzer, [visible_text(document), document.title or ""], document.language)
     seqs = [old.seq for old in documents.versions_of(connection, document_id)]
@@ -52,16 +56,12 @@ def explain(view: View, owner: str, profile_id: str, document_id: str) -> Explan
         terms=_for(view, document, words, weights, found.learned.rocchio.take([best])),
         missing=[word for term, word in asked.items() if term not in weights.terms],
         rule_satisfied=bool(found.satisfied[0]) if rule else None,
-        clauses=check_rule(rule, language, document, analyzer).clauses if rule else [],
+        clauses=check(rule).clauses if rule else [],
         alerted=any(number == stored.number for _, number in alerts.of_versions(connection, seqs)),
         vote=next(iter(votes.of(connection, [stored.number], [version.origin]).values()), None),
         against=_named(_products(weights, row.weights), words, -1),
     )
-    held = (
-        part
-        for part in parsed.excluded
-        if check_rule(part.rule, language, document, analyzer).satisfied
-    )
+    held = (part for part in parsed.excluded if check(part.rule).satisfied)
     excluded = next(held, None) if explanation.rule_satisfied is False else None
     now = _now(explanation, stored, excluded.text if excluded else None, bool(profile.rule))
     then = _then(connection, explanation, stored, owner, version.seq)

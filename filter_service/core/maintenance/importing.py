@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from filter_service.core import documents, profiles
+from filter_service.core import documents, profiles, subscriptions
 from filter_service.core.maintenance.restoring import restore
 from filter_service.db.counters import read_counters, sequenced_write
 from filter_service.errors import InputError
@@ -111,8 +111,13 @@ class _Importer:
             elif service.profile(name, owner=owner) != profile:
                 conflict = InputError(f"{name!r} has another definition here, which stays")
                 self._refuse(place, conflict)
-        self.added["profile"] += service.subscribe(
-            new, owner=owner, on_refused=lambda bad, error: self._refuse(given[bad.id][0], error)
+        self.added["profile"] += subscriptions.subscribe(
+            service.database,
+            service.scoring,
+            owner,
+            new,
+            lambda bad, error: self._refuse(given[bad.id][0], error),
+            imported=True,
         )
         service.subscribe(former, owner=owner)  # only to give their alerts a row to refer to
         service.unsubscribe([profile.id for profile in former], owner=owner)

@@ -162,7 +162,7 @@ class _Reindexer:
                 self._profiles.pop(row.number, None)
             kept = [row for row in rows if row.definition]
             batch = [Profile.model_validate_json(row.definition) for row in kept]
-            outcomes = analyse(batch, self._new)
+            outcomes = analyse(batch, self._new, lambda profile: True)
             for row, profile, outcome in zip(kept, batch, outcomes, strict=True):
                 if isinstance(outcome, InputError):
                     refused.append(f"{profile.id!r} of {row.name}: {outcome}")

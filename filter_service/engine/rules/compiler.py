@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from filter_service.engine.analysis import language_name
 from filter_service.engine.rules import program
 from filter_service.engine.rules.contradiction import SINGLE_VALUED, Step, can_match
-from filter_service.engine.rules.parser import parse
+from filter_service.engine.rules.dialects import translate
+from filter_service.engine.rules.parser import check_length, parse, refuse_unbracketed_or
 from filter_service.engine.rules.program import ACCEPT, REJECT
 from filter_service.engine.rules.tree import And, Near, Node, Not, Or, Phrase, Range, Test
 from filter_service.errors import RuleError
@@ -14,6 +15,32 @@ from filter_service.errors import RuleError
 
 def compile_rule(rule: str, language: str) -> bytes:
     """The stored form of a rule. Refuses one that cannot be read or can never match."""
+    check_length(rule)
+    translation = translate(rule)
+    try:
+        if translation.needs_brackets:
+            refuse_unbracketed_or(translation.text)
+        return compile_native(translation.text, language)
+    except RuleError as error:
+        raise RuleError(error.cause, translation.origins[error.position]) from None
+
+
+def native_rule(rule: str, language: str) -> tuple[str, RuleError | None]:
+    """A stored rule without other systems' syntax, and why it would be refused today, if so.
+
+    Such a rule comes back as it is, and so goes on meaning what it did when it was accepted.
+    """
+    try:
+        text = translate(rule).text
+        if text != rule:
+            compile_rule(rule, language)
+    except RuleError as error:
+        return rule, error
+    return text, None
+
+
+def compile_native(rule: str, language: str) -> bytes:
+    """As `compile_rule`, but other systems' syntax is taken for words and punctuation."""
     name = language_name(language)
     assembly = assemble(parse(rule, name))
     doubtful = assembly.negates or assembly.needs & SINGLE_VALUED

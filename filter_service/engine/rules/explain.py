@@ -9,7 +9,7 @@ import numpy as np
 from filter_service.engine.analysis import Analyzer, extract, language_name
 from filter_service.engine.rows import Matches
 from filter_service.engine.rules import keys
-from filter_service.engine.rules.compiler import assemble
+from filter_service.engine.rules.compiler import assemble, native_rule
 from filter_service.engine.rules.index import RuleIndex
 from filter_service.engine.rules.parser import clauses, parse
 from filter_service.engine.rules.tree import And, Near, Node, Not, Or, Phrase
@@ -24,8 +24,12 @@ class RuleOutcome:
     """The parts that the rule's outermost AND or OR joins."""
 
 
-def check_rule(rule: str, language: str, document: Document, analyzer: Analyzer) -> RuleOutcome:
+def check_rule(
+    rule: str, language: str, document: Document, analyzer: Analyzer, *, native: bool = False
+) -> RuleOutcome:
+    """`native` says that the rule has been translated already."""
     name = language_name(language)
+    rule = rule if native else native_rule(rule, name)[0]
     parts = [(rule, parse(rule, name)), *clauses(rule, name)]
     numbers, index = np.arange(len(parts)), RuleIndex(analyzer)
     programs = [assemble(node).stored() for _, node in parts]
@@ -38,11 +42,8 @@ def check_rule(rule: str, language: str, document: Document, analyzer: Analyzer)
 
 def rule_spans(rule: str, language: str, text: str) -> list[tuple[int, int]]:
     """Where the words and phrases that a rule asks for stand in a title or body, in order."""
-    wanted = {
-        phrase
-        for phrase in _positive_phrases(parse(rule, language_name(language)), True)
-        if phrase.field in ("", "title")
-    }
+    tree = parse(native_rule(rule, language)[0], language_name(language))
+    wanted = {phrase for phrase in _positive_phrases(tree, True) if phrase.field in ("", "title")}
     by_first_key = defaultdict(list)
     for phrase in wanted:
         unsalted = [slot.key ^ keys.salt(phrase.field) for slot in phrase.slots]

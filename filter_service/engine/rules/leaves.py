@@ -22,7 +22,9 @@ LONGEST_PREFIX = 40
 
 _FIELDS = ("title", "source", "tag", "site", "author", "lang", "published")
 _COMPARISON = re.compile(r"([^\s:<>=!]+)\s*:?(<=|>=|!=|<|>|=)\s*(.*)", re.DOTALL)
+_INTERVAL = re.compile(r"(.*?)(<?)\.\.(<?)(.*)", re.DOTALL)
 _FOREIGN_SYNTAX = re.compile(r"[|<>^~]")
+_HINTS = {"|": "write OR", "~": "leave it out, or write ~word for any inflection"}
 _DAY = 86400
 
 
@@ -43,10 +45,25 @@ def comparison(written: str) -> Node:
     name = field(parts[1])
     if name in _FIELDS and name != "published":
         raise RuleError(f"only published and fields.NAME can be compared; try {name}:WORD", 0)
-    return _range(name, parts[2], parts[3].strip(QUOTES), parts.start(3))
+    operator, value, position = parts[2], parts[3].strip(QUOTES), parts.start(3)
+    interval = _INTERVAL.fullmatch(value) if operator in ("=", "!=") else None
+    test = (
+        _between(name, interval, position) if interval else _range(name, operator, value, position)
+    )
+    return Not(test) if operator == "!=" else test
 
 
-def _range(name: str, operator: str, value: str, position: int) -> Node:
+def _between(name: str, interval: re.Match[str], position: int) -> Range:
+    """`1..5` is one test, so one item of a list must meet both ends. `1<..<5` leaves them out."""
+    low, above, below, high = interval.groups()
+    ends = [(">" if above else ">=", low), (below or "<=", high)]
+    tests = [_range(name, sign, value, position) for sign, value in ends if value]
+    if len({test.key for test in tests}) != 1 or tests[0].low > tests[-1].high:
+        raise RuleError("a range takes two numbers or two dates, the lower first: 1..5", position)
+    return Range(name, tests[0].key, tests[0].low, tests[-1].high)
+
+
+def _range(name: str, operator: str, value: str, position: int) -> Range:
     kind, first = keys.quantity(value) or ("", 0.0)
     if name == "published" and kind != "date":
         raise RuleError("expected a date, such as 2027-01-31", position)
@@ -63,8 +80,7 @@ def _range(name: str, operator: str, value: str, position: int) -> Node:
         ">": (math.nextafter(last, math.inf), math.inf),
         ">=": (first, math.inf),
     }.get(operator, (first, last))
-    test = Range(name, keys.key(kind, name), low, high)
-    return Not(test) if operator == "!=" else test
+    return Range(name, keys.key(kind, name), low, high)
 
 
 @lru_cache(maxsize=1 << 15)
@@ -75,7 +91,7 @@ def words(written: str, name: str, language: str) -> Node:
     if written[start : start + 1] in tuple(QUOTES):
         start, end = start + 1, end - 1
     elif foreign := _FOREIGN_SYNTAX.search(written, start):
-        hint = "write OR" if foreign[0] == "|" else "leave it out"
+        hint = _HINTS.get(foreign[0], "leave it out")
         raise RuleError(f"{foreign[0]} means nothing here: {hint}", foreign.start())
     text = written[start:end]
     if name == "published":

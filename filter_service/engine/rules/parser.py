@@ -50,6 +50,15 @@ def parse(rule: str, language: str) -> Node:
     return _Builder(language).node(_parsed(rule), "", 0)
 
 
+def refuse_unbracketed_or(rule: str) -> None:
+    """For a rule from a system that reads `a OR b c` as `(a OR b) c`."""
+    top = _parsed(rule)
+    for either in top.find_data("either") if isinstance(top, Tree) else ():
+        if any(getattr(part, "data", "") in ("both", "near") for part in either.children):
+            cause = "search systems differ on what this OR joins: add brackets, as in (a OR b) c"
+            raise RuleError(cause, _start(either.children[1]))
+
+
 def clauses(rule: str, language: str) -> list[tuple[str, Node]]:
     """The parts that the outermost AND or OR joins, each with its text."""
     top = _parsed(rule)
@@ -62,9 +71,13 @@ def clauses(rule: str, language: str) -> list[tuple[str, Node]]:
     ]
 
 
-def _parsed(rule: str) -> Parsed:
+def check_length(rule: str) -> None:
     if len(rule) > LONGEST_RULE:
         raise RuleError(f"a rule may have {LONGEST_RULE:,} characters at most", LONGEST_RULE)
+
+
+def _parsed(rule: str) -> Parsed:
+    check_length(rule)
     try:
         return _lark().parse(rule.encode(errors="replace").decode())
     except UnexpectedCharacters as error:  # anything else is part of a word

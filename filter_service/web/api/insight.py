@@ -10,10 +10,10 @@ from filter_service.model import (
     Hit,
     Preview,
     Profile,
+    ProfileWarning,
     Reading,
     Term,
     Topic,
-    VolumeWarning,
 )
 from filter_service.model.values import clean
 from filter_service.sources.records import parse_json, read_profile
@@ -53,14 +53,14 @@ def read_query(typed: TypedQuery, _: User, service: Service) -> Response:
     return as_json(service.read_query(clean(typed.query), typed.language))
 
 
-@router.get("/volume-warnings", response_model=dict[str, list[VolumeWarning]])
-def volume_warnings(
+@router.get("/profile-warnings", response_model=dict[str, list[ProfileWarning]])
+def profile_warnings(
     user: User,
     service: Service,
     profile_id: Annotated[list[Id], Query(max_length=1000)] = [],  # noqa: B006
 ) -> Response:
     """Which of these profiles have gone quiet, or send much of the stream."""
-    return as_json({"warnings": service.volume_warnings(profile_id, owner=user.name)})
+    return as_json({"warnings": service.profile_warnings(profile_id, owner=user.name)})
 
 
 @router.get("/near-misses", response_model=dict[str, list[Hit]])

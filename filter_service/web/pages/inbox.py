@@ -29,7 +29,7 @@ def inbox_page(
     listed = [
         each.profile_id for each in page["folders"] if choice.profile in (None, each.profile_id)
     ]
-    page["warnings"] = service.volume_warnings(listed, owner=user.name)
+    page["warnings"] = service.profile_warnings(listed, owner=user.name)
     return render(request, "inbox/inbox.html", choice=choice, link=link, notices=notices, **page)
 
 

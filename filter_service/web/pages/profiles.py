@@ -27,7 +27,7 @@ def profiles_page(
     after: str | None = None,
 ) -> Response:
     found = list(service.profiles(owner=user.name, search=search, after=after, limit=PAGE + 1))
-    warnings = service.volume_warnings((each.id for each in found), owner=user.name)
+    warnings = service.profile_warnings((each.id for each in found), owner=user.name)
     return render(
         request,
         "profiles/list.html",
@@ -63,7 +63,7 @@ def profile_page(
         "profiles/profile.html",
         profile=shown,
         preview=preview,
-        warnings=service.volume_warnings([profile], owner=user.name),
+        warnings=service.profile_warnings([profile], owner=user.name),
         round=ROUND if missed and len(cast) < ROUND and not activity.latest else 0,
         words=service.learned_words(profile, owner=user.name, limit=24),
         votes=list(votes.values()),

@@ -1,7 +1,8 @@
-"""Profiles that have gone quiet, or that send much of the stream."""
+"""Profiles that have a doubtful rule, have gone quiet, or send much of the stream."""
 
 from collections.abc import Iterable, Iterator
 
+import orjson
 from sqlalchemy import Connection, select
 
 from filter_service.core import owners, timeline
@@ -10,7 +11,8 @@ from filter_service.core.profiles import RULE_ALONE
 from filter_service.db import schema
 from filter_service.db.counters import read_counters
 from filter_service.db.dialects import among, storable
-from filter_service.model import VolumeWarning
+from filter_service.engine.rules import native_rule
+from filter_service.model import ProfileWarning
 
 LATEST = 50
 """The alerts that give a profile's pace."""
@@ -24,15 +26,21 @@ FLOOD = 1 / 3
 a, p = schema.alerts.c, schema.profiles.c
 
 
-def volume_warnings(
-    connection: Connection, owner: str, ids: Iterable[str]
-) -> Iterator[VolumeWarning]:
+def profile_warnings(
+    connection: Connection, owner: str, ids: Iterable[str], language: str
+) -> Iterator[ProfileWarning]:
     counters = read_counters(connection)
     chosen = p.owner == owners.id_of(owner), among(connection, p.name, map(storable, ids)), p.active
-    query = select(p.number, p.name, p.since, p.timeline, p.threshold).where(*chosen)
+    query = select(p.number, p.name, p.since, p.timeline, p.threshold, p.definition)
+    query = query.where(*chosen).order_by(p.name)
     latest = select(a.document).where(in_buckets(connection, 0, counters.alerts)).limit(LATEST)
     latest = latest.order_by(schema.bucket.desc(), a.id.desc())
-    for number, name, since, events, threshold in connection.execute(query.order_by(p.name)).all():
+    for number, name, since, events, threshold, definition in connection.execute(query).all():
+        profile = orjson.loads(definition)
+        if error := native_rule(profile.get("rule", ""), profile.get("language", language))[1]:
+            message = f"Its rule may not match what you meant. At column {error.position + 1}, "
+            yield ProfileWarning(name, "doubtful", f"{message}{error.cause}.")
+            continue
         seqs = connection.scalars(latest.where(a.profile == number)).all()
         start = seqs[-1] - 1 if len(seqs) == LATEST else min([since, *seqs])
         # A pause or an edit gives it a new start.
@@ -41,12 +49,12 @@ def volume_warnings(
         share = len(seqs) / max(counters.documents - start, 1)
         if silent >= LONG_SILENCE or (overdue >= OVERDUE and silent >= LONG_SILENCE / 10):
             message = f"It has gone quiet: no alert in the last {silent:,} documents. {_MORE}"
-            yield VolumeWarning(name, "quiet", message)
+            yield ProfileWarning(name, "quiet", message)
         elif len(seqs) == LATEST and share > FLOOD and threshold != RULE_ALONE:
             message = (
                 f"It floods you: {share:.0%} of the latest documents raised an alert. {_FEWER}"
             )
-            yield VolumeWarning(name, "flooding", message)
+            yield ProfileWarning(name, "flooding", message)
 
 
 _MORE = "Vote on its near misses, add words to its query, or raise its sensitivity."
