@@ -1,5 +1,6 @@
 """Commands that ask why, what if, and what else is like this."""
 
+import sys
 import textwrap
 from shutil import get_terminal_size
 from typing import TYPE_CHECKING, Annotated, Any
@@ -107,9 +108,8 @@ def teach(profile: ProfileId, db: Db = None) -> None:
             document = service.document(unseen[0])
             say(f"\n{voted + 1} of {ROUND}: {title_of(document)}")
             say(one_line(visible_text(document), 300))
-            answer = typer.prompt(
-                "Would you want it? y, n, s to skip, q to stop", err=True
-            ).lower()[:1]
+            say("Would you want it? y, n, s to skip, q to stop")
+            answer = (sys.stdin.readline() or "q").strip().lower()[:1]
             if answer in ("y", "n"):
                 service.feedback(profile, document.id, answer == "y")
                 voted += 1

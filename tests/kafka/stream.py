@@ -21,6 +21,7 @@ def documents_and_profiles():
     documents = [{"id": f"d{n}", "text": text} for n, text in enumerate(texts)]
     known = [sorted(set(re.findall(r"[a-z]{4,}", text.lower()))) for text in texts[:HISTORY]]
     spread = Counter(word for words in known for word in words)
+    spread.update(dict.fromkeys(["except", "excluding"], HISTORY))  # in a query, they are operators
     pools = [[word for word in words if spread[word] < HISTORY // 10] for words in known]
     pools = [pool for pool in pools if len(pool) >= 20]
 
