@@ -18,6 +18,13 @@ class RuleError(InputError):
         self.position = position
 
 
+class WithdrawnError(InputError):
+    """Content that was withdrawn cannot come back, or any replay would undo the withdrawal."""
+
+    def __init__(self, document_id: str) -> None:
+        super().__init__(f"the document {document_id!r} was withdrawn, and cannot return unchanged")
+
+
 class MissingExtraError(InputError):
     """Names the extra's own packages, which install the same way wherever this one came from."""
 

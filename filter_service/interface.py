@@ -10,6 +10,7 @@ from filter_service.model import Alert, Document, Hit, Profile
 from filter_service.settings import Settings
 
 OnRefused = Callable[[Profile, InputError], None]
+OnRefusedDocument = Callable[[Document, InputError], None]
 
 
 class Service(Protocol):
@@ -29,7 +30,11 @@ class Service(Protocol):
     ) -> Iterator[Profile]: ...
 
     def publish(
-        self, document: Document | Iterable[Document], *, history: bool = False
+        self,
+        document: Document | Iterable[Document],
+        *,
+        history: bool = False,
+        on_refused: OnRefusedDocument | None = None,
     ) -> list[Alert]: ...
     def withdraw(self, document_id: str) -> None: ...
     def document(self, document_id: str) -> Document: ...

@@ -6,11 +6,13 @@ import gc
 import io
 import os
 import sys
+from collections import Counter
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from filter_service.cli.options import shared_options
 from filter_service.cli.output import say
@@ -68,9 +70,28 @@ def _command() -> Any:
     )
     for name in MODULES:
         app.add_typer(import_module(f"{__name__}.{name}").app)
+    _make_strict(app)
     root = typer.main.get_command(app)
     _add_shared_options({option.name: option for option in root.params}, root)
     return root
+
+
+class _StrictCommand(TyperCommand):
+    """Refuses an option that is given twice, where Typer would drop the first value."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{option.opts[0]} is given twice, and takes one value")
+        return super().parse_args(ctx, args)
+
+
+def _make_strict(app: typer.Typer) -> None:
+    for command in app.registered_commands:
+        command.cls = _StrictCommand
+    for group in app.registered_groups:
+        _make_strict(group.typer_instance or typer.Typer())
 
 
 def _add_shared_options(options: dict[Any, Any], group: Any) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from filter_service.cli.options import Db, Encoding, open_service, pairs, reach_service, server_url
-from filter_service.cli.output import Refusals, counted, progress, say
+from filter_service.cli.output import Refusals, counted, printable, progress, say
 from filter_service.cli.printer import Printer
 from filter_service.cli.profiles import subscribe_files
 from filter_service.errors import InputError, NotFoundError
@@ -92,7 +92,7 @@ def publish(
         _printing(server, paths, refuse, encoding) as (printer, batches),
     ):
         for batch in batches:
-            printer.write(server.publish(batch, history=history))
+            printer.write(server.publish(batch, history=history, on_refused=refuse.document))
 
 
 @app.command()
@@ -133,7 +133,7 @@ def read_batches(
     from filter_service.sources.batches import available_batches, full_batches
     from filter_service.sources.files import Reader, can_wait, size_on_disk
 
-    reader = Reader(refuse, encoding)
+    reader = Reader(refuse, encoding, note=lambda text: say(printable(text)))
     in_batches = available_batches if can_wait(paths) else full_batches
     done = 0
     with progress("Reading", size_on_disk(paths)) as advance:
@@ -154,7 +154,9 @@ def _publish_locally(
     ):
         # Within one call, a batch is matched while the one before it commits.
         for documents in batches if can_wait(paths) else [chain.from_iterable(batches)]:
-            service.ingest(documents, history=history)
+            service.ingest(
+                documents, history=history, on_refused=refuse.document, on_alerts=printer.write
+            )
     unmatched = printer.documents and not (printer.alerts or history)
     if unmatched and not service.count_profiles(owner=None):
         say('You have no profiles yet. Add one with: filter-service subscribe "your topic"')

@@ -48,10 +48,14 @@ DocumentId = Annotated[str, typer.Argument(metavar="DOCUMENT", help="A document'
 
 def pairs(given: list[str] | None, option: str) -> dict[str, str] | None:
     """The values of an option that is repeated as NAME=VALUE."""
+    found: dict[str, str] = {}
     for pair in given or []:
-        if "=" not in pair[1:]:
+        name, equals, value = pair.partition("=")
+        if not (name and equals):
             raise typer.BadParameter(f"expected NAME=VALUE, not {pair!r}", param_hint=option)
-    return dict(pair.split("=", 1) for pair in given) if given else None
+        if found.setdefault(name, value) != value:
+            raise typer.BadParameter(f"{name} is given twice", param_hint=option)
+    return found or None
 
 
 def _show_version(wanted: bool) -> None:

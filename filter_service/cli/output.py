@@ -159,6 +159,9 @@ class Refusals:
         self.count += 1
         say(printable(f"{place}: {cause}"))
 
+    def document(self, _: object, cause: Exception) -> None:
+        self("not stored", cause)
+
     def __enter__(self) -> "Refusals":
         return self
 

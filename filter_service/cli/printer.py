@@ -33,9 +33,8 @@ class Printer:
 
     @contextmanager
     def following(self, service: "FilterService") -> Iterator[None]:
-        """Print alerts as they commit. On an interrupt, print those committed but not yet shown."""
+        """On an interrupt, print the alerts that were committed but not yet shown."""
         self._last = service.last_alert_id()
-        service.on_alerts(self.write)
         try:
             yield
         except (KeyboardInterrupt, SystemExit):

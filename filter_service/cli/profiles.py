@@ -64,7 +64,7 @@ PROFILE_COLUMNS: Columns = {"id": "id", "threshold": _threshold, "about": descri
 def subscribe(
     query: Query = None,
     id: Annotated[
-        str | None, typer.Option(help="Its name. An existing profile is replaced, votes kept.")
+        str | None, typer.Option(help="Its name. An existing profile keeps what you leave out.")
     ] = None,
     rule: Rule = None,
     example: Examples = None,
@@ -78,6 +78,9 @@ def subscribe(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="Returned with each alert. Repeatable."),
     ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Drop what you leave out. Votes and alerts stay.")
+    ] = False,
     file: Annotated[
         list[str] | None,
         typer.Option(metavar="PATH", help="Profiles in TOML, JSON Lines or CSV, or a folder."),
@@ -104,15 +107,15 @@ def subscribe(
             stored = subscribe_files(service, file, refuse, encoding)
             say(f"Subscribed {counted(stored, 'profile')}.")
         return
-    if query is None and rule is None and not example:
+    given = {name: value for name, value in record.items() if value is not None}
+    if query is None and rule is None and not example and not (id and len(given) > 1):
         raise typer.BadParameter("give a QUERY, --rule, --example or --file")
 
     from filter_service.sources.records import read_profile
 
-    profile = read_profile(record, default_id="unnamed")
     with reach_service(db) as service:
-        if not id:
-            profile = profile.model_copy(update={"id": _free_id(service, profile)})
+        given["id"] = id or _free_id(service, read_profile(given, default_id="unnamed"))
+        profile = read_profile(given if replace else _on_top_of_stored(service, given))
         service.subscribe(profile)
         reading = service.read_query(profile.query or "", profile.language)
     show([profile], PROFILE_COLUMNS)
@@ -193,6 +196,15 @@ def subscribe_files(
 def _set_paused(db: str | None, profile_id: str, paused: bool) -> None:
     with reach_service(db) as service:
         service.subscribe(service.profile(profile_id).model_copy(update={"paused": paused}))
+
+
+def _on_top_of_stored(service: "Service", given: dict[str, Any]) -> dict[str, Any]:
+    try:
+        stored = service.profile(given["id"])
+    except NotFoundError:
+        return given
+    metadata = stored.metadata | given.get("metadata", {})
+    return stored.model_dump() | given | {"metadata": metadata}
 
 
 def _free_id(service: "Service", profile: "Profile") -> str:

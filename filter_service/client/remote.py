@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from filter_service import model
 from filter_service.client.connection import Connection, TooLargeError
 from filter_service.errors import InputError, NotFoundError
-from filter_service.interface import OnRefused, Service
+from filter_service.interface import OnRefused, OnRefusedDocument, Service
 from filter_service.model import Alert, Document, Hit, Profile
 from filter_service.settings import Settings
 
@@ -67,16 +67,21 @@ class RemoteService(Service):
         return _as(Profile, self._call("GET", _path("profiles", profile_id)))
 
     def publish(
-        self, document: Document | Iterable[Document], *, history: bool = False
+        self,
+        document: Document | Iterable[Document],
+        *,
+        history: bool = False,
+        on_refused: OnRefusedDocument | None = None,
     ) -> list[Alert]:
         """Returns only the user's own alerts, and none with a publish-only token."""
-        documents = [document] if isinstance(document, Document) else document
+        documents = [document] if isinstance(document, Document) else list(document)
         records = [each.to_json() for each in documents]
         answers, refused = self._send_all("/v1/documents", records, history=history, alerts=True)
-        if refused:
-            place, cause = min(refused.items())
-            name = orjson.loads(records[place])["id"]
-            raise InputError(f"the server refused the document {name!r}: {cause}")
+        for place, cause in sorted(refused.items()):
+            error = InputError(f"the server refused the document {documents[place].id!r}: {cause}")
+            if on_refused is None:
+                raise error
+            on_refused(documents[place], error)
         return [_as(Alert, alert) for answer in answers for alert in answer.get("alerts", ())]
 
     def withdraw(self, document_id: str) -> None:

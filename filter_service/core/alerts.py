@@ -7,14 +7,21 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, and_, exists, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select
 
 from filter_service.core import owners, profiles
 from filter_service.core.documents import Version
 from filter_service.db import schema
 from filter_service.db.counters import read_counters
 from filter_service.db.dialects import AnySelect, among
-from filter_service.db.schema import BUCKET_BITS, alerts, bucket, documents, is_stored
+from filter_service.db.schema import (
+    BUCKET_BITS,
+    DocumentState,
+    alerts,
+    bucket,
+    documents,
+    is_stored,
+)
 from filter_service.model.alert import Alert, Order
 
 a, d, p = alerts.c, documents.c, schema.profiles.c
@@ -26,8 +33,9 @@ is_imported = exists().where(schema.imported.c.document == d.seq)
 _original = documents.alias("original")
 _LISTED: AnySelect = (
     select(
-        *(a.id, schema.owners.c.name, p.name, d.id, a.score, a.confidence),
-        *(d.title, d.url, d.source, d.published, d.created, p.metadata, _original.c.id),
+        *(a.id, schema.owners.c.name, func.coalesce(p.former_name, p.name), d.id),
+        *(a.score, a.confidence, d.title, d.url, d.source, d.published, d.created),
+        *(p.metadata, _original.c.id),
     )
     .select_from(with_documents)
     .outerjoin(schema.profiles, p.number == a.profile)
@@ -122,8 +130,12 @@ def of_versions(connection: Connection, seqs: Iterable[int]) -> list[tuple[int, 
 
 
 def alerted_profiles(connection: Connection, versions: Iterable[Version]) -> dict[int, set[int]]:
-    """Map each document's origin to the profiles that any of these versions alerted."""
-    origins, alerted = {version.seq: version.origin for version in versions}, defaultdict(set)
+    """Map each document's origin to the profiles that any of these versions alerted.
+
+    A withdrawal takes its alerts back, so that a corrected version alerts again.
+    """
+    origins = {each.seq: each.origin for each in versions if each.state != DocumentState.WITHDRAWN}
+    alerted = defaultdict(set)
     for seq, profile in of_versions(connection, origins) if origins else ():
         alerted[origins[seq]].add(profile)
     return alerted

@@ -27,6 +27,7 @@ class Version(NamedTuple):
     """The seq of the id's first version."""
     story: int
     state: int
+    arrival: int | None
 
     @property
     def erased(self) -> bool:

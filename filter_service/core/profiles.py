@@ -75,13 +75,15 @@ _STORED = select(*c[StoredProfile._fields])
 def put(
     connection: Connection, counters: Counters, owner: str, batch: Iterable[AnalysedProfile]
 ) -> None:
-    """Add or replace. A name keeps its number, and with that its votes and alerts."""
+    """Add or replace. A replaced profile keeps its number, and with that its votes and alerts."""
     owner_id = owners.ensure(connection, owner)
     wanted = {profile.name: profile for profile in batch}
     query = select(c.name, c.number, c.voted, c.since, c.definition, c.timeline).where(
         c.owner == owner_id, among(connection, c.name, wanted)
     )
     stored = {row[0]: row[1:] for row in connection.execute(query)}
+    for name in [name for name, (*_, old, _) in stored.items() if old is None]:
+        _give_up_name(connection, stored.pop(name)[0], name)
     counters.changes += 1
     replaced, rows = [], []
     for name, profile in wanted.items():
@@ -92,9 +94,15 @@ def put(
             number = counters.profiles = counters.profiles + 1
         state = counters.changes, profile.active, voted, since if old else counters.documents
         events = timeline.extended(events, old, profile.definition, counters.documents)
-        rows.append((number, owner_id, name, *state, *profile[2:], events))
+        rows.append((number, owner_id, name, *state, *profile[2:], events, None))
     connection.execute(delete(profiles).where(among(connection, c.number, replaced)))
     append(connection, profiles, rows)
+
+
+def _give_up_name(connection: Connection, number: int, name: str) -> None:
+    """A removed profile keeps its alerts and metadata apart from a new one with its id."""
+    names = {"name": f"{name:.160} (removed, {number})", "former_name": name}
+    connection.execute(update(profiles).where(c.number == number).values(names))
 
 
 def touch(
@@ -146,6 +154,12 @@ def changed(connection: Connection, counters: Counters, after: int) -> Ints:
 def stopped(connection: Connection, after: int) -> list[int]:
     """The profiles that were paused or removed after a count."""
     return list(connection.scalars(select(c.number).where(c.change > after, ~c.active)))
+
+
+def since_of(connection: Connection, numbers: Iterable[int]) -> dict[int, int]:
+    """By number, the last document before each profile was subscribed."""
+    query = select(c.number, c.since).where(among(connection, c.number, numbers))
+    return dict(tuples(connection, query))
 
 
 def load_active(connection: Connection, numbers: Ints) -> list[tuple[Any, ...]]:

@@ -1,8 +1,9 @@
 """FilterService: the public face of the service."""
 
+import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import closing, suppress
 from datetime import datetime
 from itertools import islice
@@ -19,16 +20,18 @@ from filter_service.core.insight.view import Viewer
 from filter_service.core.insight.warnings import profile_warnings
 from filter_service.core.maintenance import erasure, exporting, importing, retention
 from filter_service.core.maintenance.rebuild import Progress, rebuild
-from filter_service.core.publish.publisher import Listener, Publisher
+from filter_service.core.publish.listeners import Listener
+from filter_service.core.publish.publisher import Publisher, PublishOptions
 from filter_service.core.scoring import StoredScoringConfig
 from filter_service.db import backup
 from filter_service.db.counters import read_counters, sequenced_write
 from filter_service.db.database import Database, Hook
 from filter_service.db.migrations import migrate
+from filter_service.db.schema import Arrival
 from filter_service.engine.analysis import language_name
 from filter_service.engine.query import parse_query
 from filter_service.errors import InputError
-from filter_service.interface import OnRefused, Service
+from filter_service.interface import OnRefused, OnRefusedDocument, Service
 from filter_service.model import (
     ADMIN,
     Alert,
@@ -48,6 +51,8 @@ from filter_service.settings import Settings
 
 _PAGE = 2000
 
+log = logging.getLogger(__name__)
+
 
 class FilterService(Service):
     """Safe to share among threads, and beside other processes on the same database.
@@ -63,7 +68,6 @@ class FilterService(Service):
             subscriptions.reread_queries(database, self.scoring)
         self.viewer = Viewer(database, self.scoring)
         self._publisher = Publisher(database, self.scoring)
-        self._listeners: list[Listener] = []
 
     @classmethod
     def open(
@@ -135,6 +139,8 @@ class FilterService(Service):
     ) -> Profile:
         """Subscribe to a stored document's key words, with an up vote on that document."""
         with self.viewer.view() as view:
+            if profile_id and profiles.numbers(view.connection, owner, [profile_id]):
+                raise InputError(f"a profile has the id {profile_id!r} already; choose another")
             profile = similar.profile_like(view, owner, str(document_id), profile_id)
         self.subscribe(profile, owner=owner)
         self.feedback(profile.id, document_id, True, owner=owner)
@@ -189,18 +195,43 @@ class FilterService(Service):
         *,
         history: bool = False,
         also: Hook | None = None,
+        on_refused: OnRefusedDocument | None = None,
     ) -> list[Alert]:
         """Store and match; returns the new alerts once durable. History alerts nobody."""
         incoming = [document] if isinstance(document, Document) else document
         new: list[Alert] = []
-        self._publisher.publish(incoming, history, also, [new.extend, *self._listeners])
+        self.ingest(
+            incoming, history=history, also=also, on_refused=on_refused, on_alerts=new.extend
+        )
         return new
 
     def ingest(
-        self, documents: Iterable[Document], *, history: bool = False, also: Hook | None = None
+        self,
+        documents: Iterable[Document],
+        *,
+        history: bool = False,
+        also: Hook | None = None,
+        on_refused: OnRefusedDocument | None = None,
+        on_alerts: Listener | None = None,
+        replay: bool = False,
     ) -> int:
-        """As `publish`, but only counts the new alerts, so that a long stream takes no memory."""
-        return self._publisher.publish(documents, history, also, self._listeners)
+        """As `publish`, but only counts the new alerts, so that a long stream takes no memory.
+
+        `on_alerts` gets them as they commit. In a `replay`, content that an id has had is skipped.
+
+        A withdrawn document never stops the others. It goes to `on_refused`, or else its error is
+        logged, and raised if nothing else was given.
+        """
+        errors: list[InputError] = []
+        refuse = on_refused or (lambda _, error: errors.append(error))
+        arrival = Arrival.HISTORY if history else Arrival.LIVE
+        options = PublishOptions(arrival, refuse, on_alerts, also, replay)
+        raised = self._publisher.publish(documents, options)
+        if errors and isinstance(documents, Sized) and len(errors) == len(documents):
+            raise errors[0]
+        for error in errors:
+            log.warning("not stored: %s", error)
+        return raised
 
     def withdraw(self, document_id: str | int, *, also: Hook | None = None) -> None:
         """Erase every version of a document, with its votes, and hide its alerts."""
@@ -254,8 +285,8 @@ class FilterService(Service):
             return read_counters(connection).alerts
 
     def on_alerts(self, listener: Listener) -> None:
-        """Call `listener` after each commit of alerts by this object. It must be quick."""
-        self._listeners.append(listener)
+        """Call `listener` after each commit of alerts by this object. Its errors are logged."""
+        self._publisher.listeners.append(listener)
 
     def feedback(
         self,
@@ -359,7 +390,7 @@ class FilterService(Service):
         self, records: Iterable[tuple[str, Any]], refuse: importing.Refuse, *, owner: str = ADMIN
     ) -> Counter[str]:
         """Add and count what is missing here, from pairs of a label, as "line 7", and a record."""
-        return importing.import_(self, records, refuse, owner)
+        return importing.import_(self, self._publisher, records, refuse, owner)
 
     def back_up(self, path: str | Path, *, replace: bool = False) -> None:
         """Save the whole database to an SQLite file, while work goes on."""

@@ -43,6 +43,14 @@ class DocumentState(IntEnum):
     EXPIRED = 2
 
 
+class Arrival(IntEnum):
+    """Only a live version is matched. An imported one stands in until its source sends it."""
+
+    LIVE = 0
+    HISTORY = 1
+    IMPORTED = 2
+
+
 # Profiles, documents, alerts and votes
 
 counters = Table(
@@ -87,6 +95,7 @@ profiles = Table(
     Column("definition", Text),  # null once unsubscribed
     Column("alternatives", Text),  # of a query that has several; see core/alternatives.py
     Column("timeline", Text),  # see core/timeline.py
+    Column("former_name", Text),  # what its alerts call it, once another profile has that name
     Index("profiles_by_name", "owner", "name", unique=True),
     Index("profiles_by_change", "change"),
 )
@@ -114,7 +123,7 @@ documents = Table(
     Column("body", LargeBinary),
     # SQLite keeps a 0 in the row's header, so testing it reads none of the content before it.
     Column("state", SmallInteger, nullable=False, server_default="0"),
-    Column("history", Boolean),  # whether it was stored without being matched; null if unknown
+    Column("arrival", SmallInteger),  # null if an earlier release stored it
     Index("documents_by_key", "key"),
 )
 

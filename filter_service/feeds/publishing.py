@@ -71,8 +71,14 @@ def commit(
         stored.remember(connection, feed, found.shown, found.known)
 
     if found.live and found.history:
-        service.publish(found.history, history=True)
-    service.publish(found.live or found.history, history=not found.live, also=save)
+        service.publish(found.history, history=True, on_refused=_leave_withdrawn)
+    service.publish(
+        found.live or found.history, history=not found.live, also=save, on_refused=_leave_withdrawn
+    )
+
+
+def _leave_withdrawn(*_: object) -> None:
+    """A feed goes on showing an entry that was withdrawn here."""
 
 
 def _new_id(feed: StoredFeed, fingerprint: Fingerprint, taken: set[str]) -> str:

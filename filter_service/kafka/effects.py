@@ -61,7 +61,7 @@ class Effects:
             except InputError as error:
                 refused.append((record, str(error)))
                 continue
-            # A replayed document changes nothing, but a replayed vote or withdrawal could.
+            # The service tells which replayed documents it has, but cannot for other records.
             if isinstance(request, Document) or not self._offsets.is_replay(record):
                 requests.append((record, request))
         # Votes go last, since they may be about this batch's documents.
@@ -70,15 +70,17 @@ class Effects:
     def _runs(self, requests: Run) -> Iterator[Run]:
         def kind(pair: tuple[Record, Request]) -> object:
             record, request = pair
-            return self._offsets.is_history(record) if isinstance(request, Document) else record
+            stretch = self._offsets.is_history(record), self._offsets.is_replay(record)
+            return stretch if isinstance(request, Document) else record
 
         return (list(run) for _, run in groupby(requests, kind))
 
     async def _apply_run(self, run: Run) -> None:
         """Commit a run. If it fails, bisect it to find the record that goes to the dead letters."""
         reached = self._offsets.after(record for record, _ in run)
+        withdrawn: dict[int, str] = {}
         try:
-            await self._commit(partial(self._effect, run), reached)
+            await self._commit(partial(self._effect, run, withdrawn), reached)
         except (StoreError, ConflictError, MemoryError):
             raise
         except Exception as error:
@@ -93,6 +95,7 @@ class Effects:
             await self._commit(self._without_effect, reached)
         else:
             self._failures = 0
+            await self._dead.send([(at, withdrawn[id(d)]) for at, d in run if id(d) in withdrawn])
 
     async def _raise_if_systemic(self, error: Exception) -> None:
         """Stop the worker if the service fails by itself, or for several records in a row."""
@@ -106,11 +109,18 @@ class Effects:
         await asyncio.to_thread(effect, partial(self._offsets.store, reached=reached))
         self._offsets.stored |= reached
 
-    def _effect(self, run: Run, also: Hook) -> None:
+    def _effect(self, run: Run, withdrawn: dict[int, str], also: Hook) -> None:
+        """Adds to `withdrawn` the cause for each refused document, by its `id()`."""
         record, request = run[0]
         if isinstance(request, Document):
             documents = [cast(Document, document) for _, document in run]
-            self._service.ingest(documents, history=self._offsets.is_history(record), also=also)
+            self._service.ingest(
+                documents,
+                history=self._offsets.is_history(record),
+                replay=self._offsets.is_replay(record),
+                also=also,
+                on_refused=lambda document, error: withdrawn.update({id(document): str(error)}),
+            )
         elif isinstance(request, Withdrawal):
             try:
                 self._service.withdraw(request.document_id, also=also)

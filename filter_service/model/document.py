@@ -9,6 +9,7 @@ import xxhash
 from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 
 from filter_service.errors import InputError, StoreError
+from filter_service.model.aliases import TEXT_ALIASES, implied, texts_in
 from filter_service.model.dates import DateOrder, read_date
 from filter_service.model.values import as_text, clean, plain
 
@@ -18,11 +19,15 @@ MAX_ID_BYTES = 2048
 MAX_LABEL_CHARACTERS = 32_768
 """Of the title, url and source, which every alert repeats."""
 
-TEXT_ALIASES = ("body", "content")
+PROSE_WORDS = 30
+"""A field with this many words is worth matching."""
 
 
 class Document(BaseModel):
-    """Fields beyond the named ones are kept, in `model_extra`."""
+    """Fields beyond the named ones are kept, in `model_extra`.
+
+    Without a title, or without text and html, fields such as `abstract` stand in for them.
+    """
 
     model_config = ConfigDict(extra="allow")
 
@@ -55,8 +60,17 @@ class Document(BaseModel):
         """The stored form: equal documents give equal bytes, whatever their fields' order."""
         fields = {name: value for name, value in vars(self).items() if value}
         if extra := self.model_extra:
-            fields |= extra
+            stand_ins = implied(extra)  # they are stored once, under their own names
+            bare = {name: value for name, value in fields.items() if stand_ins.get(name) != value}
+            fields = (bare if _completed(bare, stand_ins) == fields else fields) | extra
         return orjson.dumps(fields, option=orjson.OPT_SORT_KEYS)
+
+    def unmatched_text(self) -> str | None:
+        """The path of a field that holds far more prose than the text does."""
+        matched = len(self.text or "") + len(self.html or "")
+        longer = (pair for pair in texts_in(self.model_extra) if len(pair[1]) > 2 * matched)
+        path, text = max(longer, key=lambda pair: pair[1].count(" "), default=("", ""))
+        return path if text.count(" ") >= PROSE_WORDS else None
 
     @classmethod
     def from_json(cls, stored: bytes | str) -> Self:
@@ -65,6 +79,10 @@ class Document(BaseModel):
             fields = orjson.loads(stored)
             if "published" in fields:
                 fields["published"] = datetime.fromisoformat(fields["published"])
+            if not fields.keys() <= _FIELDS:
+                fields = _completed(
+                    fields, implied({k: fields[k] for k in fields.keys() - _FIELDS})
+                )
             return cls.model_validate(fields, context=_NORMALIZED)
         except ValueError:
             raise StoreError("a document in the database is damaged; restore a backup") from None
@@ -74,6 +92,7 @@ _NORMALIZED = object()
 """The validation context for fields that have been through `_read` already."""
 _FIELDS = frozenset(Document.model_fields)
 _CONTENT = ("title", "text", "html")
+_BODY = ("text", "html")
 _LABELS = ("title", "url", "source", "language")
 
 
@@ -109,15 +128,33 @@ def _read(
         if value:
             named[name] = value
 
-    if named.keys().isdisjoint(_CONTENT):
-        others = f" (its other fields: {', '.join(extra):.200})" if extra else ""
-        raise InputError(f"a document needs a title, text or html{others}")
     if extra or characters > MAX_ID_BYTES // 4:
         _check_limits(named, extra, characters)
+    whole = _completed(named, implied(extra)) if extra else named
+    if whole.keys().isdisjoint(_CONTENT):
+        raise InputError(f"a document needs a title, text or html{_advice(extra)}")
     if "id" not in named:
-        content = orjson.dumps([named.get(name) for name in (*_CONTENT, "url")])
-        named["id"] = xxhash.xxh3_128_hexdigest(content)
-    return named, extra
+        hashed = whole if named.keys().isdisjoint(_BODY) else named
+        content = orjson.dumps([hashed.get(name) for name in (*_CONTENT, "url")])
+        whole["id"] = xxhash.xxh3_128_hexdigest(content)
+    return whole, extra
+
+
+def _completed(named: dict[str, Any], stand_ins: dict[str, str]) -> dict[str, Any]:
+    has_body = not named.keys().isdisjoint(_BODY)
+    return {
+        name: text for name, text in stand_ins.items() if name == "title" or not has_body
+    } | named
+
+
+def _advice(extra: dict[str, Any]) -> str:
+    if not extra:
+        return ""
+    path = max(texts_in(extra), key=lambda pair: len(pair[1]), default=("PATH",))[0]
+    return (
+        f" (its other fields: {', '.join(extra):.200}); "
+        f"the setting `fields` can name one, as in --field text={path:.200}"
+    )
 
 
 def _split_fields(record: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

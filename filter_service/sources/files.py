@@ -7,7 +7,7 @@ import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import Any
 
 from filter_service.errors import InputError
 from filter_service.model import Document, Profile
-from filter_service.model.document import TEXT_ALIASES
+from filter_service.model.aliases import names_text
 from filter_service.settings.records import RecordSettings
 from filter_service.sources import pages
 from filter_service.sources.json_values import json_records
@@ -36,6 +36,14 @@ _DOCUMENT_PAGES: Pages = {
 _PROFILE_PAGES: Pages = {".toml": pages.toml_page}
 _JSON = (".jsonl", ".ndjson", ".json")
 _TABLES = (".csv", ".tsv")
+_MOST_NOTES = 5
+
+
+class _Columns(set[str]):
+    """The names that mark a table's header: these, and the usual names of a text."""
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or names_text(str(name))
 
 
 @dataclass
@@ -44,6 +52,9 @@ class Reader:
 
     refuse: Callable[[str, InputError], None]
     encoding: str = "utf-8"
+    note: Callable[[str], None] = lambda _: None
+    """Told, once for each field, of long text that would go unmatched."""
+    _unread: set[str] = field(default_factory=set)
     bytes_read: int = 0
     """Of the files as they lie on disk, for a progress bar."""
 
@@ -61,18 +72,27 @@ class Reader:
     ) -> Iterator[tuple[Document, int]]:
         """Yield each document with the length of its record."""
         fields, order = settings.fields, settings.date_order
-        columns = {"title", "text", "html", *TEXT_ALIASES, *map(str.lower, fields.values())}
+        columns = _Columns({"title", "text", "html", *map(str.lower, fields.values())})
         for path in self._files(paths, _DOCUMENT_PAGES):
             for line, length, record in self.records(path, columns, _DOCUMENT_PAGES):
                 try:
                     if line:
-                        yield read_document(record, fields, order), length
+                        document = read_document(record, fields, order)
+                        if document.model_extra and (unread := document.unmatched_text()):
+                            self._point_out(place(path, line), unread)
+                        yield document, length
                     else:
                         # The full path is the same from any folder, and never another file's.
                         name = Path(path).resolve().as_posix()
                         yield read_document({"id": name, **record}, {}), length
                 except InputError as error:
                     self.refuse(place(path, line), error)
+
+    def _point_out(self, where: str, path: str) -> None:
+        if path not in self._unread and len(self._unread) < _MOST_NOTES:
+            self._unread.add(path)
+            advice = f"to match it, pass --field text={path:.200} or use the setting `fields`"
+            self.note(f"{where}: the long text in {path:.200} is not matched; {advice}")
 
     def profiles(self, paths: Iterable[str]) -> Iterator[tuple[Profile, str]]:
         """Yield each profile with its place. A TOML file's name is its profile's default id."""

@@ -25,7 +25,8 @@ def find_header(line: str, columns: Set[str]) -> tuple[str, list[str]] | None:
         row = next(csv.reader([line[:65_536].strip("\r\n")], delimiter=delimiter), [])
         names = [name.strip().strip('"').strip() for name in row]
         known = sum(name.lower() in columns for name in names)
-        if known and (known, len(names)) > most:
+        is_padded_title = len(names) > 2 and not any(names[1:])  # as a spreadsheet saves "Summary"
+        if known and not is_padded_title and (known, len(names)) > most:
             best, most = (delimiter, names), (known, len(names))
     return best
 

@@ -227,3 +227,44 @@ def test_teach_asks_about_one_document_at_a_time(run, monkeypatch):
     taught = run("teach", "p")
     assert taught.err.endswith("Taught p with 2 votes.\n")
     assert sorted(run("votes", "p").column("relevant")) == [False, True]
+
+
+def test_subscribing_under_an_id_keeps_what_is_left_out(run):
+    run("subscribe", "gold", "--id", "gold", "--sensitivity", 1, "--metadata", "client=a")
+    changed = run("subscribe", "--id", "gold", "--rule", "-source:PRWire", "--metadata", "desk=b")
+    (profile,) = changed.rows
+    kept = {"query": "gold", "sensitivity": 1, "metadata": {"client": "a", "desk": "b"}}
+    assert profile.items() >= (kept | {"rule": "-source:PRWire"}).items()
+    assert run("subscribe", "--id", "gold", "--rule", "").rows[0].get("rule") is None
+    assert not run("subscribe", "silver", "--id", "gold", "--replace").rows[0].get("metadata")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("subscribe", "oil", "--rule", "opec", "--rule", "-palm"),
+        ("subscribe", "oil", "--metadata", "client=a", "--metadata", "client=b"),
+        ("alerts", "-n", 1, "--limit", 2),
+        ("users", "add", "ann", "--db", "a.db", "--db", "b.db"),
+    ],
+)
+def test_a_value_that_would_be_dropped_is_refused(run, arguments):
+    assert "given twice" in run(*arguments, status=2).err
+
+
+def test_a_table_of_abstracts_is_matched_and_other_long_text_is_pointed_out(run, workspace):
+    prose = "Bees keep the hive warm through the winter. " * 8
+    (workspace / "papers.csv").write_text(f"Summary,,\nKey,Name,Abstract Note\n1,Cold,{prose}\n")
+    record = {"title": "Cold", "page": {"parts": [prose]}}
+    (workspace / "pages.jsonl").write_text(f"{json.dumps(record)}\n" * 3)
+    run("subscribe", "--rule", "hive")
+    assert run("publish", "papers.csv").column("title") == ["Cold"]
+    assert run("publish", "pages.jsonl").err.count("--field text=page.parts.0") == 1
+    mapped = run("publish", "pages.jsonl", "--field", "text=page.parts.0")
+    assert (len(mapped.rows), "--field" in mapped.err) == (1, False)
+
+
+def test_a_withdrawn_document_is_reported_when_it_is_sent_again(run, published):
+    run("withdraw", "n16")
+    again = run("publish", sample.NEWS, status=1)
+    assert (again.rows, again.err.count("'n16' was withdrawn")) == ([], 1)

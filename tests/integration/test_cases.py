@@ -89,7 +89,7 @@ def test_an_edit_alerts_once(service, together):
     else:
         assert [len(service.publish(version)) for version in versions] == [0, 1, 0]
     assert pairs(service.alerts()) == [("m", "d")]
-    assert service.publish(versions[0]) == []
+    assert service.publish(versions) == []
     assert service.document("d").text == "merger approved"
 
 
@@ -155,7 +155,7 @@ def test_pausing_unsubscribing_and_erasing(service):
     assert pairs(service.alerts()) == [("paused", "a"), ("gone", "a")]
     assert list(service.votes()) == []
     service.subscribe(Profile(id="gone", rule="oil"))
-    assert service.publish(texts(a="oil, edited")) == []
+    assert pairs(service.publish(texts(a="oil, edited"))) == [("gone", "a")]
 
 
 def test_bad_profiles_do_not_sink_their_neighbours(service):

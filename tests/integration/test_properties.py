@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from filter_service import Document, FilterService, Profile, Settings
-from filter_service.errors import NotFoundError
+from filter_service.errors import NotFoundError, WithdrawnError
 
 WORDS = ["oil", "gas", "coal", "wind", "tide", "solar", "grid", "price"]
 RULES = {
@@ -60,7 +60,7 @@ def operations(thresholds, bodies=texts, withdrawals=0):
 def apply(service, name, *arguments):
     try:
         return getattr(service, name)(*arguments)
-    except NotFoundError:
+    except (NotFoundError, WithdrawnError):
         return None
 
 
@@ -71,6 +71,7 @@ class BruteForce:
         self.df, self.n = Counter(), 0
         self.epoch = (Counter(), 0)
         self.versions, self.profiles, self.votes, self.alerted = {}, {}, {}, set()
+        self.has_seen = {}
 
     @staticmethod
     def unit(weights):
@@ -93,11 +94,14 @@ class BruteForce:
 
     def subscribe(self, profile):
         self.profiles[profile.id] = profile
+        self.has_seen.setdefault(profile.id, set())
         self.votes.setdefault(profile.id, {})
 
     def unsubscribe(self, name):
         self.profiles.pop(name, None)
         self.votes.pop(name, None)
+        self.has_seen.pop(name, None)
+        self.alerted = {pair for pair in self.alerted if pair[0] != name}
 
     def feedback(self, name, key, relevant):
         if name in self.profiles and key in self.versions:
@@ -105,7 +109,7 @@ class BruteForce:
 
     def publish(self, document):
         versions = self.versions.setdefault(document.id, [])
-        if document.text in versions:
+        if versions[-1:] == [document.text]:
             return {}
         versions.append(document.text)
         if len(versions) == 1:
@@ -113,6 +117,9 @@ class BruteForce:
             self.df.update(set(document.text.split()))
         weights, fired = self.weigh(document.text, self.df, self.n), {}
         for name, profile in self.profiles.items():
+            if (document.id, document.text) in self.has_seen[name]:
+                continue
+            self.has_seen[name].add((document.id, document.text))
             score = sum(weight * weights.get(w, 0) for w, weight in self.rocchio(name).items())
             passes = profile.threshold == "all" or score >= profile.threshold
             if passes and RULES[profile.rule](document.text.split()):
@@ -151,7 +158,7 @@ def with_restarts(steps, restarts):
                 service.close()
                 service = FilterService.open(Path(folder, "test.db"))
             if name == "publish":
-                service.publish([document for _, document in group])
+                apply(service, name, [document for _, document in group])
             else:
                 for step in group:
                     apply(service, *step)

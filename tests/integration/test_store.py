@@ -99,7 +99,7 @@ def test_withdrawal_erases_a_document_everywhere(tmp_path):
         service.publish([secret, Document(id="s", text="zanzibarite again"), *stream(5)])
         service.feedback("p", "s", True)
         service.withdraw("s")
-        assert service.publish(secret) == list(service.votes()) == []
+        assert service.publish([secret, *stream(5)]) == list(service.votes()) == []
         assert "s" not in {alert.document_id for alert in service.alerts()}
         with pytest.raises(NotFoundError, match="withdrawn"):
             service.document("s")

@@ -131,3 +131,34 @@ def test_a_damaged_export_is_reported_and_can_be_completed(source, service):
     assert "cut short" in refused[1]
     carry(exported, service)
     assert len(list(service.alerts())) == len(list(source.alerts()))
+
+
+def test_an_import_leaves_other_users_documents_and_alerts_as_they_were(service):
+    old, new = (Document(id="d", text=f"Oil at {price}") for price in (70, 80))
+    coming = Document(id="coming", text="Oil terminal opens")
+    with FilterService.open(":memory:") as elsewhere:
+        elsewhere.subscribe(Profile(id="p", rule="oil"))
+        elsewhere.publish([old, coming])
+        records = list(elsewhere.export())
+    service.subscribe(Profile(id="mine", rule="oil"), owner="other")
+    service.publish(new)
+
+    assert carry(records, service) == ({"profile": 1, "alert": 2}, [])
+    assert service.document("d") == new
+    assert [(alert.owner, alert.document_id) for alert in service.publish(coming)] == [
+        ("other", "coming")
+    ]
+    assert carry(records, service) == ({}, [])
+    assert service.publish(coming) == []
+    assert [alert.document_id for alert in service.alerts()] == ["d", "coming"]
+
+
+def test_a_reused_id_stays_two_profiles_through_an_export(service):
+    with FilterService.open(":memory:") as elsewhere:
+        for client in "first", "second":
+            elsewhere.unsubscribe("p")
+            elsewhere.subscribe(Profile(id="p", rule="oil", metadata={"client": client}))
+            elsewhere.publish(Document(id=client, text=f"Oil for the {client}"))
+        assert carry(elsewhere.export(), service)[1] == []
+    assert [alert.metadata["client"] for alert in service.alerts()] == ["first", "second"]
+    assert [alert.document_id for alert in service.alerts("p")] == ["second"]

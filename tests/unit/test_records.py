@@ -79,7 +79,7 @@ def test_half_an_emoji_is_replaced():
     ("record", "cause"),
     [
         ([CLEAN], "found a list"),
-        ({"id": 1, "headline": "Oil", "text": " "}, "needs a title, text or html .*headline"),
+        ({"id": 1, "story": "Oil", "text": " "}, "needs a title, text or html .* text=story"),
         ({"text": {"a": 1}}, "text: expected text, found an object"),
         ({"text": "a", "id": True}, "id: expected text"),
         (parse_json(b'{"text": "a", "id": 123456789012345678901234}'), "put it in quotes"),
@@ -220,3 +220,24 @@ def test_any_profile_is_refused_or_survives_storage(record):
     except InputError:
         return
     assert Profile.model_validate_json(profile.model_dump_json()) == profile
+
+
+@pytest.mark.parametrize(
+    "name", ["abstract", "Abstract Note", "abstractNote", "description", "SUMMARY", "full_text"]
+)
+def test_the_usual_names_of_a_text_are_its_text_and_stay_fields(name):
+    document = read_document({"id": "a", "title": "Bees", name: "Hives in winter"}, {})
+    assert (document.text, document.model_extra) == ("Hives in winter", {name: "Hives in winter"})
+    stored = document.to_json()
+    assert stored.count(b"Hives") == 1
+    assert Document.from_json(stored) == document
+    assert Document(**document.model_dump()).to_json() == stored
+
+
+def test_every_stand_in_counts_unless_there_is_a_text():
+    record = {"name": "Nurse", "summary": "Nights", "description": "<p>Ward <b>3</b></p>"}
+    document = read_document(record, {})
+    assert (document.title, document.text, document.html) == tuple(record.values())
+    assert document.id != read_document(record | {"summary": "Days"}, {}).id
+    own = read_document(record | {"text": "Apply"}, {})
+    assert (own.text, own.html, Document.from_json(own.to_json())) == ("Apply", None, own)

@@ -136,17 +136,17 @@ def _then(
     """What happened when the document arrived, where the present does not tell."""
     if found.alerted:
         return "" if found.matches else "It matched when it arrived."
-    history, created = connection.execute(select(d.history, d.created).where(d.seq == seq)).one()
+    arrival, created = connection.execute(select(d.arrival, d.created).where(d.seq == seq)).one()
     events = profiles.timeline_of(connection, owner, profile.name)
     if seq <= profile.since:
         return "It arrived before the profile, so there was no alert." if found.matches else ""
-    if history:
+    if arrival in (schema.Arrival.HISTORY, schema.Arrival.IMPORTED):
         return "It was stored as history, which alerts nobody."
     if timeline.was_paused(events, seq):
         return "The profile was paused when it arrived."
     if not found.matches:
         return ""
-    if history is None:
+    if arrival is None:
         return "It arrived as history, during a pause, or when it still fell short."
     if timeline.edited_since(events, seq):
         return "It did not match when it arrived, and the profile has been edited since."

@@ -55,7 +55,7 @@ def unsubscribe(database: Database, owner: str, ids: Iterable[str], erase: bool)
     """Empty the profiles' rows, which stay so that other processes learn of the removal."""
     removed, ids = 0, iter(ids)
     cleared = ["query", "rule", "examples", "definition", "alternatives", "timeline"]
-    cleared += ["name", "metadata"] if erase else []
+    cleared += ["name", "former_name", "metadata"] if erase else []
     while batch := list(islice(ids, BATCH)):
         with sequenced_write(database) as (connection, counters):
             numbers = profiles.numbers(connection, owner, batch, unsubscribed=erase).values()

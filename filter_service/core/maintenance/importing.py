@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from filter_service.core import documents, profiles, subscriptions
 from filter_service.core.maintenance.restoring import restore
+from filter_service.core.publish.publisher import Publisher, PublishOptions
 from filter_service.db.counters import read_counters, sequenced_write
+from filter_service.db.schema import Arrival
 from filter_service.errors import InputError
 from filter_service.model import Document, Profile
 from filter_service.model.transfer import FORMAT, FormerProfile, SavedAlert, SavedVersion, SavedVote
@@ -23,7 +25,11 @@ Refuse = Callable[[str, InputError], None]
 
 
 def import_(
-    service: "FilterService", records: Iterable[tuple[str, Any]], refuse: Refuse, owner: str
+    service: "FilterService",
+    publisher: Publisher,
+    records: Iterable[tuple[str, Any]],
+    refuse: Refuse,
+    owner: str,
 ) -> Counter[str]:
     records = iter(records)
     place, record = next(records, ("", None))
@@ -31,7 +37,7 @@ def import_(
         raise InputError("this is not a file that `filter-service export` wrote")
     if record.get("format") != FORMAT:
         raise InputError(f"this release reads exports of format {FORMAT} only; upgrade it")
-    importer = _Importer(service, owner, refuse)
+    importer = _Importer(service, publisher, owner, refuse)
     for place, record in records:
         try:
             importer.add(place, record)
@@ -44,8 +50,13 @@ def import_(
 
 
 class _Importer:
-    def __init__(self, service: "FilterService", owner: str, refuse: Refuse) -> None:
+    def __init__(
+        self, service: "FilterService", publisher: Publisher, owner: str, refuse: Refuse
+    ) -> None:
         self._service, self._owner, self._refuse = service, owner, refuse
+        self._publisher = publisher
+        self._brought: set[str] = set()
+        """The ids of the documents that were not here before."""
         self.added: Counter[str] = Counter()
         self._clear()
 
@@ -129,7 +140,10 @@ class _Importer:
             stored = documents.versions(connection, (one.document.id for one in self._versions))
         erased = {name for name, versions in stored.items() if versions[-1].erased}
         batch = [saved for saved in self._versions if saved.document.id not in erased]
-        service.publish([saved.document for saved in batch], history=True)
+        # Everyone shares the documents, so those that are here stay as they are.
+        self._brought |= {saved.document.id for saved in batch} - stored.keys()
+        new = [saved.document for saved in batch if saved.document.id in self._brought]
+        self._publisher.publish(new, PublishOptions(Arrival.IMPORTED, lambda *_: None))
 
         with sequenced_write(service.database) as (connection, counters):
             names = {name for _, name in self._first_mention}

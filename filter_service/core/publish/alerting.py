@@ -86,6 +86,7 @@ def raise_alerts(
     changed = counters.changes != index.changes
     stopped = profiles.stopped(connection, index.changes) if changed else []
     kept = ~np.isin(matches.profiles, stopped)
+    kept &= _is_new_to_profile(connection, documents, matches)
     duplicate_of = _resolve_repeats(connection, documents, matches, kept)[kept]
 
     numbers = matches.profiles[kept]
@@ -115,6 +116,18 @@ def raise_alerts(
     append_columns(connection, schema.alerts, columns)
     counters.alerts += len(new)
     return new
+
+
+def _is_new_to_profile(
+    connection: Connection, batch: Sequence[PendingDocument], matches: Matches
+) -> Flags:
+    """A document that returns to an earlier content alerts only those who subscribed since."""
+    repeats = np.array([each.repeats for each in batch])[matches.documents]
+    is_new: Flags = repeats == 0
+    if numbers := matches.profiles[~is_new].tolist():
+        since = profiles.since_of(connection, set(numbers))
+        is_new[~is_new] = np.array([since[number] for number in numbers]) >= repeats[~is_new]
+    return is_new
 
 
 def _resolve_repeats(

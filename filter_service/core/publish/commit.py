@@ -34,9 +34,10 @@ def commit(
         with sequenced_write(database) as (connection, counters):
             if counters.scoring != snapshot.counters.scoring:
                 raise RebuiltError
-            if counters.documents != snapshot.counters.documents:
+            seen = snapshot.counters
+            if (counters.documents, counters.erasures) != (seen.documents, seen.erasures):
                 replica.corpus.catch_up(connection, counters)
-                batch = batch.only(set(pending.unseen(connection, batch.documents)))
+                batch = batch.only(set(pending.changes(connection, batch.documents)[0]))
             new = (
                 _store(connection, counters, replica, batch, snapshot) if batch.documents else None
             )
@@ -102,6 +103,6 @@ def _rows(
             "terms": terms,
             "body": version.body,
             "state": stored,
-            "history": new is None,
+            "arrival": int(version.arrival),
         }
         first_alert += alerts

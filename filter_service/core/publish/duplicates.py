@@ -44,20 +44,21 @@ class DuplicateDetector:
         candidates = self._index.add([each.seq for each in batch], sketches)
         earlier: dict[int, Extracted] = {}
         story_of: dict[int, int] = {}
+        latest: dict[int, int] = {}  # by origin, the story of an id's last version in this batch
         if stored := candidates[(candidates > 0) & (candidates < batch[0].seq)].tolist():
             bodies = documents.bodies(connection, stored)
             earlier |= zip(bodies, extract(bodies.values()), strict=True)
             query = select(d.seq, d.story).where(among(connection, d.seq, stored))
             story_of |= tuples(connection, query)
         for document, text, similar_seqs in zip(batch, texts, candidates.tolist(), strict=True):
-            document.story = document.seq
-            if document.stored_versions:
-                document.story = document.stored_versions[0].story
-            elif document.is_edit:
-                document.story = story_of[document.origin]
-            elif any(similar_seqs):
+            before = document.stored_versions[-1] if document.stored_versions else None
+            document.story = latest.get(document.origin, before.story if before else document.seq)
+            # An edit stays in its story. After an erasure, that may have gone on as a new one.
+            is_edit = document.origin in latest or (before and not before.erased)
+            if not is_edit and any(similar_seqs):
                 same = (
                     seq for seq in similar_seqs if seq and is_near_duplicate(earlier[seq], text)
                 )
-                document.story = next((story_of[seq] for seq in same), document.seq)
+                document.story = next((story_of[seq] for seq in same), document.story)
             earlier[document.seq], story_of[document.seq] = text, document.story
+            latest[document.origin] = document.story

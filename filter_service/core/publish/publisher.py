@@ -5,25 +5,51 @@ restart, a command beside a server and a group of workers all work alike.
 """
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 from filter_service.core.publish import pending
-from filter_service.core.publish.alerting import NewAlerts
 from filter_service.core.publish.commit import RebuiltError, commit
+from filter_service.core.publish.listeners import Listener, Listeners
 from filter_service.core.publish.matching import analyse, match
 from filter_service.core.publish.pending import PendingDocument
 from filter_service.core.publish.replica import Replica
 from filter_service.core.publish.speculation import Speculation
 from filter_service.core.scoring import StoredScoringConfig
 from filter_service.db.database import Database, Hook
+from filter_service.db.schema import Arrival
+from filter_service.errors import WithdrawnError
+from filter_service.interface import OnRefusedDocument
 from filter_service.model import Alert, Document
 
-Listener = Callable[[list[Alert]], None]
+
+@dataclass(frozen=True)
+class PublishOptions:
+    """`FilterService.ingest` says what each means."""
+
+    arrival: Arrival
+    on_refused: OnRefusedDocument
+    on_alerts: Listener | None = None
+    also: Hook | None = None
+    replay: bool = False
+
+
+class _Outcome(NamedTuple):
+    withdrawn: list[PendingDocument]
+    remaining: list[PendingDocument]
+    """For the next commit. The end of an epoch, or many matches, splits a batch."""
+    deferred: Sequence[PendingDocument] = ()
+    """For the next batch."""
+    alerts: list[Alert] | None = None
+    """None if there are none, or nobody asks for them."""
+    raised: int = 0
 
 
 class Publisher:
     def __init__(self, database: Database, scoring: StoredScoringConfig) -> None:
+        self.listeners = Listeners()
         self._database = database
         self._lock = threading.Lock()
         self._replica = Replica(scoring)
@@ -35,60 +61,62 @@ class Publisher:
             self._speculation.wait()
             snapshot = self._replica.catch_up(connection)
             snapshot = self._replica.with_profiles(connection, snapshot)
-            match(analyse(next(pending.batches([Document(text="warm")])), snapshot), snapshot)
+            (batch,) = pending.batches([Document(text="warm")], Arrival.LIVE)
+            match(analyse(batch, snapshot), snapshot)
 
-    def publish(
-        self,
-        documents: Iterable[Document],
-        history: bool,
-        also: Hook | None,
-        listeners: Sequence[Listener],
-    ) -> int:
-        """Return the number of new alerts. The listeners get them in commit order."""
-        total = 0
-        for batch, following in pairwise(chain(pending.batches(documents), [[]])):
-            hook = None if following else also  # it belongs in the last transaction
-            with self._lock:
-                for new in self._publish_batch(batch, following, history, hook):
-                    total += len(new)
-                    alerts = new.as_alerts() if listeners else []
-                    for listener in listeners:
-                        listener(alerts)
+    def publish(self, documents: Iterable[Document], options: PublishOptions) -> int:
+        """Return the number of new alerts."""
+        total, outcome = 0, _Outcome([], [])
+        for batch, following in pairwise(chain(pending.batches(documents, options.arrival), [[]])):
+            remaining = [*outcome.deferred, *batch]
+            while True:
+                with self._lock:
+                    try:
+                        outcome = self._commit_next(remaining, following, options)
+                    except RebuiltError:
+                        continue  # analyse the same documents under the new model
+                self._report(outcome, options)
+                total += outcome.raised
+                if not (remaining := outcome.remaining):
+                    break
         return total
 
-    def _publish_batch(
+    def _commit_next(
         self,
         batch: list[PendingDocument],
         following: list[PendingDocument],
-        history: bool,
-        also: Hook | None,
-    ) -> Iterator[NewAlerts]:
-        """Yield each commit's alerts. The end of an epoch, or many matches, splits the batch."""
-        while True:
-            self._speculation.wait()
-            with self._database.read() as connection:
-                snapshot = self._replica.catch_up(connection)
-                batch = pending.unseen(connection, batch)
-                if batch and not history:
-                    snapshot = self._replica.with_profiles(connection, snapshot)
-            if not batch and not also:
-                return
-            part = snapshot.one_commit(batch)
-            remaining = batch[len(part) :]
+        options: PublishOptions,
+    ) -> _Outcome:
+        self._speculation.wait()
+        with self._database.read() as connection:
+            snapshot = self._replica.catch_up(connection)
+            batch, withdrawn = pending.changes(connection, batch, replay=options.replay)
+            if following and pending.may_wait(batch):
+                return _Outcome(withdrawn, [], deferred=batch)
+            if batch and options.arrival == Arrival.LIVE:
+                snapshot = self._replica.with_profiles(connection, snapshot)
+        also = None if following else options.also  # it belongs in the last transaction
+        if not batch and not also:
+            return _Outcome(withdrawn, [])
+        part = snapshot.one_commit(batch)
+        remaining = batch[len(part) :]
 
-            matched = self._speculation.result(part, snapshot)
-            matched = matched or match(analyse(part, snapshot), snapshot)
-            if snapshot.profiles:
-                snapshot.profiles.observe(len(part), len(matched.scores))
-            self._speculation.start(remaining or following, matched, snapshot)
+        matched = self._speculation.result(part, snapshot)
+        matched = matched or match(analyse(part, snapshot), snapshot)
+        if snapshot.profiles:
+            snapshot.profiles.observe(len(part), len(matched.scores))
+        self._speculation.start(remaining or following, matched, snapshot)
 
-            hook = None if remaining else also
-            try:
-                new = commit(self._database, self._replica, matched, snapshot, hook)
-            except RebuiltError:
-                continue  # analyse the same documents under the new model
-            if new:
-                yield new
-            if not remaining:
-                return
-            batch = remaining
+        new = commit(self._database, self._replica, matched, snapshot, None if remaining else also)
+        alerts = new.as_alerts() if new and (options.on_alerts or self.listeners) else None
+        if alerts:
+            self.listeners.waiting.append(alerts)
+        return _Outcome(withdrawn, remaining, alerts=alerts, raised=len(new) if new else 0)
+
+    def _report(self, outcome: _Outcome, options: PublishOptions) -> None:
+        if outcome.alerts:
+            self.listeners.call()
+            if options.on_alerts:
+                options.on_alerts(outcome.alerts)
+        for each in outcome.withdrawn:
+            options.on_refused(each.document, WithdrawnError(each.document.id))

@@ -1,6 +1,6 @@
 """The JSON API under /v1."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
 
 from filter_service.web.api import (
     accounts,
@@ -11,7 +11,8 @@ from filter_service.web.api import (
     insight,
     profiles,
 )
+from filter_service.web.parameters import refuse_ignored
 
-router = APIRouter()
+router = APIRouter(dependencies=[Depends(refuse_ignored)])
 for _part in documents, alerts, profiles, insight, accounts, destinations, feeds:
     router.include_router(_part.router)

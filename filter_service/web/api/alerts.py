@@ -36,7 +36,7 @@ class VotePage:
     next: int | None
 
 
-class Feedback(BaseModel):
+class Feedback(BaseModel, extra="forbid"):
     profile_id: Id
     document_id: Id
     relevant: StrictBool | None

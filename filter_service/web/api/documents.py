@@ -13,6 +13,7 @@ from filter_service.sources.records import read_document
 from filter_service.web.access import Publisher, Service, User
 from filter_service.web.api.batches import Refusal, read_batch
 from filter_service.web.api.shapes import Id, as_json, takes
+from filter_service.web.group_commit import Outcome
 
 router = APIRouter(prefix="/v1/documents", tags=["documents"])
 
@@ -46,11 +47,13 @@ async def publish(
     async with nullcontext() if small else state.large_batches:
         parse = partial(read_batch, body, read)
         batch = parse() if small else await to_thread.run_sync(parse)
-        documents = list(batch.accepted.values())
-        raised = await state.group_commit.publish(documents, history=history) if documents else []
-    ids = [document.id for document in documents]
+        places, documents = list(batch.accepted), list(batch.accepted.values())
+        done = await state.group_commit.publish(documents, history=history) if places else Outcome()
+    for at, error in done.refused.items():
+        batch.refuse(places[at], documents[at].id, error)
+    ids = [document.id for document in batch.accepted.values()]
     if alerts and caller.scope == "full":
-        return batch.answer(ids=ids, alerts=[a for a in raised if a.owner == caller.name])
+        return batch.answer(ids=ids, alerts=[a for a in done.alerts if a.owner == caller.name])
     return batch.answer(ids=ids)
 
 

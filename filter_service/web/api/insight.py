@@ -24,12 +24,12 @@ from filter_service.web.api.shapes import Id, Limit, RawBody, as_json, takes
 router = APIRouter(prefix="/v1", tags=["insight"])
 
 
-class TypedQuery(BaseModel):
+class TypedQuery(BaseModel, extra="forbid"):
     query: str
     language: str | None = None
 
 
-class Likeness(BaseModel):
+class Likeness(BaseModel, extra="forbid"):
     document_id: Id
     profile_id: Id | None = None
 

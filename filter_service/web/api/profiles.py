@@ -90,14 +90,8 @@ def subscribe_many(user: User, service: Service, body: RawBody) -> Response:
 
 
 @router.delete("")
-def erase_by_metadata(
-    request: Request, user: User, service: Service, metadata: Metadata
-) -> Removed:
+def erase_by_metadata(user: User, service: Service, metadata: Metadata) -> Removed:
     """Erase every profile with this metadata, with its votes and alerts."""
-    # A mistyped condition that was passed over would widen what is erased.
-    for name in request.query_params:
-        if name.partition(".")[0] != "metadata":
-            raise InputError(f"unknown parameter {name!r}")
     if not metadata:
         raise InputError("say which profiles to erase, as in ?metadata.client=acme")
     return Removed(service.erase_profiles(metadata, owner=user.name))

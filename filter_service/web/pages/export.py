@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, model_validator
 
@@ -17,6 +17,7 @@ from filter_service.errors import InputError
 from filter_service.model import Alert
 from filter_service.web.access import MyInbox, Service, User
 from filter_service.web.pages.documents import SUGGESTED_PROFILES
+from filter_service.web.parameters import refuse_ignored
 from filter_service.web.rendering import render
 
 router = APIRouter(prefix="/export")
@@ -51,7 +52,7 @@ def export_page(request: Request, user: User, service: Service, profile: str = "
     return render(request, "inbox/export.html", profiles=profiles, chosen=profile)
 
 
-@router.get("/alerts.csv")
+@router.get("/alerts.csv", dependencies=[Depends(refuse_ignored)])
 def export_csv(
     user: User, service: Service, inbox: MyInbox, wanted: Annotated[Range, Query()]
 ) -> Response:

@@ -1,4 +1,4 @@
-"""A query's alternatives, and what it takes to say why a document raised no alert."""
+"""A query's alternatives, a profile's past, and how each document arrived."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,7 +11,8 @@ def upgrade() -> None:
     op.add_column("counters", sa.Column("syntax", sa.Integer, nullable=False, server_default="0"))
     op.add_column("profiles", sa.Column("alternatives", sa.Text))
     op.add_column("profiles", sa.Column("timeline", sa.Text))
-    op.add_column("documents", sa.Column("history", sa.Boolean))
+    op.add_column("profiles", sa.Column("former_name", sa.Text))
+    op.add_column("documents", sa.Column("arrival", sa.SmallInteger))
     op.execute(
         """UPDATE profiles SET timeline = '[[' || (SELECT documents FROM counters) || ',"paused"]]'
         WHERE definition IS NOT NULL AND NOT active"""

@@ -1,0 +1,61 @@
+"""The other names that records give to their text and title."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+TEXT_ALIASES = ("body", "content")
+"""These become `text`. Those below stay fields too."""
+_TEXTS = re.compile(
+    "(?:article|job|product|item|post|message|full|long|short|plain|raw|self)?"
+    "(?:abstract|abstractnote|description|summary|text|body|content|message|excerpt|snippet|teaser)"
+    "(?:text|html|plain)?"
+)
+_TITLES = (
+    "headline",
+    "articletitle",
+    "documenttitle",
+    "jobtitle",
+    "productname",
+    "subject",
+    "name",
+)
+"""The first that a record has is its title."""
+_TITLE_CHARACTERS = 1000
+_MARKUP = re.compile(r"</[a-z]\w*>|<br\b", re.IGNORECASE)
+
+
+def implied(extra: Mapping[str, Any]) -> dict[str, str]:
+    """The `title`, `text` and `html` that a record's other fields stand for."""
+    titles, texts = {}, {}
+    for name, value in sorted(extra.items()):
+        if isinstance(value, str) and value.strip():
+            if names_text(name):
+                texts[value] = "html" if _MARKUP.search(value) else "text"
+            elif _bare(name) in _TITLES:
+                titles[_TITLES.index(_bare(name))] = value.strip()
+    found = {"title": titles[min(titles)][:_TITLE_CHARACTERS]} if titles else {}
+    for kind in set(texts.values()):
+        found[kind] = "\n\n".join(value for value in texts if texts[value] == kind)
+    return found
+
+
+@lru_cache(maxsize=4096)
+def names_text(name: str) -> bool:
+    """`Abstract Note`, `abstractNote` and `abstract_note` are one name."""
+    return bool(_TEXTS.fullmatch(_bare(name)))
+
+
+@lru_cache(maxsize=4096)
+def _bare(name: str) -> str:
+    return re.sub("[ _-]", "", name.lower())
+
+
+def texts_in(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each text in nested fields, with its path as the setting `fields` takes it."""
+    if isinstance(value, str):
+        yield path, value
+    elif isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts_in(item, f"{path}.{name}" if path else str(name))
