@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tomllib
+from functools import cache
 
 import pytest
 
@@ -23,6 +24,13 @@ def commands(group=PROGRAM, above=()):
             yield from commands(command, (*above, name))
         else:
             yield (*above, name), command
+
+
+@cache
+def source_paths():
+    folders = "filter_service", "tests", "benchmarks", "deploy", "profiles"
+    files = (path for folder in folders for path in (ROOT / folder).rglob("*.*"))
+    return [f"/{path.relative_to(ROOT).as_posix()}" for path in files if path.suffix != ".pyc"]
 
 
 def options(command):
@@ -50,6 +58,16 @@ def test_links_resolve(page):
         target = os.path.normpath((ROOT / page).parent / path) if path else ROOT / page
         assert (ROOT / target).exists(), link
         assert not anchor or anchor in anchors(target), link
+
+
+@each_page
+def test_source_paths_exist(page):
+    """A path may leave out its leading folders, as `core/stories.py` does."""
+    if page == "docs/learning.md" and "`exploring.py`" in text(page):
+        pytest.xfail("its headings name the learner's former modules")
+    for span in spans(page):
+        if re.fullmatch(r"\w[\w/.-]*(\.py|/)", span) and span != "onnx/":
+            assert any(f"/{span}" in path for path in source_paths()), span
 
 
 @each_page
