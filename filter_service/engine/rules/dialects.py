@@ -94,7 +94,7 @@ FORMS = [
     Form(r"<term>(<name>):\s?([\[{])\s*+(\S{1,40}) (?i:TO) (\S{1,40}?)\s*+([\]}])", _interval),
     Form(r"<term>(<name>):(<value>\.\.(?:<value>)?|\.\.<value>)<end>", r"\1=\2"),
     Form(r"[\[{]\s*+\S{1,40} TO \S{1,40}?\s*+[\]}]|<term><value>\.\.<value><end>", refusal=_RANGE),
-    Form(r"(?<=fields\.<name>:)[\[{](?=[\d*])", refusal=_RANGE),
+    Form(r"(?<=fields\.[\w.-]{1,200}:)[\[{](?=[\d*])", refusal=_RANGE),
     Form(r"(?<=:\()[<>]", refusal="repeat the field, as in fields.price>=100 fields.price<500"),
     Form(r"(?<=:)\*<end>", refusal="a field needs a word or a comparison, as in fields.price>0"),
     Form(r"<term>/[^\s/]++/<end>", refusal="a pattern cannot be used: write optimi*, or (a OR b)"),
