@@ -98,6 +98,25 @@ def parse_url(text: str) -> httpx.URL:
     raise InputError("the address must be a URL that starts with http:// or https://")
 
 
+def redirected(url: httpx.URL, location: str) -> httpx.URL:
+    """The address that `location` names. It has the password of `url` if that may go there."""
+    try:
+        return _with_password(parse_url(str(url.join(location))), url)
+    except httpx.InvalidURL as error:
+        raise InputError(str(error)) from None
+
+
+def _with_password(url: httpx.URL, first: httpx.URL) -> httpx.URL:
+    inherits = first.userinfo and not url.userinfo and _same_origin(first, url)
+    return url.copy_with(userinfo=first.userinfo) if inherits else url
+
+
+def _same_origin(first: httpx.URL, then: httpx.URL) -> bool:
+    """A step from http up to https on the usual ports counts as the same origin, as in httpx."""
+    same_scheme = first.scheme == then.scheme or (then.scheme == "https" and then.port is None)
+    return same_scheme and (first.host, first.port) == (then.host, then.port)
+
+
 @dataclass(frozen=True, slots=True)
 class Response:
     status: int
@@ -128,7 +147,10 @@ class Response:
 
 
 class Client:
-    """Keeps connections alive, but no cookies, and ignores proxy variables. Close it after use."""
+    """Keeps connections alive and ignores proxy variables. Close it after use.
+
+    A cookie lasts for the redirects of one request.
+    """
 
     def __init__(self, allowed: Networks) -> None:
         # httpcore, not httpx: only its pool takes a network backend, which is where the guard sits.
@@ -172,20 +194,26 @@ class Client:
         `timeout` covers everything, redirects included. A body of more than `max_bytes`, before
         or after inflating, is an error, or with `truncate` is left unread.
         """
-        sent = httpx.Headers(_HEADERS)
+        sent, cookies = httpx.Headers(_HEADERS), httpx.Cookies()
         moved_to, permanent = None, True
         try:
             sent.update(headers)
-            target = parse_url(url)
+            target = first = parse_url(url)
             async with asyncio.timeout(timeout):
                 for _ in range(MAX_REDIRECTS + 1):
-                    async with aclosing(await self._send(method, target, sent, content)) as got:
+                    plain = target.copy_with(userinfo=b"") if target.userinfo else target
+                    request = httpx.Request(method, plain, headers=sent, content=content)
+                    async with aclosing(await self._send(request, target, cookies)) as got:
                         status, received = got.status, httpx.Headers(got.headers)
                         if not (follow and status in _REDIRECTS and "location" in received):
                             body = await _read(got, received, max_bytes, truncate)
                             return Response(status, received, body, str(target), moved_to)
-                    target = parse_url(str(target.join(received["location"])))
-                    sent.pop("authorization", None)
+                    cookies.extract_cookies(
+                        httpx.Response(status, headers=received, request=request)
+                    )
+                    target = _with_password(redirected(target, received["location"]), first)
+                    if not _same_origin(first, target):
+                        sent.pop("authorization", None)
                     permanent = permanent and status in (301, 308)
                     moved_to = str(target) if permanent else moved_to
             raise RequestError(f"more than {MAX_REDIRECTS} redirects")
@@ -197,16 +225,19 @@ class Client:
             raise RequestError(cause_of(error)) from error
 
     async def _send(
-        self, method: str, url: httpx.URL, headers: httpx.Headers, content: bytes | None
+        self, request: httpx.Request, url: httpx.URL, cookies: httpx.Cookies
     ) -> httpcore.Response:
-        request = httpx.Request(method, url, headers=headers, content=content)  # adds Host, length
+        """Only `url` has the password: the cookie jar would read it as part of the host."""
+        content = request.content or None
+        if cookies:
+            cookies.set_cookie_header(request)
         if url.userinfo:
             next(httpx.BasicAuth(url.username, url.password).auth_flow(request))
         target = httpcore.URL(
             scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
         )
         return await self._pool.handle_async_request(
-            httpcore.Request(method, target, headers=request.headers.raw, content=content)
+            httpcore.Request(request.method, target, headers=request.headers.raw, content=content)
         )
 
 
@@ -236,17 +267,27 @@ async def _read(
     response: httpcore.Response, headers: httpx.Headers, limit: int, truncate: bool
 ) -> bytes:
     """The body, inflated no further than the limit."""
-    packed = headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate")
-    inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)  # reads both gzip and zlib headers
+    coding = headers.get("content-encoding", "").lower()
+    packed = coding in ("gzip", "x-gzip", "deflate")
+    inflater = None
     body, received = bytearray(), 0
     async for chunk in response.aiter_stream():
         received += len(chunk)
-        body += inflater.decompress(chunk, limit + 1 - len(body)) if packed else chunk
+        if packed and chunk:
+            inflater = inflater or zlib.decompressobj(_window_bits(coding, chunk[0]))
+            chunk = inflater.decompress(chunk, limit + 1 - len(body))
+        body += chunk
         if max(received, len(body)) > limit:
             if truncate:
                 break
             raise RequestError(f"the answer is larger than the limit of {limit:,} bytes")
     return bytes(body[:limit])
+
+
+def _window_bits(coding: str, first_byte: int) -> int:
+    """Tell zlib to read a gzip or zlib header, or none: some servers send deflate without."""
+    has_header = first_byte == 0x1F or first_byte & 0x8F == 0x08
+    return 32 + zlib.MAX_WBITS if has_header or coding != "deflate" else -zlib.MAX_WBITS
 
 
 def cause_of(error: BaseException) -> str:
