@@ -1,8 +1,9 @@
 """Dates as people and programs write them. One that has two readings is refused, not guessed."""
 
 import re
-from datetime import UTC, date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from dateutil import parser
 
@@ -15,13 +16,27 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NO_DATE = {"", "-", "null", "none", "nan", "nat", "n/a", "na"}
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./ -]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
-# dateutil reads GMT+2 as POSIX does, two hours behind. People mean two hours ahead.
-_ZONE_BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)")
 _ZONE_HOURS = {
     **{"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2},
     **{"EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11},
     **{"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+    **{"AKST": -9, "AKDT": -8, "HST": -10, "NST": -3.5, "NDT": -2.5, "BRT": -3, "ART": -3},
+    **{"MET": 1, "MEST": 2, "MEZ": 1, "MESZ": 2, "TRT": 3, "WAT": 1, "CAT": 2, "SAST": 2, "EAT": 3},
+    **{"PKT": 5, "NPT": 5.75, "ICT": 7, "WIB": 7, "HKT": 8, "SGT": 8, "MYT": 8, "PHT": 8},
+    **{"AWST": 8, "ACST": 9.5, "ACDT": 10.5, "NZST": 12, "NZDT": 13},
 }
+_ZONE_REGIONS = {"ET": "New_York", "CT": "Chicago", "MT": "Denver", "PT": "Los_Angeles"}
+_ZONE_NAME = re.compile(r" ?\[?\b([A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+)+)\]?$")
+_REWRITES = (
+    # dateutil reads GMT+2 as POSIX does, two hours behind. People mean two hours ahead.
+    (re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)"), ""),
+    # A zone's name after its offset, as JavaScript and Go write it.
+    (re.compile(r"(:\d\d(?:\.\d+)? ?[+-]\d\d:?\d\d) ?(?:\(.*\)|[A-Z]{1,5})$"), r"\1"),
+    # The day of the week, in any language and spelling.
+    (re.compile(r"^[^\W\d]+\.?, ?(?=\d\d?[ -][^\W\d]|[^\W\d]+\.? \d)"), ""),
+    (re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]"), r"\1-\2-\3 "),
+    (re.compile(r" [-–|] (?=\d\d?:\d\d)(?<!:\d\d . )"), " "),  # between the date and the time
+)
 
 
 def read_date(value: object, order: DateOrder | None = None) -> datetime | None:
@@ -41,7 +56,7 @@ def read_date(value: object, order: DateOrder | None = None) -> datetime | None:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except InputError:
         raise
-    except (ValueError, ArithmeticError):
+    except (ValueError, ArithmeticError, ZoneInfoNotFoundError, IsADirectoryError):
         raise InputError(f"cannot read {value!r:.60} as a date; write it as 2026-03-31") from None
 
 
@@ -56,14 +71,15 @@ def _from_text(text: str, order: DateOrder | None) -> datetime:
     if _NUMBER.fullmatch(text):
         return _from_number(text)
     text = _YEAR_LAST.sub(lambda found: _year_first(found, order), text, count=1)
-    text = _ZONE_BEFORE_OFFSET.sub("", text)
-    # dateutil takes missing parts from the default: a year that follows it was not in the text.
-    moment, again = (
-        parser.parse(text, default=datetime(year, 1, 1), tzinfos=_zone) for year in (2000, 2004)
-    )
-    if moment.year != again.year:
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    region = _ZONE_NAME.search(text)
+    text = text[: region.start()] if region else text
+    # dateutil takes missing parts from the default: its year means that the text had none.
+    moment = parser.parse(text, default=datetime(4, 1, 1), tzinfos=_zone)
+    if moment.year == 4:
         raise InputError(f"the date {text!r} has no year")
-    return moment
+    return moment.replace(tzinfo=ZoneInfo(region[1])) if region and not moment.tzinfo else moment
 
 
 def _from_number(text: str) -> datetime:
@@ -94,9 +110,11 @@ def _year_first(found: re.Match[str], order: DateOrder | None) -> str:
     return date(century.year, month, day).isoformat()
 
 
-def _zone(name: str | None, offset: int | None) -> timezone:
+def _zone(name: str | None, offset: int | None) -> tzinfo | None:
     if offset is not None:
         return timezone(timedelta(seconds=offset))
+    if name in _ZONE_REGIONS:
+        return ZoneInfo(f"America/{_ZONE_REGIONS[name]}")
     if name and name not in _ZONE_HOURS:
         raise InputError(f"the time zone {name} is unknown or ambiguous; write it as +05:30")
-    return timezone(timedelta(hours=_ZONE_HOURS[name or "UTC"]))
+    return timezone(timedelta(hours=_ZONE_HOURS[name])) if name else None
