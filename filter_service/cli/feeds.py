@@ -115,10 +115,18 @@ def import_(
 
 
 @app.command()
-def export(db: Db = None) -> None:
+def export(
+    passwords: Annotated[
+        bool, typer.Option("--passwords", help="Keep user:password@ in addresses.")
+    ] = False,
+    db: Db = None,
+) -> None:
     """Print the feeds as OPML."""
     with _feeds(db) as feeds:
-        sys.stdout.buffer.write(feeds.export_opml())
+        opml = feeds.export_opml(passwords=passwords)
+        sys.stdout.buffer.write(opml)
+        if opml != feeds.export_opml(passwords=True):
+            say("Passwords are left out. To keep them, add --passwords.")
 
 
 @contextmanager

@@ -292,6 +292,7 @@ feed_entries = Table(
     Column("published", Double),
     Column("history", Boolean, nullable=False),
     Column("revision", BigInteger, nullable=False),  # of the last poll that showed it
+    Column("since", Double),  # its first date; null if release 1.0.0 read it last
     sqlite_with_rowid=False,
 )
 

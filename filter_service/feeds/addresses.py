@@ -28,9 +28,9 @@ def host_of(url: str) -> str:
     return parse_url(url).host
 
 
-def entry_link(base: str, link: object) -> str | None:
+def entry_link(base: str, link: str | None) -> str | None:
     """An absolute http or https address, or nothing."""
-    if isinstance(link, str) and link.strip():
+    if link and link.strip():
         with suppress(ValueError):
             joined = urljoin(base, link.strip())
             if urlsplit(joined).scheme in ("http", "https") and len(joined) <= 8000:

@@ -76,10 +76,14 @@ class Feeds:
         """Add the feeds without fetching them. Their first poll stores history."""
         outcome = Imported(0, 0, [])
         listed = read_opml(content)
+        exported = {feed.url for feed in self.all()}  # without their passwords
         with self._database.write() as connection:
             for position, (url, name) in enumerate(listed, 1):
                 try:
-                    new = stored.add(connection, feed_url(url), feed_name(name), False, time.time())
+                    address = feed_url(url)
+                    new = address not in exported and stored.add(
+                        connection, address, feed_name(name), False, time.time()
+                    )
                 except InputError as error:
                     outcome.refused.append(f"feed {position} ({name or url:.80}): {error}")
                 else:
@@ -87,9 +91,12 @@ class Feeds:
                     outcome.known += not new
         return outcome
 
-    def export_opml(self) -> bytes:
-        """Addresses keep their passwords, so that the file can be imported."""
-        return write_opml((feed.url, health.describe(feed).name) for feed in self._every())
+    def export_opml(self, *, passwords: bool = False) -> bytes:
+        """Addresses keep their `user:password@` only with `passwords`."""
+        return write_opml(
+            (feed.url if passwords else without_password(feed.url), health.describe(feed).name)
+            for feed in self._every()
+        )
 
     def _every(self) -> list[StoredFeed]:
         with self._database.read() as connection:

@@ -3,13 +3,13 @@
 import re
 from contextlib import aclosing, suppress
 from html.parser import HTMLParser
-from urllib.parse import urljoin
 
 from filter_service.errors import InputError
 from filter_service.feeds.addresses import feed_url, without_password
-from filter_service.feeds.parsing import NotAFeedError, parse
+from filter_service.feeds.formats import NotAFeedError
+from filter_service.feeds.parsing import parse
 from filter_service.feeds.poller import ACCEPT
-from filter_service.outgoing import Client, RequestError, Response
+from filter_service.outgoing import Client, RequestError, Response, parse_url, redirected
 from filter_service.settings import Settings
 
 _TYPES = ("application/atom+xml", "application/rss+xml", "application/feed+json")
@@ -37,7 +37,7 @@ async def discover(url: str, settings: Settings) -> tuple[str, Response]:
             raise InputError(f"{without_password(url)}: {error}") from None
         for link in [*_announced(page)[:5], *_USUAL_PLACES]:
             with suppress(RequestError, ValueError):
-                address = feed_url(urljoin(page.url, link))
+                address = feed_url(str(redirected(parse_url(page.url), link)))
                 response = await fetch(address)
                 parse(response)
                 return feed_url(response.moved_to or address), response

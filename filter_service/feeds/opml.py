@@ -1,40 +1,38 @@
 """Lists of feeds in OPML, as feed readers export them."""
 
-import html
 import re
 from collections.abc import Iterable
 from xml.etree import ElementTree
 
-from feedparser.encodings import convert_to_utf8
-
 from filter_service.errors import InputError
+from filter_service.feeds.elements import COMMENT, decode, read_attributes, unescape
 
 MAX_BYTES = 4_000_000
 
-# Many exporters leave & unescaped. Escaping all but XML's own entities also rules out a bomb.
-_BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)")
-_DECLARATION = re.compile(r"<\?xml.*?\?>")
+_OUTLINE = re.compile(r"</?outline\b", re.IGNORECASE)
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def read_opml(content: bytes) -> list[tuple[str, str | None]]:
-    """Return the address and name of each feed, in every folder."""
+    """Return the address and name of each feed, in every folder.
+
+    Each outline is read alone, since exporters leave quotes, & and < in names unescaped. One whose
+    address cannot be made out has an empty address.
+    """
     if len(content) > MAX_BYTES:
         raise InputError(f"the OPML file is larger than the limit of {MAX_BYTES:,} bytes")
     if not content.strip():
         raise InputError("the OPML file is empty")
-    text = convert_to_utf8({}, content, {}).decode(errors="replace")
-    text = _DECLARATION.sub("", _NOT_XML.sub("", text), count=2).removeprefix("\n")
-    try:
-        root = ElementTree.fromstring(_BARE_AMPERSAND.sub("&amp;", text))
-    except ElementTree.ParseError as error:
-        raise InputError(f"not an OPML file: {error}") from None
+    _, *outlines = _OUTLINE.split(re.sub(COMMENT, "", _NOT_XML.sub("", decode(content))))
+    if not outlines:
+        raise InputError("not an OPML file: it has no <outline>")
     found = []
-    for element in root.iter():
-        given = {name.lower(): value.strip() for name, value in element.items()}
+    for outline in outlines:
+        given = read_attributes(outline)
         is_feed = given.get("type", "").lower() in ("rss", "atom")
-        if url := given.get("xmlurl") or (is_feed and given.get("url")):
-            name = html.unescape(given.get("title") or given.get("text") or "")
+        url = given.get("xmlurl") or (given.get("url", "") if is_feed else "")
+        if url or ("xmlurl" not in given and "xmlurl" in outline.lower()):
+            name = unescape(given.get("title") or given.get("text") or "")
             found.append((url, name if name not in ("", url) else None))
     if not found:
         raise InputError("the file lists no feeds: no outline has an xmlUrl")

@@ -21,6 +21,8 @@ FETCHES = 200
 """At once. It takes this many hanging feeds to delay another."""
 LEASE_SECONDS = 120
 """How long other servers leave a feed alone that this one has begun to poll."""
+FULL_FETCH_SECONDS = 12 * 3600
+"""One request in this time is unconditional, since some servers' validators never change."""
 ACCEPT = "application/atom+xml, application/rss+xml, application/feed+json, */*;q=0.5"
 
 T = TypeVar("T")
@@ -56,6 +58,14 @@ def _claim_due(service: FilterService, slots: int, running: set[int]) -> list[St
         return [feed for feed in due[:slots] if stored.claim(connection, feed, now, until)]
 
 
+def _conditions(feed: StoredFeed) -> dict[str, str]:
+    """The headers of a conditional GET, or none until a poll has succeeded in this period."""
+    times = (time.time(), feed.last_success or 0)
+    period, last_period = ((each - feed.added) // FULL_FETCH_SECONDS for each in times)
+    validators = {"if-none-match": feed.etag, "if-modified-since": feed.modified}
+    return {name: sent for name, sent in validators.items() if sent and period == last_period}
+
+
 class Poller:
     """Belongs to one event loop."""
 
@@ -83,8 +93,7 @@ class Poller:
     async def poll(self, feed: StoredFeed, response: Response | None = None) -> None:
         """Fetch with a conditional GET, unless given the `response`, and record the outcome."""
         settings = self._service.settings
-        validators = {"if-none-match": feed.etag, "if-modified-since": feed.modified}
-        headers = {"accept": ACCEPT} | {name: sent for name, sent in validators.items() if sent}
+        headers = {"accept": ACCEPT} | _conditions(feed)
         try:
             async with aclosing(Client(settings.allowed_networks)) as client:
                 timeout = settings.feed_timeout_seconds
@@ -108,7 +117,7 @@ class Poller:
             wait, gone = response.retry_after or 0, response.status == 410
             await self._in_thread(health.failed, service, feed, response.status_line, wait, gone)
         else:
-            parsed = await self._in_thread(parse, response)
+            parsed = await self._in_thread(parse, response, service.settings.date_order)
             found = await self._in_thread(publishing.plan, service, feed, parsed)
             if feed.full_text and found.live:
                 articles.require_extractor()

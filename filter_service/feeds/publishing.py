@@ -33,20 +33,24 @@ def plan(service: FilterService, feed: StoredFeed, parsed: Parsed) -> Plan:
     with service.database.read() as connection:
         known = stored.known(connection, feed.id)
     shown = {fingerprint_of(entry): entry.document for entry in parsed.entries}
-    pairs = recognise(shown, known, service.documents)
+    now = time.time()
+    pairs = recognise(shown, known, service.documents, now)
     found = Plan(feed.name or parsed.title or host_of(feed.url), known)
     taken = {old.document_id for old in known}
     for fingerprint, document in shown.items():
+        date = fingerprint.published or now
         if old := pairs.get(fingerprint):
-            entry = old._replace(fingerprint=fingerprint)
+            entry = old._replace(fingerprint=fingerprint, since=old.since or date)
+            # Release 1.0.0 read entries differently, and a new reading is no news.
+            history = old.history or old.since is None
         else:
             history = _is_back_catalogue(feed, fingerprint)
-            entry = KnownEntry(_new_id(feed, fingerprint, taken), fingerprint, history)
+            entry = KnownEntry(_new_id(feed, fingerprint, taken), fingerprint, history, date)
             found.added += 1
         found.shown.append(entry)
         if not old or wording(old.fingerprint) != wording(fingerprint):
             named = document.model_copy(update={"id": entry.document_id, "source": found.name})
-            (found.history if entry.history else found.live).append(named)
+            (found.history if history else found.live).append(named)
     return found
 
 

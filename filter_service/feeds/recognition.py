@@ -21,11 +21,14 @@ Lookup = Callable[[Iterable[str]], Mapping[str, Document]]
 
 _SHARED_BY = 3
 """Of the known entries that share one part with an entry, the latest so many are candidates."""
+_DEVELOPING_SECONDS = 20 * 3600
+"""So long a story may develop under one guid and link. A daily bulletin comes later than this."""
+_MISDECODED = re.compile(r"[\x80-\u02ff\ufffd]")
 
 
 def fingerprint_of(entry: Entry) -> Fingerprint:
     document = entry.document
-    link = document.url and same_page(document.url)
+    link = entry.link and same_page(entry.link)
     parts = (entry.guid, link, document.title, " ".join(visible_text(document).split()))
     guid, page, title, body = (key_of(part) if part else None for part in parts)
     published = document.published.timestamp() if document.published else None
@@ -38,7 +41,7 @@ def wording(fingerprint: Fingerprint) -> tuple[int | None, ...]:
 
 
 def recognise(
-    shown: Mapping[Fingerprint, Document], known: Sequence[KnownEntry], stored: Lookup
+    shown: Mapping[Fingerprint, Document], known: Sequence[KnownEntry], stored: Lookup, now: float
 ) -> dict[Fingerprint, KnownEntry]:
     """Pair entries with known ones, each at most once: first the unchanged, then the edited."""
     pairs = _pair_unchanged(shown, known)
@@ -56,7 +59,14 @@ def recognise(
     for new, old in sorted(candidates, key=lambda pair: -len(agreeing(*pair))):
         if new in pairs or old in taken:
             continue
-        if _is_edit(agreeing(new, old), new, old, shown[new], earlier.get(old.document_id)):
+        same, before = agreeing(new, old), earlier.get(old.document_id)
+        if not (old.current or same & {"guid", "published"}):
+            continue
+        if (
+            _is_edit(same, new, old, shown[new], before)
+            or (_is_same_day_and_place(same, new, old, now) and _related(before, shown[new]))
+            or (old.since is None and _is_reread(same, shown[new], before))
+        ):
             pairs[new] = old
             taken.add(old)
     return pairs
@@ -100,8 +110,6 @@ def _is_edit(
     same: set[str], new: Fingerprint, old: KnownEntry, now: Document, before: Document | None
 ) -> bool:
     """`same` names the parts that agree. `before` is None once it is withdrawn or pruned."""
-    if not (old.current or same & {"guid", "published"}):
-        return False
     if before is None:
         return len(same - {"published"}) >= 2
     same_body = new.body == old.fingerprint.body
@@ -114,6 +122,40 @@ def _is_edit(
         # A daily bulletin keeps its address and title, and is news each time its figures change.
         return titled_alike and _revised(visible_text(before), visible_text(now))
     return titled_alike or {"guid", "link", "published"} <= same
+
+
+def _is_same_day_and_place(same: set[str], new: Fingerprint, old: KnownEntry, now: float) -> bool:
+    """Whether an entry has the guid and link of a known one, within a day of its first date."""
+    first, latest = old.since or old.fingerprint.published or 0, new.published or now
+    same_day = abs(latest - first) < _DEVELOPING_SECONDS or latest // 86400 == first // 86400
+    same_place = (new.guid, new.link) == (old.fingerprint.guid, old.fingerprint.link)
+    return same_day and same_place and bool(same & {"guid", "link"})
+
+
+def _related(before: Document | None, after: Document) -> bool:
+    """Whether two versions share a quarter of the shorter one's words, short words aside."""
+    if before is None:
+        return False
+    old, new = ({word for word in _words(each) if len(word) > 3} for each in (before, after))
+    return 4 * len(old & new) >= max(1, min(len(old), len(new)))
+
+
+def _is_reread(same: set[str], now: Document, before: Document | None) -> bool:
+    """Whether this is an entry of which release 1.0.0 cut the text, or misread it or the date.
+
+    Two of three must agree: a part that identifies it, the date, and the words that were read well.
+    """
+    if before is None:
+        return bool(same & {"guid", "link"}) or len(same) >= 2
+    old, new = _words(before, without=_MISDECODED), _words(now, without=_MISDECODED)
+    same_words = old <= new or set() < new <= old  # a full article holds its teaser
+    return bool(same - {"published"}) + ("published" in same) + same_words >= 2
+
+
+def _words(document: Document, without: re.Pattern[str] | None = None) -> set[str]:
+    runs = f"{document.title or ''} {visible_text(document)}".split(" ")
+    kept = (run for run in runs if not (without and without.search(run)))
+    return set(re.findall(r"\w+", " ".join(kept).lower()))
 
 
 def _corrected(before: str | None, after: str | None) -> bool:

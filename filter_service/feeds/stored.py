@@ -30,6 +30,8 @@ class KnownEntry(NamedTuple):
     fingerprint: Fingerprint
     history: bool
     """Part of the back catalogue, so that its edits alert nobody either."""
+    since: float | None
+    """Its first date, or else when it was first seen. None if release 1.0.0 read it last."""
     current: bool = True
     """Whether the latest poll showed it."""
 
@@ -83,8 +85,8 @@ def known(connection: Connection, number: int) -> list[KnownEntry]:
     query = select(feed_entries).where(e.feed == number).order_by(e.revision.desc(), e.document_id)
     rows = connection.execute(query).all()
     return [
-        KnownEntry(document_id, Fingerprint(*parts), history, revision == rows[0].revision)
-        for _, document_id, *parts, history, revision in rows
+        KnownEntry(document_id, Fingerprint(*parts), history, since, revision == rows[0].revision)
+        for _, document_id, *parts, history, revision, since in rows
     ]
 
 
@@ -100,6 +102,7 @@ def remember(
     stale = among(connection, e.document_id, [*ids, *absent[REMEMBERED:]])
     connection.execute(delete(feed_entries).where(e.feed == feed.id, stale))
     rows = [
-        (feed.id, one.document_id, *one.fingerprint, one.history, feed.revision) for one in shown
+        (feed.id, one.document_id, *one.fingerprint, one.history, feed.revision, one.since)
+        for one in shown
     ]
     append(connection, feed_entries, rows)

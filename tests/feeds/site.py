@@ -5,6 +5,10 @@ from xml.sax.saxutils import escape
 from tests.doubles.receiver import Receiver
 
 TAGS = {"guid": "guid", "link": "link", "title": "title", "body": "description", "date": "pubDate"}
+NAMESPACES = (
+    'xmlns:media="http://search.yahoo.com/mrss/" xmlns:dc="http://purl.org/dc/elements/1.1/" '
+    'xmlns:content="http://purl.org/rss/1.0/modules/content/"'
+)
 
 
 def item(n, **changes):
@@ -40,3 +44,9 @@ class Site(Receiver):
         page = self.pages.get(request.path, default)
         page = page(request) if callable(page) else page
         return (200, {}, page) if isinstance(page, bytes) else page
+
+
+def channel(*entries, head=""):
+    """A feed around entries that are written out, so that they can be damaged."""
+    items = "".join(f"<item>{entry}</item>" for entry in entries)
+    return f"{head}<rss {NAMESPACES}><channel><title>News</title>{items}</channel></rss>"

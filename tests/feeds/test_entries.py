@@ -66,6 +66,40 @@ def test_one_entry_or_two(service, feeds, site, first, second, notifications):
     assert len(told(service)) == notifications
 
 
+BOATS = [
+    ("Oil spill: 2 boats sent", "The coastguard sent 2 boats to the slick off the point."),
+    ("Oil spill: 3 boats sent", "The coastguard sent 3 boats to the slick off the point."),
+    ("Beaches shut as oil nears", "Beaches closed while coastguard boats fought the slick."),
+]
+OTHER = ("Oil firm names chief", "The board chose its finance director to lead the company.")
+
+
+@sqlite_only
+@pytest.mark.parametrize("changes", [{}, {"guid": None}, {"link": None}])
+@pytest.mark.parametrize(
+    ("versions", "dates", "notifications"),
+    [
+        (BOATS, ["1 Mar 2026 08:00", "1 Mar 2026 11:00", "1 Mar 2026 17:00"], 1),
+        (BOATS, ["1 Mar 2026 21:00", "1 Mar 2026 23:00", "2 Mar 2026 06:00"], 1),
+        (BOATS, [None] * 3, 1),
+        # The day counts from the first version, so a bulletin that never rests is not silenced.
+        (BOATS, ["1 Mar 2026 08:00", "1 Mar 2026 20:00", "2 Mar 2026 08:00"], 2),
+        ([BOATS[0], OTHER], ["1 Mar 2026 08:00", "1 Mar 2026 11:00"], 2),
+    ],
+)
+def test_a_story_that_develops_in_a_day_is_told_once(
+    service, feeds, site, changes, versions, dates, notifications
+):
+    feeds.add(site.feed)
+    for (title, body), date in zip(versions, dates, strict=True):
+        site.items = [item(1, title=title, body=body, date=date, **changes)]
+        feeds.poll()
+    alerts = list(service.alerts())
+    assert len(alerts) == notifications
+    latest = alerts[-1].document_id
+    assert service.documents([latest])[latest].title == versions[-1][0]
+
+
 @sqlite_only
 def test_the_same_words_on_another_day_are_a_new_entry(service, feeds, site):
     feeds.add(site.feed)

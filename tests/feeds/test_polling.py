@@ -4,6 +4,7 @@ import gzip
 import itertools
 import threading
 import time
+import zlib
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -165,7 +166,6 @@ OPML = """<?xml version="1.0" encoding="{}"?>
         OPML.format("ISO-8859-1").encode("latin-1"),
         OPML.format("UTF-16").encode("utf-16-be"),
         OPML.format("UTF-16").encode(),
-        OPML.format("UTF-8").encode("cp1252"),
         OPML.format("unknown").encode(),
     ],
 )
@@ -176,12 +176,95 @@ def test_opml_is_read_as_readers_save_it(content):
     ]
 
 
+def test_a_bad_byte_in_opml_spoils_one_character():
+    assert read_opml(OPML.format("UTF-8").encode("cp1252"))[0][1] == "Caf\ufffd & bar"
+
+
+@sqlite_only
+def test_a_damaged_outline_costs_only_itself(feeds):
+    outcome = feeds.import_opml(
+        b"""<opml><body>
+        <outline text="The "Daily" Owl" xmlUrl="https://a.example/f"/>
+        <outline text='Jo's <b>5" disks</b>' xmlUrl='https://b.example/f'>
+        <outline text="No end xmlUrl="https://c.example/f"/>
+        <!-- <outline text="Dropped" xmlUrl="https://x.example/f"/> -->
+        <outline text="Lost" type="rss" xmlUrl/>
+        <outline text=Bare xmlUrl=https://d.example/f/>"""
+    )
+    names = ['The "Daily" Owl', "Jo's <b>5\" disks</b>", "No end", "Bare"]
+    assert [(feed.name, feed.url) for feed in feeds.all()] == [
+        (name, f"https://{host}.example/f") for name, host in zip(names, "abcd", strict=True)
+    ]
+    assert [cause[:6] for cause in outcome.refused] == ["feed 4"]
+
+
+@sqlite_only
+def test_an_export_has_passwords_only_when_asked(service, feeds):
+    feeds.import_opml(listed("https://me:secret@a.example/f"))
+    with running(service) as server:
+        admin = server.client()
+        plain = admin.get("/v1/feeds/opml").content
+        whole = admin.get("/v1/feeds/opml", params={"passwords": True}).content
+    assert read_opml(plain) == [("https://a.example/f", "a.example")]
+    assert read_opml(whole) == [("https://me:secret@a.example/f", "a.example")]
+    assert feeds.import_opml(plain).known == 1
+
+
+@sqlite_only
+def test_a_stuck_last_modified_hides_entries_for_less_than_a_day(service, feeds, site, monkeypatch):
+    def stuck(request):
+        if "if-modified-since" in request.headers:
+            return 304, {}, b""
+        return 200, {"last-modified": "Sun, 01 Mar 2026 08:00:00 GMT"}, rss(site.items)
+
+    site.pages["/news.xml"] = stuck
+    feeds.add(site.feed)
+    site.items, start = [item(1), item(0)], time.time()
+    for hour in range(1, 24):
+        monkeypatch.setattr(time, "time", lambda hour=hour: start + hour * 3600)
+        feeds.poll()
+    assert [alert.title for alert in service.alerts()] == [item(1)["title"]]
+    assert sum("if-modified-since" not in request.headers for request in site.requests) == 2
+
+
+@sqlite_only
+@pytest.mark.parametrize("credentials", ["", "me:pw@"])
+def test_a_redirect_may_set_a_cookie(feeds, site, credentials):
+    gate = (302, {"location": site.feed, "set-cookie": "seen=1; Path=/"}, b"")
+    site.pages["/news.xml"] = lambda r: rss([item(0)]) if "cookie" in r.headers else gate
+    assert feeds.add(site.feed.replace("//", f"//{credentials}")).entries == 1
+    assert feeds.poll()[0].status == "ok"
+    assert [request.headers.get("cookie") for request in site.requests] == [None, "seen=1"] * 2
+
+
+@sqlite_only
+@pytest.mark.parametrize("start", ["/old", "/page"])
+def test_a_password_follows_a_feed_on_its_own_origin(feeds, site, start):
+    def private(request):
+        allowed = request.headers.get("authorization") == "Basic bWU6cHc="
+        return rss([item(0)]) if allowed else (401, {}, b"")
+
+    site.pages["/news.xml"] = private
+    site.pages["/old"] = (301, {"location": site.feed}, b"")
+    site.pages["/page"] = f'<link type="application/rss+xml" href="{site.feed}">'.encode()
+    assert feeds.add(f"http://me:pw@{site.host}{start}").url == site.feed
+    assert feeds.poll()[0].status == "ok"
+
+
+@sqlite_only
+@pytest.mark.parametrize("window_bits", [-15, 15, 9, 31])
+def test_deflate_with_any_header_or_none(feeds, site, window_bits):
+    packed = zlib.compress(rss([item(0)]), wbits=window_bits)
+    site.pages["/news.xml"] = (200, {"content-encoding": "deflate"}, [packed[:1], packed[1:]])
+    assert feeds.add(site.feed).entries == 1
+
+
 def test_opml_goes_out_and_in_again(feeds):
     outcome = feeds.import_opml(listed("https://a.example/f?x=1&y=2", "ftp://c.example/f"))
     assert (outcome.added, len(outcome.refused)) == (1, 1)
     again = feeds.import_opml(feeds.export_opml())
     assert (again.added, again.known) == (0, 1)
-    with pytest.raises(InputError, match="line 1"):
+    with pytest.raises(InputError, match="not an OPML file"):
         feeds.import_opml(b"name,url")
 
 

@@ -39,9 +39,10 @@ def add_feed(feeds: AllFeeds, feed: NewFeed) -> Feed:
 
 
 @router.get("/opml", response_class=Response, responses={200: {"content": {OPML: {}}}})
-def export_feeds(feeds: AllFeeds) -> Response:
+def export_feeds(feeds: AllFeeds, passwords: bool = False) -> Response:
+    """Addresses keep their `user:password@` only with `passwords`."""
     download = {"content-disposition": 'attachment; filename="feeds.opml"'}
-    return Response(feeds.export_opml(), media_type=OPML, headers=download)
+    return Response(feeds.export_opml(passwords=passwords), media_type=OPML, headers=download)
 
 
 @router.post("/opml", openapi_extra={"requestBody": {"required": True, "content": {OPML: {}}}})

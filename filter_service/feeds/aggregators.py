@@ -1,0 +1,55 @@
+"""The story behind an aggregator's link, as far as the feed itself tells. Nothing is fetched."""
+
+import re
+from urllib.parse import unquote, urlsplit
+
+from filter_service.feeds.addresses import entry_link
+from filter_service.feeds.elements import unescape
+from filter_service.feeds.formats import Item
+
+_REDIRECTORS = {
+    r"google(\.com?)?(\.\w\w)?/(news/)?url": "url|q",
+    r"scholar\.google(\.com?)?(\.\w\w)?/scholar_url": "url",
+    r"bing\.com/news/apiclick\.aspx": "url",
+    r"facebook\.com/l\.php": "u",
+    r"out\.reddit\.com/.*": "url",
+}
+"""By host and path, the query parameter that holds the story's address."""
+_FORUMS = {
+    r"reddit\.com/.*": r'<a href="(?!https://\w\.redd\.it/)([^"<>]++)">\[link\]</a>',
+    r"news\.ycombinator\.com/item": r'Article URL: <a href="([^"<>]++)"',
+}
+"""By host and path, where the entry's HTML links to the story under discussion."""
+_OPAQUE = r"news\.google\.com/.*"
+"""These links do not hold the story's address, but the entry's <source> gives its site."""
+
+
+def addresses(item: Item, link: str | None) -> dict[str, str | None]:
+    """Return `url`, with `via` if that is not the entry's own link, and perhaps `publisher_url`."""
+    url = entry_link("", item.original_link) or link
+    for _ in range(3):  # one aggregator may list another
+        if not (url and (story := entry_link("", _behind(url, item)))):
+            break
+        url = story
+    found = {"url": url}
+    if link and link != url:
+        found["via"] = link
+    if url and _is_at(_OPAQUE, url) and (site := entry_link("", item.source_url)):
+        found["publisher_url"] = site
+    return found
+
+
+def _behind(url: str, item: Item) -> str | None:
+    for place, parameter in _REDIRECTORS.items():
+        if _is_at(place, url) and (found := re.search(f"[?&](?:{parameter})=(http[^&#]+)", url)):
+            return unquote(found[1])
+    for place, anchor in _FORUMS.items():
+        for part in item.parts if _is_at(place, url) else ():
+            if found := re.search(anchor, part.html or ""):
+                return unescape(found[1])
+    return None
+
+
+def _is_at(place: str, url: str) -> bool:
+    parts = urlsplit(url)
+    return bool(re.fullmatch(rf"([\w-]+\.)?{place}", f"{parts.hostname}{parts.path}"))

@@ -1,0 +1,113 @@
+"""An entry's descriptions, contents and captions, to one body that says everything once."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+from filter_service.engine.analysis import visible_text
+from filter_service.feeds.elements import read_attributes, unescape
+from filter_service.model import Document
+
+_LEAD_CHARACTERS = 5000
+"""A teaser is looked for in so much of the article, which keeps the search linear."""
+
+_OPENING = re.compile(r"<(?=([a-z][\w:.-]*+)([^<>]*+)(>?))|<!--", re.IGNORECASE)
+_END_TAG = re.compile(r"</([a-z][\w:.-]*+)\s*+>", re.IGNORECASE)
+_OFTEN_UNCLOSED = re.compile(
+    r"a|b|blockquote|br|center|code|d[dlt]|div|em|embed|figure|font|h[1-6r]|i|img|input|li|link"
+    r"|meta|[ou]l|p|pre|small|source|span|strong|su[bp]|t[dhr]|table|tbody|u|wbr"
+)
+_QUOTED_ATTRIBUTE = re.compile(r"""\s++[\w:-]++=["']""")
+_SIGN_OF_HTML = re.compile(r"</[a-z]\w*+>|<br\s*+/?>|<img\s|&#?\w++;", re.IGNORECASE)
+_SURROGATES = re.compile(r"(?:&#(?:5[5-7]\d{3}|xd[89a-f][0-9a-f]{2});){2}", re.IGNORECASE)
+_IMAGE = re.compile(r"""<img\s((?:[^<>"]++|"[^"<]*+")*+)""", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"\n|(?<=[.!?…\]])\s+|(?<=[。！？])")
+_CUT_SHORT = ("…", "...", "…]", "...]")
+_WORD = re.compile(r"\w+")
+_EMPTY = Document.model_construct()
+
+
+class Part(NamedTuple):
+    """One piece of an entry's text."""
+
+    shown: str
+    html: str | None = None
+
+    @classmethod
+    def from_html(cls, source: str) -> Self:
+        """Read what a feed calls HTML, which is as often plain text with a < in it."""
+        source = _SURROGATES.sub(lambda pair: unescape(pair[0]), _escape_stray_brackets(source))
+        return cls(_shown(source), source)
+
+    @classmethod
+    def from_either(cls, source: str) -> Self:
+        """Read text whose type the feed does not give."""
+        return cls.from_html(source) if _SIGN_OF_HTML.search(source) else cls(source)
+
+
+def body(title: str, parts: Sequence[Part], captions: Sequence[Part] = ()) -> dict[str, str]:
+    """Return `text` or `html`: the longest part, and then whatever the others add to it."""
+    main = max(parts, key=lambda part: len(part.shown.strip()), default=Part(""))
+    others = [part.shown for part in [*parts, *captions] if part.shown != main.shown]
+    others += [text for part in parts if not part.shown for text in _image_texts(part.html or "")]
+    added = list(_additions(f"{title}\n{main.shown}", others)) if others else []
+    if main.html:
+        whole = main.html + "".join(f"\n<p>{html.escape(text)}</p>" for text in added)
+        # HTML that was cut inside a tag would hide what follows it.
+        if not added or _shown(whole).endswith("\n".join(added)):
+            return {"html": whole}
+    return {"text": "\n\n".join(filter(None, [main.shown, *added]))}
+
+
+def _additions(said: str, others: Sequence[str]) -> Iterator[str]:
+    """Each of the other texts, without the sentences that came before or that it only begins."""
+    lead, seen = _words(said[:_LEAD_CHARACTERS]), set(_sentences(said))
+    for other in others:
+        new = []
+        for sentence in _sentences(other):
+            words = _words(sentence)
+            # A teaser may stop inside a word.
+            repeated = (words.rstrip() if sentence.endswith(_CUT_SHORT) else words) in lead
+            if words.strip() and not repeated and sentence not in seen:
+                new.append(sentence)
+                seen.add(sentence)
+        if new:
+            yield " ".join(new)
+
+
+def _sentences(text: str) -> list[str]:
+    return [" ".join(sentence.split()) for sentence in _SENTENCE_END.split(text)]
+
+
+def _words(text: str) -> str:
+    return f" {' '.join(_WORD.findall(text))} "
+
+
+def _image_texts(source: str) -> list[str]:
+    images = map(read_attributes, _IMAGE.findall(source))
+    return [image.get(name, "") for image in images for name in ("alt", "title")]
+
+
+def _escape_stray_brackets(source: str) -> str:
+    """Escape each < that opens no tag, as in `2<z<4`, `a<b and c>d` or `List<String>`."""
+    closed = {name.lower() for name in _END_TAG.findall(source)}
+    last_comment_end = source.rfind("-->")
+
+    def opens_markup(found: re.Match[str]) -> bool:
+        name, rest, end = found.groups()
+        if not name:
+            return found.start() < last_comment_end
+        if _QUOTED_ATTRIBUTE.match(rest):
+            return True
+        is_prose = "=" not in rest and len(rest.rstrip("/").split()) > 1
+        if not end or is_prose or rest[:1].strip(" \t\r\n/"):
+            return False
+        name = name.lower()
+        return name in closed or rest.endswith("/") or bool(_OFTEN_UNCLOSED.fullmatch(name))
+
+    return _OPENING.sub(lambda at: at[0] if opens_markup(at) else html.escape(at[0]), source)
+
+
+def _shown(source: str) -> str:
+    return visible_text(_EMPTY.model_copy(update={"html": source}))
