@@ -14,6 +14,12 @@ TEMPLATE = (
     "month to shareholders of record at the close of business on the first day of that month. "
     "The company said that the payout was unchanged and that it would report results in spring."
 )
+RECALL = (
+    "The maker is recalling the {} Scooter because its handlebar can come loose while riding. "
+    "Owners should stop using it at once, and contact the maker for a repair kit or a refund."
+)
+PHONE = "Orbis phone in very good condition, always kept in a case. Comes with its box and cable."
+ELSEWHERE = {"text": PHONE, "source": "another seller"}
 NOTICE = "This article is for subscribers only. Sign in, or start a free trial, to keep reading."
 QUAKE = (
     "昨晚四川发生地震造成多个村庄停电，救援人员已经赶到现场，"
@@ -61,6 +67,24 @@ def test_one_wire_story_from_three_sites(service):
         ),
         ({"title": "Bridge shut", "text": NOTICE}, {"title": "Port opens", "text": NOTICE}, False),
         ({"title": "Issue 41", "text": NOTICE}, {"title": "Issue 42", "text": NOTICE}, False),
+        ({"text": RECALL.format("Zephyr")}, {"text": RECALL.format("Zephyr Junior")}, False),
+        ({"text": PHONE, "price": 299}, {"text": PHONE, "price": 349, "source": "b"}, False),
+        ({"text": PHONE, "seller": {"name": "A"}}, {"text": PHONE, "seller": {"name": "B"}}, False),
+        ({"title": "Orbis, 299", "text": PHONE}, {"title": "Orbis, 349", **ELSEWHERE}, False),
+        ({"title": "ORBIS, LEEDS", "text": PHONE}, {"title": "ORBIS, YORK", **ELSEWHERE}, False),
+        ({"text": f"{PHONE} Colour: red."}, {"text": f"{PHONE} Colour: blue."}, False),
+        ({"text": f"{PHONE} Ask 90 or 80 now"}, {"text": f"{PHONE} Ask 80 or 80 now"}, False),
+        ({"text": PHONE, "price": 299}, {"text": PHONE, "price": "299", "seen": 1}, True),
+        (
+            {"text": WIRE, "guid": "1", "fetchedAt": 5, "share": "https://a.example"},
+            {"text": WIRE, "guid": "2", "fetchedAt": 9, "share": "https://b.example"},
+            True,
+        ),
+        (
+            {"title": "Tidal plant approved - Alpha", "text": WIRE, "source": "Alpha"},
+            {"title": "UPDATE 2-Tidal plant approved | Beta", "text": WIRE, "source": "Beta"},
+            True,
+        ),
         ({"title": "Bridge shut", "text": "More"}, {"title": "Port opens", "text": "More"}, False),
     ],
 )

@@ -3,11 +3,20 @@
 A wrong yes hides a notification and a wrong no only repeats one, so doubt means no.
 """
 
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 import regex
 
 from filter_service.engine.analysis import Extracted
+from filter_service.engine.dedup.particulars import (
+    SLOT,
+    STEM,
+    WORD,
+    fields_differ,
+    site,
+    titles_differ,
+)
 from filter_service.model import Document
 
 SHORT = 60
@@ -17,8 +26,10 @@ CONTAINMENT = 0.7
 HEAD = 20_000
 """The characters of a long text that are compared."""
 
-# Not `analysis.words.scan`: every word of both texts is needed, and one `findall` is far quicker.
-_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+")
+_NUMBERS = {"two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "twelve"}
+_VALUE = regex.compile(r"\w: (\w+)")  # as in "Colour: red"
+
+Words = tuple[str, ...]
 
 
 def story_text(extracted: Extracted) -> str:
@@ -29,51 +40,95 @@ def story_text(extracted: Extracted) -> str:
 
 def is_near_duplicate(first: Extracted, second: Extracted) -> bool:
     a, b, text_a, text_b = first.document, second.document, story_text(first), story_text(second)
-    if text_a != text_b and not _same_report(_Text(a, text_a), _Text(b, text_b)):
+    if fields_differ(a, b):
         return False
-    return a.title == b.title or _site(a) != _site(b) or _retitled(a, b, text_a)
+    if text_a == text_b and a.title == b.title:
+        return True
+    one, other = _Text(a, text_a), _Text(b, text_b)
+    if text_a != text_b and not _same_report(one, other):
+        return False
+    if a.title == b.title:
+        return True
+    if titles_differ(a, b, one.words + other.words):
+        return False
+    return site(a) != site(b) or _retitled(a, b, set(one.words))
 
 
 class _Text:
     def __init__(self, document: Document, text: str) -> None:
         self.document = document
         self.caseless = text.islower()
-        self.written: list[str] = _WORD.findall(text)
+        self.written: list[str] = WORD.findall(text)
         self.words = [word.lower() for word in self.written]
+        self.padded = ["", "", *self.words, "", ""]
+        self.shingles = set(zip(self.padded, self.padded[1:], self.words, strict=False))
+        self._site = set(WORD.findall(site(document)))
+        self._title = {word[:STEM] for word in _title_words(document)}
+        self._values = _NUMBERS.union(_VALUE.findall(text))
 
-    def shingles(self) -> set[tuple[str, ...]]:
-        padded = ["", "", *self.words]
-        return set(zip(padded, padded[1:], self.words, strict=False))
+    def is_salient(self, at: int) -> bool:
+        """A name, a number, a word from the title or a label's value."""
+        word = self.words[at]
+        marked = self.caseless or not self.written[at].islower() or word in self._values
+        return (marked or word[:STEM] in self._title) and word not in self._site
 
-    def contexts(self, other: "_Text") -> dict[tuple[str, ...], bool]:
+    def contexts(self, other: "_Text") -> dict[Words, bool]:
         """The two words before, and the two after, each word that `other` lacks.
 
-        With each goes whether the word is salient: a name, a number or one from the title.
+        With each goes whether the word is salient.
         """
-        title = {word[:5] for word in _title_words(self.document)}  # five letters serve as a stem
-        ignored = set(other.words).union(_WORD.findall(_site(self.document)))
-        padded = ["", "", *self.words, "", ""]
-        contexts: dict[tuple[str, ...], bool] = {}
+        ignored, padded = self._site.union(other.words), self.padded
+        contexts: dict[Words, bool] = {}
         for at, word in enumerate(self.words):
             if word not in ignored:
-                salient = self.caseless or not self.written[at].islower() or word[:5] in title
                 for context in ("<", *padded[at : at + 2]), (">", *padded[at + 3 : at + 5]):
-                    contexts[context] = salient or contexts.get(context, False)
+                    contexts[context] = self.is_salient(at) or contexts.get(context, False)
         return contexts
+
+    def slots(self, other: "_Text") -> Iterator[tuple[Words, range]]:
+        """Where it departs from `other`: two words before and two after, and what is between."""
+        padded = self.padded
+        shared = [shingle in other.shingles for shingle in zip(padded, padded[1:], self.words)]  # noqa: B905
+        for at in range(1, len(self.words)):
+            if shared[at - 1] and not shared[at]:
+                for end in range(at, min(at + SLOT + 1, len(self.words))):
+                    yield (*padded[at : at + 2], *padded[end + 2 : end + 4]), range(at, end)
 
 
 def _same_report(a: _Text, b: _Text) -> bool:
     """Copies add and drop passages. Reports from one template put other names in one context."""
-    shingles_a, shingles_b = a.shingles(), b.shingles()
-    if len(shingles_a & shingles_b) < CONTAINMENT * min(len(shingles_a), len(shingles_b)):
+    if len(a.shingles & b.shingles) < CONTAINMENT * min(len(a.shingles), len(b.shingles)):
         return False
     in_a, in_b = a.contexts(b), b.contexts(a)
-    return not any(in_a[context] or in_b[context] for context in in_a.keys() & in_b.keys())
+    if any(in_a[context] or in_b[context] for context in in_a.keys() & in_b.keys()):
+        return False
+    slots = dict(a.slots(b))
+    return not any(_filled_apart(a, slots[key], b, own) for key, own in b.slots(a) if key in slots)
 
 
-def _retitled(a: Document, b: Document, text: str) -> bool:
+def _filled_apart(a: _Text, in_a: range, b: _Text, in_b: range) -> bool:
+    """Whether a slot holds other figures, or a name with a further part that is new."""
+    if not in_a or not in_b:
+        return _extends_name(a, in_a, b) or _extends_name(b, in_b, a)
+    return len(in_a) == len(in_b) and any(
+        (x := a.words[i]) != (y := b.words[j]) and x.isdigit() and y.isdigit()
+        for i, j in zip(in_a, in_b, strict=True)
+    )
+
+
+def _extends_name(text: _Text, slot: range, other: _Text) -> bool:
+    """As "Junior" does in "Zephyr Junior Scooter"."""
+    around = text.written[slot.start - 1], text.written[slot.stop]
+    names = [at for at in slot if text.written[at].istitle() and text.is_salient(at)]
+    return (
+        len(names) == len(slot)
+        and not all(map(str.islower, around))
+        and any(text.words[at] not in other.words for at in slot)
+    )
+
+
+def _retitled(a: Document, b: Document, body: set[str]) -> bool:
     """One site's two titles: a changed headline, or two items that share a stock notice?"""
-    body = set(_WORD.findall(text.lower()))
     words_a, words_b = _title_words(a), _title_words(b)
     changed_a, changed_b = words_a - words_b, words_b - words_a
     if not changed_a or not changed_b:
@@ -87,9 +142,4 @@ def _retitled(a: Document, b: Document, text: str) -> bool:
 
 
 def _title_words(document: Document) -> set[str]:
-    return set(_WORD.findall((document.title or "")[:HEAD].lower()))
-
-
-def _site(document: Document) -> str:
-    host = (document.url or "").partition("//")[2].partition("/")[0]
-    return f"{document.source or ''} {host}".lower()
+    return set(WORD.findall((document.title or "")[:HEAD].lower()))
