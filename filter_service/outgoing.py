@@ -208,9 +208,7 @@ class Client:
                         if not (follow and status in _REDIRECTS and "location" in received):
                             body = await _read(got, received, max_bytes, truncate)
                             return Response(status, received, body, str(target), moved_to)
-                    cookies.extract_cookies(
-                        httpx.Response(status, headers=received, request=request)
-                    )
+                    _keep_cookies(cookies, request, received)
                     target = _with_password(redirected(target, received["location"]), first)
                     if not _same_origin(first, target):
                         sent.pop("authorization", None)
@@ -261,6 +259,12 @@ class _GuardedBackend(httpcore.AsyncNetworkBackend):
             with suppress(httpcore.ConnectError, httpcore.ConnectTimeout):
                 return await self._backend.connect_tcp(address, port, timeout=3)
         return await self._backend.connect_tcp(last, port)
+
+
+def _keep_cookies(cookies: httpx.Cookies, request: httpx.Request, received: httpx.Headers) -> None:
+    """Keep those that can be sent back, since a header must be ASCII."""
+    given = [("set-cookie", each) for each in received.get_list("set-cookie") if each.isascii()]
+    cookies.extract_cookies(httpx.Response(200, headers=given, request=request))
 
 
 async def _read(

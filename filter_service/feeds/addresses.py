@@ -5,6 +5,7 @@ from contextlib import suppress
 from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 
 from filter_service.errors import InputError
+from filter_service.model.values import clean
 from filter_service.outgoing import parse_url
 
 MAX_URL_CHARACTERS = 2000
@@ -32,7 +33,7 @@ def entry_link(base: str, link: str | None) -> str | None:
     """An absolute http or https address, or nothing."""
     if link and link.strip():
         with suppress(ValueError):
-            joined = urljoin(base, link.strip())
+            joined = urljoin(base, clean(link).strip())
             if urlsplit(joined).scheme in ("http", "https") and len(joined) <= 8000:
                 return joined
     return None

@@ -121,22 +121,23 @@ def _xml_item(entry: Element, base: str, authors: list[str], language: str) -> I
         guid=entry.first("guid", "id").strip() or entry.get("rdf:about"),
         link=_link(entry, base),
         title=_title(entry_and_media),
-        parts=[_part(each) for each in bodies],
+        parts=[_part(each, entry) for each in bodies],
         dates=[each.text for each in entry.all(*_DATES, "dc:modified", "created", "dc:created")],
         authors=next(filter(None, map(_authors, [entry, *sources])), authors),
         tags=list(dict.fromkeys(tag.strip() for tag in tags)),
         language=next(filter(None, map(_language, [*bodies, entry])), language),
-        captions=tuple(_part(each) for each in media if each.name in _CAPTIONS),
+        captions=tuple(_part(each, entry) for each in media if each.name in _CAPTIONS),
         original_link=entry.first("feedburner:origlink"),
         source_url=sources[0].get("url") if sources else "",
     )
 
 
-def _part(element: Element) -> Part:
-    kind = element.get("type").lower()
+def _part(element: Element, parent: Element) -> Part:
+    is_atom = parent.name == "entry" and element.name in ("title", "summary", "content")
+    kind = element.get("type").lower() or ("text" if is_atom else "")
     if element.get("mode") == "base64" or ("/" in kind and not re.search("text|xml", kind)):
         return Part("")  # a picture or the like
-    if element.children and ("xhtml" in kind or element.name == "xhtml:body"):
+    if element.children and (re.search("xml|xhtml", kind) or element.name == "xhtml:body"):
         return Part.from_html(_TAG_PREFIX.sub(r"\1", element.markup))
     if "html" in kind or element.name in _HTML_BODIES:
         return Part.from_html(element.text)
@@ -146,7 +147,9 @@ def _part(element: Element) -> Part:
 
 
 def _title(parent: Element) -> str:
-    return next(filter(None, (_part(each).shown.strip() for each in parent.all(*_TITLES))), "")
+    return next(
+        filter(None, (_part(each, parent).shown.strip() for each in parent.all(*_TITLES))), ""
+    )
 
 
 def _link(entry: Element, base: str) -> str:
@@ -154,7 +157,7 @@ def _link(entry: Element, base: str) -> str:
     links = entry.all("link")
     pages = [link for link in links if link.get("rel") in ("", "alternate")]
     pages.sort(key=lambda link: "html" not in (link.get("type") or "html"))
-    guids = [each for each in entry.all("guid", "id") if each.get("ispermalink") != "false"]
+    guids = [each for each in entry.all("guid", "id") if each.get("ispermalink").lower() != "false"]
     files = [link for link in links if link.get("rel") == "enclosure"] + entry.all("enclosure")
     for element in [*pages, *(guid for guid in guids if "://" in guid.text), *files]:
         # Many feeds escape an address twice.
@@ -167,7 +170,10 @@ def _link(entry: Element, base: str) -> str:
 
 
 def _authors(parent: Element) -> list[str]:
-    written = (each.first("name", "email") or each.text for each in parent.all(*_AUTHORS))
+    written = (
+        each.first("name", "email") if each.all("name", "email", "uri") else each.text
+        for each in parent.all(*_AUTHORS)
+    )
     names = (_without_address(Part.from_either(text).shown.strip()) for text in written)
     return list(dict.fromkeys(filter(None, names)))
 

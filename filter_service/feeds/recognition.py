@@ -133,10 +133,10 @@ def _is_same_day_and_place(same: set[str], new: Fingerprint, old: KnownEntry, no
 
 
 def _related(before: Document | None, after: Document) -> bool:
-    """Whether two versions share a quarter of the shorter one's words, short words aside."""
+    """Whether two versions share a quarter of the shorter one's words."""
     if before is None:
         return False
-    old, new = ({word for word in _words(each) if len(word) > 3} for each in (before, after))
+    old, new = _words(_text(before)), _words(_text(after))
     return 4 * len(old & new) >= max(1, min(len(old), len(new)))
 
 
@@ -147,15 +147,21 @@ def _is_reread(same: set[str], now: Document, before: Document | None) -> bool:
     """
     if before is None:
         return bool(same & {"guid", "link"}) or len(same) >= 2
-    old, new = _words(before, without=_MISDECODED), _words(now, without=_MISDECODED)
+    old, new = (
+        _words(" ".join(run for run in _text(each).split(" ") if not _MISDECODED.search(run)))
+        for each in (before, now)
+    )
     same_words = old <= new or set() < new <= old  # a full article holds its teaser
     return bool(same - {"published"}) + ("published" in same) + same_words >= 2
 
 
-def _words(document: Document, without: re.Pattern[str] | None = None) -> set[str]:
-    runs = f"{document.title or ''} {visible_text(document)}".split(" ")
-    kept = (run for run in runs if not (without and without.search(run)))
-    return set(re.findall(r"\w+", " ".join(kept).lower()))
+def _text(document: Document) -> str:
+    return f"{document.title or ''} {visible_text(document)}"
+
+
+def _words(text: str) -> set[str]:
+    """The figures and the longer words, which say what a text is about."""
+    return {word for word in re.findall(r"\w+", text.lower()) if len(word) > 3 or word.isdigit()}
 
 
 def _corrected(before: str | None, after: str | None) -> bool:

@@ -15,8 +15,9 @@ _LEAD_CHARACTERS = 5000
 _OPENING = re.compile(r"<(?=([a-z][\w:.-]*+)([^<>]*+)(>?))|<!--", re.IGNORECASE)
 _END_TAG = re.compile(r"</([a-z][\w:.-]*+)\s*+>", re.IGNORECASE)
 _OFTEN_UNCLOSED = re.compile(
-    r"a|b|blockquote|br|center|code|d[dlt]|div|em|embed|figure|font|h[1-6r]|i|img|input|li|link"
-    r"|meta|[ou]l|p|pre|small|source|span|strong|su[bp]|t[dhr]|table|tbody|u|wbr"
+    r"a|article|b|blockquote|body|br|center|code|d[dlt]|div|em|embed|figcaption|figure|font|h[1-6r]"
+    r"|header|html|i|img|input|li|link|main|meta|[ou]l|p|pre|section|small|source|span|strong"
+    r"|su[bp]|t[dhr]|table|tbody|u|wbr"
 )
 _QUOTED_ATTRIBUTE = re.compile(r"""\s++[\w:-]++=["']""")
 _SIGN_OF_HTML = re.compile(r"</[a-z]\w*+>|<br\s*+/?>|<img\s|&#?\w++;", re.IGNORECASE)
@@ -49,7 +50,7 @@ class Part(NamedTuple):
 def body(title: str, parts: Sequence[Part], captions: Sequence[Part] = ()) -> dict[str, str]:
     """Return `text` or `html`: the longest part, and then whatever the others add to it."""
     main = max(parts, key=lambda part: len(part.shown.strip()), default=Part(""))
-    others = [part.shown for part in [*parts, *captions] if part.shown != main.shown]
+    others = [part.shown for part in [*parts, *captions] if part.shown not in ("", main.shown)]
     others += [text for part in parts if not part.shown for text in _image_texts(part.html or "")]
     added = list(_additions(f"{title}\n{main.shown}", others)) if others else []
     if main.html:
@@ -62,7 +63,8 @@ def body(title: str, parts: Sequence[Part], captions: Sequence[Part] = ()) -> di
 
 def _additions(said: str, others: Sequence[str]) -> Iterator[str]:
     """Each of the other texts, without the sentences that came before or that it only begins."""
-    lead, seen = _words(said[:_LEAD_CHARACTERS]), set(_sentences(said))
+    lead = _words(said[:_LEAD_CHARACTERS])
+    seen = set(_sentences(said) if len(said) > _LEAD_CHARACTERS else ())
     for other in others:
         new = []
         for sentence in _sentences(other):
@@ -100,10 +102,11 @@ def _escape_stray_brackets(source: str) -> str:
             return found.start() < last_comment_end
         if _QUOTED_ATTRIBUTE.match(rest):
             return True
-        is_prose = "=" not in rest and len(rest.rstrip("/").split()) > 1
-        if not end or is_prose or rest[:1].strip(" \t\r\n/"):
+        if not end or rest[:1].strip(" \t\r\n/"):
             return False
         name = name.lower()
+        if "=" not in rest and len(rest.rstrip("/").split()) > 1:  # prose, or <video loop muted>
+            return name in closed and len(name) > 1
         return name in closed or rest.endswith("/") or bool(_OFTEN_UNCLOSED.fullmatch(name))
 
     return _OPENING.sub(lambda at: at[0] if opens_markup(at) else html.escape(at[0]), source)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from email.utils import parsedate_to_datetime
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -15,6 +16,7 @@ DateOrder = Literal["dmy", "mdy"]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NO_DATE = {"", "-", "null", "none", "nan", "nat", "n/a", "na"}
 _NUMBER = re.compile(r"\d+(\.\d+)?")
+_RFC_822 = re.compile(r"\w{3}, \d\d? \w{3} [12]\d{3} \d\d:\d\d:\d\d (GMT|[+-]\d{4})")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./ -]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 _ZONE_HOURS = {
     **{"UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2},
@@ -68,11 +70,16 @@ def _from_text(text: str, order: DateOrder | None) -> datetime:
             return datetime.fromisoformat(text)
         except ValueError:
             pass
+    if _RFC_822.fullmatch(text):  # most feeds' form, which dateutil reads ten times slower
+        return parsedate_to_datetime(text)
     if _NUMBER.fullmatch(text):
         return _from_number(text)
     text = _YEAR_LAST.sub(lambda found: _year_first(found, order), text, count=1)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
+    start, space, last = text.rpartition(" ")
+    if last.upper() in _ZONE_HOURS:  # dateutil takes only capitals for a zone
+        text = start + space + last.upper()
     region = _ZONE_NAME.search(text)
     text = text[: region.start()] if region else text
     # dateutil takes missing parts from the default: its year means that the text had none.

@@ -2,10 +2,13 @@
 
 import gzip
 import itertools
+import subprocess
+import sys
 import threading
 import time
 import zlib
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -208,6 +211,22 @@ def test_an_export_has_passwords_only_when_asked(service, feeds):
     assert read_opml(plain) == [("https://a.example/f", "a.example")]
     assert read_opml(whole) == [("https://me:secret@a.example/f", "a.example")]
     assert feeds.import_opml(plain).known == 1
+
+
+def test_the_command_exports_passwords_only_when_asked(tmp_path):
+    with FilterService.open(tmp_path / "feeds.db") as service:
+        Feeds(service).import_opml(listed("https://me:secret@a.example/f"))
+    program = Path(sys.executable).with_name("filter-service")
+    export = [program, "feeds", "export", "--db", tmp_path / "feeds.db"]
+    plain = subprocess.run(export, capture_output=True, check=True)
+    assert b"secret" not in plain.stdout and b"--passwords" in plain.stderr
+    assert b"me:secret@" in subprocess.check_output([*export, "--passwords"])
+
+
+@sqlite_only
+def test_a_cookie_that_cannot_be_sent_back_stops_no_redirect(feeds, site):
+    site.pages["/old"] = (302, {"location": site.feed, "set-cookie": "town=Málaga"}, b"")
+    assert feeds.add(site.url + "/old").entries == 1
 
 
 @sqlite_only

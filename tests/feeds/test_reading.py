@@ -125,6 +125,9 @@ def test_a_bracket_in_plain_text_cuts_nothing(read, text, written):
 @pytest.mark.parametrize(
     ("content", "text"),
     [
+        ("<summary>the &lt;b&gt;tag&lt;/b&gt;</summary>", "the <b>tag</b>"),
+        ('<content type="application/xml"><m:a><m:b>Oil</m:b></m:a></content>', "Oil"),
+        ('<summary type="html">&lt;section>&lt;video loop muted>&lt;/video>Oil</summary>', "Oil"),
         ('<content type="text">the &lt;b&gt;tag&lt;/b&gt;</content>', "the <b>tag</b>"),
         (
             '<content type="xhtml"><x:div xmlns:x="http://www.w3.org/1999/xhtml">'
@@ -166,6 +169,8 @@ def test_a_json_feed_gives_all_its_text_and_survives_bad_items(read):
         ("2027/7/6 9:23:28", (9, 23, 28)),
         ("Tue, Jul 6 2027 02:02:33 PM", (14, 2, 33)),
         ("Tue, 06 Jul 2027 09:00:00 CEST", (7,)),
+        ("Tue, 06 Jul 2027 09:00:00 est", (14,)),
+        ("Tue, 06 Jul 2027 09:00:00 -0330", (12, 30)),
         ("Tue, 06 Jul 27 09:00 HKT", (1,)),
         ("Tues, 6 July 2027 09:00:00 ET", (13,)),
         ("mar., 06 Jul 2027 09:00:00 +0200", (7,)),
@@ -183,6 +188,11 @@ def test_a_json_feed_gives_all_its_text_and_survives_bad_items(read):
 def test_dates_are_read_as_in_files_and_a_bad_one_costs_only_itself(read, written, moment):
     (document,) = read(channel(f"<title>Oil</title><pubDate>{written}</pubDate>"))
     assert document.published == (moment and datetime(2027, 7, 6, *moment, tzinfo=UTC))
+
+
+def test_half_a_character_in_a_link_costs_only_that_character(read):
+    (document,) = read(json.dumps({"items": [{"url": "https://news.example/?a=\ud83d"}]}))
+    assert document.url == "https://news.example/?a=\ufffd"
 
 
 def test_the_date_order_applies_to_feeds(site):

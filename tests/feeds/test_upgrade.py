@@ -20,6 +20,10 @@ MISREADINGS = {  # what the feed says, and what 1.0.0 made of it
         f"{TITLE}<description>Stars at 2&lt;z&lt;4 with outflows</description>",
         f"{TITLE}<description>Stars at 2</description>",
     ),
+    "joined": (
+        f"{TITLE}<description>Bees if a&lt;b and c&gt;d</description>",
+        f"{TITLE}<description>Bees if ad</description>",
+    ),
     "garbled": (
         "<title>Oil нефть</title><description>Порт</description>",
         "<title>Oil Ð½ÐµÑ„Ñ‚ÑŒ</title><description>ÐŸÐ¾Ñ€Ñ‚</description>",
