@@ -26,7 +26,8 @@ from benchmarks.timing import Table, cores, options, timed
 from benchmarks.workloads import workload
 from filter_service import Document, FilterService, Profile, Settings
 from filter_service.engine.analysis import Analyzer, extract
-from filter_service.engine.analysis.words import folded, scan, without_symbols
+from filter_service.engine.analysis.folding import folded
+from filter_service.engine.analysis.words import scan, without_symbols
 from filter_service.engine.rows import Matches
 from filter_service.engine.rules import RuleIndex, compile_rule
 from filter_service.engine.statistics import Statistics

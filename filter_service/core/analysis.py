@@ -16,6 +16,9 @@ from filter_service.engine.rules import compile_native, compile_rule, native_rul
 from filter_service.errors import InputError, NotFoundError, RuleError
 from filter_service.model import Document, Profile
 
+SYNTAX = 1
+"""Rises with each release that reads queries, rules or words differently."""
+
 Query = tuple[bytes, int]
 """An alternative's packed term counts, and the number of its terms."""
 

@@ -20,6 +20,7 @@ from filter_service.core.insight.view import Viewer
 from filter_service.core.insight.warnings import profile_warnings
 from filter_service.core.maintenance import erasure, exporting, importing, retention
 from filter_service.core.maintenance.rebuild import Progress, rebuild
+from filter_service.core.maintenance.upgrade import upgrade
 from filter_service.core.publish.listeners import Listener
 from filter_service.core.publish.publisher import Publisher, PublishOptions
 from filter_service.core.scoring import StoredScoringConfig
@@ -65,7 +66,7 @@ class FilterService(Service):
         self.database = database
         self.scoring = StoredScoringConfig(database, settings)
         with suppress(InputError):  # without its embedding model, it is left to a later opening
-            subscriptions.reread_queries(database, self.scoring)
+            upgrade(database, self.scoring)
         self.viewer = Viewer(database, self.scoring)
         self._publisher = Publisher(database, self.scoring)
 

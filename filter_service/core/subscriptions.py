@@ -4,22 +4,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 
 import orjson
-from sqlalchemy import select
 
 from filter_service.core import profiles
-from filter_service.core.analysis import analyse, had_rule, read_query, whole_rule
+from filter_service.core.analysis import analyse, had_rule
 from filter_service.core.profiles import AnalysedProfile
 from filter_service.core.scoring import StoredScoringConfig
-from filter_service.db import schema
-from filter_service.db.counters import read_counters, sequenced_write
+from filter_service.db.counters import sequenced_write
 from filter_service.db.database import Database
-from filter_service.engine.query import ParsedQuery, Part
 from filter_service.errors import InputError
 from filter_service.interface import OnRefused
 from filter_service.model import Profile
 
-SYNTAX = 1
-"""Rises when a query comes to be read differently."""
 BATCH = 5000
 PAGE = 1000
 
@@ -57,31 +52,6 @@ def subscribe(
             if isinstance(outcome, InputError):
                 on_refused(profile, outcome)
     return accepted
-
-
-def reread_queries(database: Database, stored: StoredScoringConfig) -> None:
-    """Analyse again the profiles that an earlier release read as plain words. Once a database.
-
-    One that would now be refused stays as it was.
-    """
-    p, after = schema.profiles.c, 0
-    with database.read() as connection:
-        counters = read_counters(connection)
-    query = select(p.number, schema.owners.c.name, p.definition).order_by(p.number).limit(BATCH)
-    query = query.where(schema.owners.c.id == p.owner, profiles.is_subscribed)
-    while counters.syntax < SYNTAX:
-        with sequenced_write(database) as (connection, counters):
-            scoring = stored.at(counters)
-            if not (rows := connection.execute(query.where(p.number > after)).all()):
-                counters.syntax = SYNTAX
-            for number, owner, definition in rows:
-                after, profile = number, Profile.model_validate_json(definition)
-                language, parsed = read_query(profile, scoring)
-                translated = whole_rule(profile, language, "") != (profile.rule or "")
-                if translated or parsed != ParsedQuery([Part(profile.query or "")]):
-                    (outcome,) = analyse([profile], scoring, lambda profile: True)
-                    if isinstance(outcome, AnalysedProfile):
-                        profiles.put(connection, counters, owner, [outcome])
 
 
 def listing(

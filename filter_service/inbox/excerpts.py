@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from filter_service.engine.analysis import Analyzer, language_name, visible_text
+from filter_service.engine.analysis.words import unwrapped
 from filter_service.engine.query import parse_query
 from filter_service.engine.rules import rule_spans
 from filter_service.model import Document
@@ -71,7 +72,7 @@ class Highlighter:
 
     def excerpt(self, document: Document) -> Excerpt:
         """The opening if it has a word of a profile, else the passage around the first one."""
-        text, language = " ".join(visible_text(document)[:SEARCHED].split()), document.language
+        text, language = unwrapped(visible_text(document)[:SEARCHED]), document.language
         spans = self._spans(text[:LENGTH], language) or self._spans(text, language)
         first, end = next(iter(spans), (0, 0))
         if end > LENGTH - LEAD_IN // 2:

@@ -1,12 +1,22 @@
 """What 1.0.0 stored goes on matching, although rules and words are now read differently."""
 
 import gzip
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
+from sqlalchemy import select
 
-from filter_service import Document, FilterService, Profile
+from filter_service import Document, FilterService, Profile, Settings
+from filter_service.core import scoring, subscriptions
+from filter_service.core.maintenance.rebuild import Reindexer
+from filter_service.db import schema
+from filter_service.db.counters import read_counters, sequenced_write
+from filter_service.engine.analysis import terms
 from filter_service.errors import RuleError
-from tests.releases.words.write import RULES, SAVED
+from tests.releases.words.write import RULES, SAVED, TEXTS, fill
 
 
 @pytest.fixture
@@ -64,3 +74,75 @@ def test_a_translated_rule_joins_the_conditions_of_a_query(old):
     old.subscribe(Profile(id="p", query="tea -iced", rule="green !mint", threshold="all"))
     found = ["p" in alerted(old, f"{kind} green tea") for kind in ("hot", "iced", "mint")]
     assert found == [True, False, False]
+
+
+def stored(service):
+    d, p = schema.documents.c, schema.profiles.c
+    queries = (
+        select(d.seq, d.terms, d.sketch),
+        select(p.name, p.query, p.rule, p.examples, p.timeline),
+        select(schema.epochs.c.statistics),
+        select(schema.rebuilt),
+    )
+    with service.database.read() as connection:
+        return [set(connection.execute(query)) for query in queries]
+
+
+def test_it_holds_what_this_release_would_have_stored(old, monkeypatch):
+    monkeypatch.setattr(subscriptions, "had_rule", lambda *_: True)
+    with FilterService.open(":memory:") as new:
+        fill(new)
+        assert stored(old) == stored(new)
+        for service in (old, new):
+            service.publish(Document(id="z", text="A zeppelin is in the harbour."))
+        assert old.explain("voted", "z") == new.explain("voted", "z")
+
+
+def test_profiles_and_votes_match_under_the_new_folding(old):
+    assert {"voted", "query"} <= alerted(old, "A zeppelin landed at the harbour today.")
+    assert "example" in alerted(old, "Schrödinger")
+    assert {"index", "arabic", "german"} <= alerted(old, "S&P 500, الكتاب, Muenster")
+    assert "both" in alerted(old, "diabetes (MeSH) and insulin")
+    assert [hit.document_id for hit in old.preview("injunction").hits] == ["0"]
+
+
+def test_an_interrupted_upgrade_is_taken_up_again(path, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    shutil.copy(path, tmp_path / "twin.db")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Reindexer, "finish", interrupt)
+        FilterService.open(path)
+    with closing(sqlite3.connect(path)) as connection:
+        staged = connection.execute("SELECT seq FROM rebuilt ORDER BY seq").fetchall()
+    assert staged == [(1,), (2,), (3,), (4,), (305,)]  # only those that read differently
+    with FilterService.open(path) as resumed, FilterService.open(tmp_path / "twin.db") as twin:
+        assert stored(resumed) == stored(twin)
+
+
+def test_nothing_is_rewritten_where_no_text_is_affected(database):
+    with FilterService.open(database) as service:
+        service.subscribe(Profile(id="p", query="parish fete", rule="notice"))
+        service.publish(Document(text=text) for text in TEXTS)
+        with sequenced_write(service.database) as (_, counters):
+            before, counters.syntax = replace(counters), 0
+    with FilterService.open(database) as service, service.database.read() as connection:
+        assert read_counters(connection) == before
+
+
+def test_documents_keep_their_embeddings(tmp_path, embedding_model, monkeypatch):
+    def written(name):
+        with FilterService.open(tmp_path / name, Settings(model="hybrid")) as service:
+            service.publish(Document(text=text) for text in TEXTS[:3])
+            with sequenced_write(service.database) as (_, counters):
+                counters.syntax = 0
+            return stored(service)[0]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(terms, "rejoined", lambda text: [])
+        before = written("old.db")
+    wanted = written("new.db")
+    monkeypatch.setattr(scoring, "load_embedder", None)
+    with FilterService.open(tmp_path / "old.db") as service:
+        assert stored(service)[0] == wanted != before

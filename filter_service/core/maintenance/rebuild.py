@@ -6,7 +6,7 @@ over. Nothing is matched, so nobody is alerted.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, delete, select, update
 
 from filter_service.core import documents, epochs, profiles, subscriptions
-from filter_service.core.analysis import analyse
+from filter_service.core.analysis import SYNTAX, analyse
 from filter_service.core.profiles import AnalysedProfile
 from filter_service.core.scoring import (
     ScoringConfig,
@@ -57,15 +57,14 @@ def rebuild(
         counters = read_counters(connection)
     old = stored.at(counters)
     settings = _changed(old.settings, changes)
-    reindexer = _Reindexer(database, old, ScoringConfig(None, settings))
+    reindexer = Reindexer(database, old, ScoringConfig(None, settings))
     reanalyse = settings == old.settings or reindexer.analysis != _analysis(old.settings)
     if reanalyse:
         reindexer.prepare(progress or (lambda done, total: None))
     with reindexer.locked() as (connection, counters):
         if reanalyse:
             reindexer.switch_over(connection, counters)
-        connection.execute(delete(schema.rebuilt))
-        counters.scoring = stored_form(settings, generation=old.generation + 1)
+        reindexer.finish(connection, counters)
     stored.at(counters)
 
 
@@ -92,12 +91,12 @@ def _analysis(settings: ScoringSettings) -> int:
     """A hash of all that stored vectors depend on. The other settings apply as they are read."""
     embedding = f"{settings.embedding_model}{settings.query_prefix}{settings.document_prefix}"
     embedding = embedding if settings.model in EMBEDDED else ""
-    return documents.digest(f"{settings.language} {embedding}".encode())
+    return documents.digest(f"{SYNTAX} {settings.language} {embedding}".encode())
 
 
-class _Reindexer:
+class Reindexer:
     def __init__(self, database: Database, old: ScoringConfig, new: ScoringConfig) -> None:
-        self._database, self._old, self._new = database, old, new
+        self._database, self._old, self.new = database, old, new
         self.analysis = _analysis(new.settings)
         self._profiles: dict[int, tuple[str, AnalysedProfile]] = {}
         self._changes = self._seq = 0
@@ -131,12 +130,20 @@ class _Reindexer:
                 return
 
     def switch_over(self, connection: Connection, counters: Counters) -> None:
+        self.switch_documents(connection, counters)
+        self.switch_profiles(connection, counters)
+        self.switch_statistics(connection, counters)
+
+    def switch_documents(self, connection: Connection, counters: Counters) -> int:
+        """Returns how many got new term counts."""
         while self._seq < counters.documents:
             unstaged = self._analyse_documents(connection, counters.documents)
             self._stage(connection, unstaged)
         ready = staged.seq == d.seq, staged.analysis == self.analysis, schema.is_stored()
-        connection.execute(update(schema.documents).where(*ready).values(terms=staged.terms))
+        switch = update(schema.documents).where(*ready).values(terms=staged.terms)
+        return connection.execute(switch).rowcount
 
+    def switch_profiles(self, connection: Connection, counters: Counters) -> None:
         list(self._analyse_profiles(connection, counters))  # those that changed meanwhile
         by_owner = defaultdict(list)
         for owner, analysed in self._profiles.values():
@@ -145,11 +152,27 @@ class _Reindexer:
             for first in range(0, len(own), subscriptions.BATCH):
                 profiles.put(connection, counters, owner, own[first : first + subscriptions.BATCH])
 
-        # The epoch that the stream would have reached, had it come under these settings.
+    def switch_statistics(self, connection: Connection, counters: Counters) -> None:
+        """To the epoch that the stream would have reached, had it been analysed in the new way."""
         then = replace(counters, documents=self._epoch_seq)
         epochs.begin_epoch(connection, then, self._epoch_statistics)
         counters.epoch = then.epoch
         epochs.save_checkpoint(connection, counters, self._running)
+
+    def finish(self, connection: Connection, counters: Counters) -> None:
+        """The new generation makes every process load the profiles and statistics again."""
+        connection.execute(delete(schema.rebuilt))
+        counters.scoring = stored_form(self.new.settings, generation=self._old.generation + 1)
+
+    def analyse(self, batch: Sequence[Profile]) -> Sequence[AnalysedProfile | InputError | None]:
+        """None leaves a profile as it is."""
+        return analyse(batch, self.new, lambda _: True)
+
+    def count(self, connection: Connection, seqs: list[int]) -> tuple[dict[int, bytes], set[int]]:
+        """The new term counts of stored documents, and the seqs of those that need no writing."""
+        bodies = documents.bodies(connection, seqs)
+        counts = self.new.model.analyzer.documents(extract(bodies.values()))
+        return dict(zip(bodies, counts.pack(), strict=True)), set()
 
     def _analyse_profiles(self, connection: Connection, counters: Counters) -> Iterator[int]:
         """Analyse the profiles that changed since the last call, and yield each batch's size."""
@@ -162,11 +185,11 @@ class _Reindexer:
                 self._profiles.pop(row.number, None)
             kept = [row for row in rows if row.definition]
             batch = [Profile.model_validate_json(row.definition) for row in kept]
-            outcomes = analyse(batch, self._new, lambda profile: True)
+            outcomes = self.analyse(batch)
             for row, profile, outcome in zip(kept, batch, outcomes, strict=True):
                 if isinstance(outcome, InputError):
                     refused.append(f"{profile.id!r} of {row.name}: {outcome}")
-                else:
+                elif outcome:
                     self._profiles[row.number] = row.name, outcome
             yield len(rows)
         if refused:
@@ -181,10 +204,8 @@ class _Reindexer:
         seqs = range(self._seq + 1, min(self._seq + BATCH, last) + 1)
         query = select(staged.seq, staged.terms).where(staged.analysis == self.analysis)
         terms = dict(connection.execute(query.where(among(connection, staged.seq, seqs))).all())
-        bodies = documents.bodies(connection, [seq for seq in seqs if seq not in terms])
-        counts = self._new.model.analyzer.documents(extract(bodies.values()))
-        unstaged = dict(zip(bodies, counts.pack(), strict=True))
-        terms |= unstaged
+        fresh, unchanged = self.count(connection, [seq for seq in seqs if seq not in terms])
+        terms |= fresh
         counted = iter(documents.first_versions(connection, seqs))
         while True:
             due = next_epoch_at(self._epoch_statistics.documents)
@@ -194,7 +215,7 @@ class _Reindexer:
             if self._running.documents == due:
                 self._epoch_seq, self._epoch_statistics = part[-1], deepcopy(self._running)
         self._seq += len(seqs)
-        return unstaged
+        return {seq: row for seq, row in fresh.items() if seq not in unchanged}
 
     def _stage(self, connection: Connection, terms: dict[int, bytes]) -> None:
         """Store the new term counts, except those of documents that were erased meanwhile."""

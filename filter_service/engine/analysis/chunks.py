@@ -1,7 +1,8 @@
 """Tokenizes a batch of texts at compiled speed, by caching what each chunk gave before.
 
-A chunk is the text between two spaces, less the punctuation around it. No word crosses a chunk's
-edge, so the tokenizer (`words.scan`) reads each distinct chunk once and kernels do the rest.
+A chunk is the text between two spaces, less the punctuation around it. It runs on over a line break
+after a hyphen. No word crosses a chunk's edge, so the tokenizer (`words.scan`) reads each distinct
+chunk once and kernels do the rest.
 """
 
 import secrets
@@ -23,10 +24,11 @@ MOST_CHUNKS = 1 << 18
 MOST_VALUES = 1 << 21
 """Past either, the cache starts again after the batch. It keeps about 30 MB at most."""
 
-_OPENING, _CLOSING = 1, 2
+_OPENING, _CLOSING, _HYPHEN = 1, 2, 4
 _EDGES = np.zeros(256, np.uint8)
 _EDGES[list(b'([<"')] |= _OPENING
 _EDGES[list(b')]>",.;:!?')] |= _CLOSING
+_EDGES[[each.encode()[-1] for each in "-\u2010\u00ad"]] |= _HYPHEN  # a chunk too long does no harm
 
 
 class ChunkCache:
@@ -86,7 +88,10 @@ def _split(data: Bytes, offsets: Ints, salts: Ints) -> tuple[Ints, Ints, Ints]:
         while position < offsets[text + 1]:
             start = position
             while data[position] > 32:  # each text ends with a space
-                position += 1
+                while data[position] > 32:
+                    position += 1
+                if _EDGES[data[position - 1]] & _HYPHEN:
+                    position = _next_line(data, position, offsets[text + 1] - 1)
             end = position
             position += 1
             while start < end and _EDGES[data[end - 1]] & _CLOSING:
@@ -99,6 +104,16 @@ def _split(data: Bytes, offsets: Ints, salts: Ints) -> tuple[Ints, Ints, Ints]:
                 count += 1
         text_offsets[text + 1] = count
     return text_offsets, hashes[:count], spans[:count]
+
+
+@kernel
+def _next_line(data: Bytes, position: int, last: int) -> int:
+    """The end of the white space at a position, if it has a line break. Else the position."""
+    end, broken = position, False
+    while end < last and data[end] <= 32:
+        broken |= data[end] == 10
+        end += 1
+    return end if broken else position
 
 
 @kernel

@@ -1,12 +1,13 @@
 """Language names, stemmers and stop words."""
 
 import tomllib
+from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib.resources import files
 
 import Stemmer
 
-from filter_service.engine.analysis.words import folded, unaccented
+from filter_service.engine.analysis.folding import folded, normal, unaccented
 from filter_service.errors import InputError
 
 NONE = "none"
@@ -40,18 +41,24 @@ def language_name(language: str) -> str:
     return name if name in _STEMMED else NONE
 
 
+def _turkish_lower(spelling: str) -> str:
+    return spelling.replace("I", "ı").replace("İ", "i").lower()
+
+
 class Language:
     def __init__(self, name: str) -> None:
         self.name = name
         family = {"porter": "english", "dutch_porter": "dutch"}.get(name, name)
-        self.stop_words = frozenset(_TABLE["stop_words"].get(family, "").split())
+        listed = _TABLE["stop_words"].get(family, "").split()
+        self.stop_words = frozenset([*listed, *map(normal, listed)])
+        self.lower: Callable[[str], str] = _turkish_lower if name == "turkish" else str.lower
         # Without its own cache a stemmer keeps no state between calls, so threads may share it.
         self._stem = str if name == NONE else Stemmer.Stemmer(name, 0).stemWord
         self._reads_accents = family != "english"
 
     def stem(self, spelling: str) -> str:
         """The folded stem. Most stemmers need the accents to tell an ending."""
-        word = spelling.lower()
+        word = self.lower(spelling)
         if len(word) > _LONGEST_STEMMED:
             return folded(word)
         if word.isascii():
@@ -61,7 +68,7 @@ class Language:
 
     def is_capital_stop_word(self, spelling: str) -> bool:
         """As `IT` and `US` are: names, which must not be taken for `it` and `us`."""
-        return spelling.isupper() and spelling.lower() in self.stop_words
+        return spelling.isupper() and self.lower(spelling) in self.stop_words
 
 
 @cache

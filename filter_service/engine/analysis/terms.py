@@ -1,13 +1,20 @@
 """Token filters: from words to the terms of vectors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 
 import regex
 
 from filter_service.engine.analysis.languages import Language
-from filter_service.engine.analysis.words import characters, scan, stable_hash, without_symbols
+from filter_service.engine.analysis.words import (
+    characters,
+    is_one_word,
+    rejoined,
+    scan,
+    stable_hash,
+    without_symbols,
+)
 
 _NAMES_IN_HEADLINES = ("US", "WHO")
 NAMES_IN_REQUESTS = ("US", "WHO", "IT")
@@ -32,7 +39,9 @@ class TermReader:
     all_capitals: bool = False
     query: bool = False
 
-    def __call__(self, chunk: str) -> Iterator[int]:
+    def __call__(self, chunk: str) -> Iterable[int]:
+        if is_one_word(chunk):
+            return self._of_word(chunk)
         return map(itemgetter(2), self.spans(chunk))
 
     def spans(self, text: str) -> Iterator[tuple[int, int, int]]:
@@ -43,6 +52,8 @@ class TermReader:
             else:
                 for term in self._of_word(spelling):
                     yield start, end, term
+        for start, _, end, spelling in rejoined(text):
+            yield from ((start, end, term) for term in self._of_word(spelling))
 
     def _of_word(self, spelling: str) -> list[int]:
         spelling = without_symbols(spelling)
@@ -56,7 +67,7 @@ class TermReader:
         return [stable_hash(own)]
 
     def _stem(self, spelling: str, language: Language) -> str:
-        if spelling.lower() not in language.stop_words:
+        if language.lower(spelling) not in language.stop_words:
             return language.stem(spelling)
         if self.all_capitals:
             names = NAMES_IN_REQUESTS if self.query else _NAMES_IN_HEADLINES

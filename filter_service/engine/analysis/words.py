@@ -1,68 +1,91 @@
-"""The tokenizer, and the folding of case and accents. No language is assumed."""
+"""The tokenizer. No language is assumed."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import count
+from itertools import count, pairwise
 
 import regex
 from xxhash import xxh3_64_intdigest
 
+from filter_service.engine.analysis.folding import APOSTROPHES, IGNORABLE, normal
+from filter_service.engine.analysis.tex import decode_accents
+
 Word = tuple[int, int, str, bool]
 """Start, end, spelling, and whether it is a run of a script that puts no spaces between words."""
 
+_FILLERS = r"\u115f\u1160\u3164\uffa0"  # letters of Hangul, but ignorable
 # Korean has spaces, but joins its particles to the word before.
 _UNSPACED = (
     r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-    r"\p{Tai_Tham}\p{New_Tai_Lue}\p{Javanese}\p{Balinese}\p{Yi}ーｰﾞﾟ〆]&&[\p{L}\p{Nl}]]"
+    r"\p{Tai_Tham}\p{New_Tai_Lue}\p{Javanese}\p{Balinese}\p{Yi}ーｰﾞﾟ〆]&&[\p{L}\p{Nl}]"
+    f"&&[^{_FILLERS}]]"
 )
-_APOSTROPHES = "'’‘ʼ`´′＇"
-_APOSTROPHE = f"[{_APOSTROPHES}]"
-_INVISIBLE = r"\u00ad\u200c\u200d\u2060\ufeff"
-_LETTER = rf"[\p{{L}}--{_UNSPACED}--ʼ]"
-_START = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}--ʼ]"
-_INSIDE = rf"[{_START}\p{{M}}{_INVISIBLE}]"
+_APOSTROPHE = f"[{APOSTROPHES}]"
+_LETTER = rf"[\p{{L}}--{_UNSPACED}--[ʼ{_FILLERS}]]"
+_START = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}--[ʼ{_FILLERS}]]"
+_INSIDE = rf"[{_START}\p{{M}}{IGNORABLE}]"
 _WORD = regex.compile(
     rf"""
     (?: (?P<initials> {_LETTER} (?: \. {_LETTER} (?!{_INSIDE}) )++ ) (?: \. (?={_APOSTROPHE}) )?
       | (?P<word>
-            {_LETTER}{{1,4}} & {_LETTER}{{1,4}} (?!{_INSIDE})                   # AT&T
+            {_LETTER}{{1,4}} [&＆] {_LETTER}{{1,4}} (?![{_INSIDE}--\d])          # AT&T, S&P500
           | (?: \. (?={_LETTER}) (?<= (?: ^ | [\x00-\x20\s/,-] ) [(\[<"“‘'«]* \. ) )?   # .NET
             {_START} {_INSIDE}*+
-            (?: (?<=\d) [.,] \d {_INSIDE}*+                                     # 3.5
+            (?: (?<=\d) [.,．٫٬] \d {_INSIDE}*+                                  # 3.5
               | {_APOSTROPHE} (?: (?<=[nN].) [tT] (?!{_INSIDE})                 # won't
                                 | (?<= (?<!{_INSIDE}) [oO].) {_LETTER} {_INSIDE}++   # O'Dwyer
                                 | (?<=\p{{Cyrillic}}.) \p{{Cyrillic}} {_INSIDE}*+ )
             )*+
-            (?: \+\+ | [+\#] (?!{_INSIDE}) )?                                   # C++, C#
+            (?: [+＋]{{2}} | [+\#＋＃] (?!{_INSIDE}) )?                           # C++, C#
         )
     ) (?: {_APOSTROPHE} [sS] (?!{_INSIDE}) )?
-    | (?P<run> {_UNSPACED} [{_UNSPACED}\p{{M}}]*+ )
+    | (?P<run> {_UNSPACED} [{_UNSPACED}\p{{M}}]*+
+               (?: {IGNORABLE}++ {_UNSPACED} [{_UNSPACED}\p{{M}}]*+ )*+ )
     | (?P<word> \p{{Emoji_Presentation}} )
     """,
     regex.VERBOSE | regex.V1,
 )
 _NUMBER = re.compile(r"[0-9]++(?:[.,][0-9]++)*+")
 _CHARACTER = regex.compile(r"\X")
-_JOINING = regex.compile(r"[\p{M}\p{Block=HangulJamo}]")
-_SPELLING = str.maketrans(
-    dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys("\u00ad\u200c\u200d\u2060\ufeff\u0640", "")
-)
-# Marks that writers add or leave out at will. In Hindi, Thai or Japanese a mark makes another word.
-_ACCENTS = regex.compile(
-    r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{M}+|(?<=[еЕ])\u0308|\u0301|\p{VS}"
-)
-_STROKES = str.maketrans(
-    dict(zip("øØłŁđĐðÐħĦıىیک", "oOlLdDdDhHiييك", strict=True))
-    | {"æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE"}
-)
+_JOINING = regex.compile(rf"[\p{{M}}\p{{Block=HangulJamo}}{IGNORABLE}]")
+_LINE_BREAK = re.compile(r"(?<=\w[-\u2010\u00ad])(?:[ \t\r]*+\n[ \t]*+|\u200b)(?=\w)")
+
+
+def is_one_word(text: str) -> bool:
+    """A quick test that most chunks pass. Such a text is its own spelling."""
+    return text.isascii() and (text.isalnum() or _NUMBER.fullmatch(text) is not None)
 
 
 def scan(text: str) -> Iterable[Word]:
     """The words of a text. A spelling keeps its case and accents, and loses a possessive ending."""
-    if text.isascii() and (text.isalnum() or _NUMBER.fullmatch(text)):  # most chunks
+    if is_one_word(text):
         return [(0, len(text), text, False)]
-    return map(_word, _WORD.finditer(text))
+    return map(_word, _WORD.finditer(decode_accents(text) if "\\" in text else text))
+
+
+def rejoined(text: str) -> list[tuple[int, int, int, str]]:
+    """Start, start of the second half, end and spelling of each word hyphenated at a line's end.
+
+    `scan` gives the halves, since only a dictionary tells "injunc-tion" from "state-owned".
+    """
+    if "\n" not in text and "\u200b" not in text:
+        return []
+    breaks = {found.span() for found in _LINE_BREAK.finditer(text)}
+    words = scan(text) if breaks else ()
+    return [
+        (start, second, end, left + right)
+        for (start, gap, left, run), (second, end, right, next_run) in pairwise(words)
+        if (gap + (text[gap] in "-\u2010"), second) in breaks
+        and (left[-1:] + right[:1]).isalpha()
+        and (left.isupper() or not right[:1].isupper())
+        and not (run or next_run)
+    ]
+
+
+def unwrapped(text: str) -> str:
+    """On one line. A zero-width space stands for a line break after a hyphen, for `rejoined`."""
+    return " ".join(_LINE_BREAK.sub("\u200b", text).split())
 
 
 def _word(match: regex.Match[str]) -> Word:
@@ -73,33 +96,15 @@ def _word(match: regex.Match[str]) -> Word:
         return start, end, spelling, True
     if kind == "initials":
         spelling = spelling.replace(".", "").upper()
-    return start, end, _normal(spelling), False
+    return start, end, normal(spelling), False
 
 
 def characters(run: str) -> Iterator[tuple[int, int, str]]:
     """Start, end and spelling of each character of an unspaced run, with its marks."""
     if not _JOINING.search(run) and unicodedata.is_normalized("NFKC", run):
         return zip(count(), count(1), run)
-    return ((*match.span(), _normal(match[0])) for match in _CHARACTER.finditer(run))
-
-
-def _normal(spelling: str) -> str:
-    if spelling.isascii():
-        return spelling.replace("`", "'")
-    # Normalizing takes quadratic time in a pile of marks, and no real word is this long.
-    return unicodedata.normalize("NFKC", spelling[:200].translate(_SPELLING))
-
-
-def unaccented(spelling: str) -> str:
-    if spelling.isascii():
-        return spelling
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFD", spelling))
-    return unicodedata.normalize("NFC", bare).translate(_STROKES)
-
-
-def folded(spelling: str) -> str:
-    """Without case or accents."""
-    return unaccented(spelling.casefold())
+    spelled = ((*match.span(), normal(match[0])) for match in _CHARACTER.finditer(run))
+    return (each for each in spelled if each[2])
 
 
 def without_symbols(spelling: str) -> str:

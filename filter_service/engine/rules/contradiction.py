@@ -1,7 +1,7 @@
 """Finds rules that no document can satisfy, such as `"crude oil" -oil`."""
 
+from filter_service.engine.analysis.folding import folded
 from filter_service.engine.analysis.languages import language_of
-from filter_service.engine.analysis.words import folded
 from filter_service.engine.rules.program import ACCEPT, REJECT
 from filter_service.engine.rules.tree import Near, Phrase, Range, Slot, Test
 

@@ -12,13 +12,14 @@ from functools import lru_cache
 from itertools import chain, pairwise
 from urllib.parse import urlsplit
 
+from filter_service.engine.analysis.folding import folded, unaccented, without_umlauts
 from filter_service.engine.analysis.languages import language_of
 from filter_service.engine.analysis.words import (
     characters,
-    folded,
+    is_one_word,
+    rejoined,
     scan,
     stable_hash,
-    unaccented,
     without_symbols,
 )
 
@@ -47,6 +48,12 @@ def bigrams(run: str) -> Iterator[tuple[int, int, str, str]]:
     return ((start, end, own, own + after) for (start, end, own), (_, _, after) in pairwise(spans))
 
 
+def _marked(keys: list[int]) -> list[int]:
+    """The keys of one position, with the first marked as such."""
+    keys[0] |= 1
+    return keys
+
+
 class KeyReader:
     """Gives words the keys that a set of rules needs, and no others."""
 
@@ -56,18 +63,23 @@ class KeyReader:
         self._languages = [language_of(need[1:]) for need in needs if need[0] == "~"]
         self._lengths = [int(need[1:]) for need in needs if need[0] == "*"]
 
-    def __call__(self, chunk: str) -> Iterator[int]:
-        for _, _, keys in self.positions(chunk):
-            keys[0] |= 1
-            yield from keys
+    def __call__(self, chunk: str) -> list[int]:
+        if is_one_word(chunk):
+            return _marked(self._of_word(chunk))
+        return [key for _, _, keys in self.positions(chunk) for key in _marked(keys)]
 
     def positions(self, text: str) -> Iterator[tuple[int, int, list[int]]]:
+        """Start, end and keys. Each half of a hyphenated word also stands for the whole."""
+        wholes = {half: each for each in rejoined(text) for half in each[:2]}
         for start, end, spelling, unspaced in scan(text):
-            if not unspaced:
+            if unspaced:
+                for first, last, own, pair in bigrams(spelling):
+                    yield start + first, start + last, [key("word", own), key("word", pair)]
+            elif start in wholes:
+                first, _, last, whole = wholes[start]
+                yield first, last, self._of_word(spelling) + self._of_word(whole)
+            else:
                 yield start, end, self._of_word(spelling)
-                continue
-            for first, last, own, pair in bigrams(spelling):
-                yield start + first, start + last, [key("word", own), key("word", pair)]
 
     def _of_word(self, spelling: str) -> list[int]:
         word = folded(spelling)
@@ -81,6 +93,8 @@ class KeyReader:
                 keys.append(key("prefix", word[:length]))
         if (bare := without_symbols(spelling)) != spelling:
             keys += self._of_word(bare)
+        elif not spelling.isascii() and (spelled_out := without_umlauts(spelling)) != spelling:
+            keys += self._of_word(spelled_out)
         return keys
 
 

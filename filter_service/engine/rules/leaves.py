@@ -8,12 +8,13 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from filter_service.engine.analysis.folding import folded, unaccented, without_umlauts
 from filter_service.engine.analysis.languages import canonical, is_known, language_of
 from filter_service.engine.analysis.terms import NAMES_IN_REQUESTS, is_all_capitals
-from filter_service.engine.analysis.words import folded, scan, stable_hash, unaccented
+from filter_service.engine.analysis.words import scan, stable_hash
 from filter_service.engine.rules import keys
 from filter_service.engine.rules.program import df_hint
-from filter_service.engine.rules.tree import Kind, Node, Not, Phrase, Range, Slot
+from filter_service.engine.rules.tree import Kind, Node, Not, Or, Phrase, Range, Slot
 from filter_service.errors import RuleError
 
 QUOTES = '"“”„‟«»＂'
@@ -104,6 +105,9 @@ def words(written: str, name: str, language: str) -> Node:
         raise RuleError(f"there is no word in {written[:40]!r}", 0)
     if len(slots) > LONGEST_PHRASE:
         raise RuleError(f"a phrase may have {LONGEST_PHRASE} words at most", 0)
+    if language == "german" and (spelled_out := without_umlauts(text)) != text:
+        other = tuple(_slots(spelled_out, 0, mark, name, language))
+        return Or((Phrase(name, slots), Phrase(name, other)))
     return Phrase(name, slots)
 
 
