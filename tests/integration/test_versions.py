@@ -93,6 +93,8 @@ def test_a_profile_from_a_document_replaces_no_other(service):
     with pytest.raises(InputError, match="already"):
         service.subscribe_like("port", "gold")
     assert service.profile("gold") == gold
+    with pytest.raises(InputError, match="line break"):
+        service.subscribe_like("port", "two\nlines")
 
 
 def test_a_listener_that_fails_stops_nothing(service, monkeypatch, caplog):

@@ -11,6 +11,7 @@ from filter_service.engine.retrieval.clusters import groups, marking_terms
 from filter_service.engine.vectors import Ints, Vectors
 from filter_service.errors import InputError
 from filter_service.model import Document, Hit, Profile, Topic
+from filter_service.model.values import validated
 
 MOST = 1000
 RECENT = 2000
@@ -59,7 +60,8 @@ def profile_like(view: View, owner: str, document_id: str, profile_id: str | Non
         stem = "-".join(words[:3]).lower()[:100]
         profile_id = profiles.unused_name(view.connection, owner, stem, "-")
     query = " ".join(words[:QUERY_WORDS])
-    return Profile(id=profile_id, query=query, language=_known_language(document.language))
+    language = _known_language(document.language)
+    return validated(Profile, {"id": profile_id, "query": query, "language": language})
 
 
 def clusters(view: View, limit: int) -> list[Topic]:
