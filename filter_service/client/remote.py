@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
+import msgspec
 import orjson
 from pydantic import TypeAdapter
 
@@ -142,7 +143,8 @@ class RemoteService(Service):
         return _as(model.Reading, self._call("POST", "/v1/reading", asked))
 
     def profile_warnings(self, profile_ids: Iterable[str]) -> list[model.ProfileWarning]:
-        answer = self._call("GET", "/v1/profile-warnings", profile_id=list(profile_ids))
+        asked = orjson.dumps({"profile_ids": list(profile_ids)})
+        answer = self._call("POST", "/v1/profile-warnings", asked)
         return _as(list[model.ProfileWarning], answer["warnings"])
 
     def near_misses(self, profile_id: str, *, limit: int = 10) -> list[Hit]:
@@ -204,5 +206,7 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def _as(kind: type[T], value: object) -> T:
+    if kind is Alert:
+        return msgspec.convert(value, kind)
     parsed: T = _adapter(kind).validate_python(value)
     return parsed

@@ -1,8 +1,10 @@
-"""Alerts and votes. Plain dataclasses: a publish builds them by the million."""
+"""Alerts and votes."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
+
+from msgspec import Struct
 
 ADMIN = "admin"
 """The owner that Python and the command line act as."""
@@ -12,8 +14,10 @@ VoteName = Literal["up", "down", "undo"]
 VOTES: dict[VoteName, bool | None] = {"up": True, "down": False, "undo": None}
 
 
-@dataclass(slots=True)
-class Alert:
+# A publish builds alerts by the million, and the garbage collector would spend a third of its time
+# on them. A Struct can stay out of its sight, and still be a dataclass to `asdict` and orjson.
+@dataclass(init=False, repr=False, eq=False, match_args=False)
+class Alert(Struct, gc=False):
     id: int
     owner: str
     profile_id: str

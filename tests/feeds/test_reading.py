@@ -283,7 +283,7 @@ def test_site_means_the_story_behind_an_aggregators_link(service, read, link, mo
 
 
 def test_google_news_names_only_the_publisher(service, read):
-    service.subscribe(Profile(id="shop", rule="fields.publisher_url:shop.example"))
+    service.subscribe(Profile(id="shop", rule="site:shop.example"))
     link, source = "https://news.google.com/rss/articles/CBMi", "https://www.shop.example"
     (document,) = read(channel(f'<title>Oil</title><link>{link}</link><source url="{source}"/>'))
     assert (document.url, document.publisher_url) == (link, source)

@@ -1,8 +1,10 @@
 """From a query as people type it to what it asks for. docs/queries.md has the cases."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 import regex
 
@@ -34,14 +36,13 @@ _GLUE = "\u2423"
 """Stands for the spaces inside a token, such as a quoted phrase."""
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
     text: str
     rule: str = ""
     """What a document must have for it to apply, in the rule language."""
 
 
-@dataclass
+@dataclass(slots=True)
 class ParsedQuery:
     alternatives: list[Part]
     """At least one, which is empty if the query names no subject."""
@@ -52,6 +53,8 @@ class ParsedQuery:
 
     def rule(self, alternative: Part) -> str:
         """All that the query asks of a document beside its score."""
+        if not (self.filters or self.excluded):
+            return alternative.rule
         excluded = (f"-({part.rule})" for part in self.excluded)
         return " ".join([alternative.rule, *self.filters, *excluded]).strip()
 
@@ -63,9 +66,10 @@ class ParsedQuery:
 
 def parse_query(query: str, language: str) -> ParsedQuery:
     """`language` is what `language_name` returns. Plain words come back exactly as they are."""
-    grammar, parsed = grammar_of(language), ParsedQuery([])
+    grammar = grammar_of(language)
     if len(query) > PROSE_CHARACTERS or not grammar.may_have_structure(query):
         return ParsedQuery([Part(query)])
+    parsed = ParsedQuery([])
     tokens = [_PUNCTUATION.get(token, _GLUE.join(token.split())) for token in _TOKEN.findall(query)]
     whole = _padded(tokens)
     text = _without_request(_take_operators(tokens, parsed), grammar, parsed.ignored)
@@ -143,7 +147,7 @@ def _items(text: str, grammar: Grammar) -> list[str]:
     """The items of a list, or none if its commas and conjunctions belong to a sentence."""
     if " . " in text or " ( " in text or grammar.verb.search(text):
         return []
-    parts = regex.split("(?<= )[,;](?= )", grammar.conjunction.sub(",", text))
+    parts = re.split("(?<= )[,;](?= )", grammar.conjunction.sub(",", text))
     items = [part.split() for part in parts if _content(part, grammar)]
     if len(items) < 2:
         return []
@@ -194,7 +198,7 @@ def _alternative(text: str, grammar: Grammar) -> Part:
 
 def _word_rule(token: str) -> str:
     """A phrase as it is written, and anything else in any inflection."""
-    words = regex.sub(f"[{QUOTES}*]", " ", _shown(token)).strip()
+    words = re.sub(f"[{QUOTES}*]", " ", _shown(token)).strip()
     if token.endswith("*") and token[:-1].isalpha():
         return token
     return f'"{words}"' if _is_phrase(token) else f'~"{words}"'
@@ -221,10 +225,8 @@ def _padded(tokens: list[str]) -> str:
 def _trimmed(text: str) -> str:
     """Without the punctuation and empty brackets that a removed part leaves at the ends."""
     text = _padded(text.split()).replace(" ( ) ", " ")
-    return _padded(
-        regex.sub(r"^( (?:[,;.:]|OR|AND)(?= ))+|( (?:[,;.:]|OR|AND))+ $", "", text).split()
-    )
+    return _padded(re.sub(r"^( (?:[,;.:]|OR|AND)(?= ))+|( (?:[,;.:]|OR|AND))+ $", "", text).split())
 
 
 def _shown(text: str) -> str:
-    return regex.sub(r" (?=[,;.](?: |$))", "", text.replace(_GLUE, " ")).strip()
+    return re.sub(r" (?=[,;.](?: |$))", "", text.replace(_GLUE, " ")).strip()

@@ -88,6 +88,8 @@ class FieldExtractor:
             fields.append(("source", document.source))
         if document.url:
             fields.append(("site", document.url))
+        if isinstance(site := (document.model_extra or {}).get("publisher_url"), str):
+            fields.append(("site", site))  # behind an aggregator's link that does not tell
         if document.published:
             fields.append(("published", document.published.isoformat()))
         if self._reads_custom_fields:

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from filter_service.model import (
     Explanation,
@@ -27,6 +27,10 @@ router = APIRouter(prefix="/v1", tags=["insight"])
 class TypedQuery(BaseModel, extra="forbid"):
     query: str
     language: str | None = None
+
+
+class ProfileIds(BaseModel, extra="forbid"):
+    profile_ids: list[Id] = Field(max_length=1000)
 
 
 class Likeness(BaseModel, extra="forbid"):
@@ -53,14 +57,10 @@ def read_query(typed: TypedQuery, _: User, service: Service) -> Response:
     return as_json(service.read_query(clean(typed.query), typed.language))
 
 
-@router.get("/profile-warnings", response_model=dict[str, list[ProfileWarning]])
-def profile_warnings(
-    user: User,
-    service: Service,
-    profile_id: Annotated[list[Id], Query(max_length=1000)] = [],  # noqa: B006
-) -> Response:
-    """Which of these profiles have gone quiet, or send much of the stream."""
-    return as_json({"warnings": service.profile_warnings(profile_id, owner=user.name)})
+@router.post("/profile-warnings", response_model=dict[str, list[ProfileWarning]])
+def profile_warnings(chosen: ProfileIds, user: User, service: Service) -> Response:
+    """Which of these profiles have a doubtful rule, have gone quiet, or send much of the stream."""
+    return as_json({"warnings": service.profile_warnings(chosen.profile_ids, owner=user.name)})
 
 
 @router.get("/near-misses", response_model=dict[str, list[Hit]])
