@@ -131,9 +131,9 @@ def test_nothing_is_rewritten_where_no_text_is_affected(database):
         assert read_counters(connection) == before
 
 
-def test_documents_keep_their_embeddings(tmp_path, embedding_model, monkeypatch):
-    def written(name):
-        with FilterService.open(tmp_path / name, Settings(model="hybrid")) as service:
+def test_documents_keep_their_embeddings(database, embedding_model, monkeypatch):
+    def written(location):
+        with FilterService.open(location, Settings(model="hybrid")) as service:
             service.publish(Document(text=text) for text in TEXTS[:3])
             with sequenced_write(service.database) as (_, counters):
                 counters.syntax = 0
@@ -141,8 +141,8 @@ def test_documents_keep_their_embeddings(tmp_path, embedding_model, monkeypatch)
 
     with monkeypatch.context() as patch:
         patch.setattr(terms, "rejoined", lambda text: [])
-        before = written("old.db")
-    wanted = written("new.db")
+        before = written(database)
+    wanted = written(":memory:")
     monkeypatch.setattr(scoring, "load_embedder", None)
-    with FilterService.open(tmp_path / "old.db") as service:
+    with FilterService.open(database) as service:
         assert stored(service)[0] == wanted != before
