@@ -19,6 +19,9 @@ from filter_service.model import Document, Profile
 SYNTAX = 1
 """Rises with each release that reads queries, rules or words differently."""
 
+_CHUNK = 128
+"""So few parsed queries are dropped before the garbage collector takes them for long-lived."""
+
 Query = tuple[bytes, int]
 """An alternative's packed term counts, and the number of its terms."""
 
@@ -30,6 +33,9 @@ def analyse(
     batch: Sequence[Profile], scoring: ScoringConfig, accepted: Accepted = lambda profile: False
 ) -> list[AnalysedProfile | InputError]:
     """Each profile's stored form, or why it has none."""
+    if len(batch) > _CHUNK:
+        chunks = (batch[first : first + _CHUNK] for first in range(0, len(batch), _CHUNK))
+        return [outcome for chunk in chunks for outcome in analyse(chunk, scoring)]
     outcomes: dict[int, AnalysedProfile | InputError] = {}
     read: dict[int, tuple[str, ParsedQuery]] = {}
     for place, profile in enumerate(batch):
