@@ -11,7 +11,7 @@ from filter_service.core.alternatives import Alternative
 from filter_service.core.profiles import RULE_ALONE, AnalysedProfile, pack_metadata
 from filter_service.core.scoring import ScoringConfig
 from filter_service.engine.analysis import extract, language_name
-from filter_service.engine.query import MAX_ALTERNATIVES, ParsedQuery, parse_query
+from filter_service.engine.query import MAX_ALTERNATIVES, ParsedQuery, Part, parse_query
 from filter_service.engine.rules import compile_native, compile_rule, native_rule
 from filter_service.errors import InputError, NotFoundError, RuleError
 from filter_service.model import Document, Profile
@@ -25,22 +25,27 @@ _CHUNK = 128
 Query = tuple[bytes, int]
 """An alternative's packed term counts, and the number of its terms."""
 
-Accepted = Callable[[Profile], bool]
-"""Whether a profile had its rule before. If so, the rule keeps the meaning that it had then."""
+Accepted = Callable[[Profile, str], bool]
+"""Whether a profile had this "query" or "rule" before. If so, it keeps its meaning unrefused."""
 
 
 def analyse(
-    batch: Sequence[Profile], scoring: ScoringConfig, accepted: Accepted = lambda profile: False
+    batch: Sequence[Profile], scoring: ScoringConfig, accepted: Accepted = lambda *_: False
 ) -> list[AnalysedProfile | InputError]:
     """Each profile's stored form, or why it has none."""
     if len(batch) > _CHUNK:
         chunks = (batch[first : first + _CHUNK] for first in range(0, len(batch), _CHUNK))
-        return [outcome for chunk in chunks for outcome in analyse(chunk, scoring)]
+        return [outcome for chunk in chunks for outcome in analyse(chunk, scoring, accepted)]
     outcomes: dict[int, AnalysedProfile | InputError] = {}
     read: dict[int, tuple[str, ParsedQuery]] = {}
     for place, profile in enumerate(batch):
         try:
-            read[place] = read_query(profile, scoring)
+            language, parsed = read_query(profile, scoring)
+            if refusal := _refusal(profile, parsed):
+                if not accepted(profile, "query"):
+                    raise InputError(f"query: {refusal}")
+                parsed = ParsedQuery([Part(profile.query or "")])
+            read[place] = language, parsed
         except InputError as error:
             outcomes[place] = error
     counts = scoring.model.analyzer.queries(
@@ -70,12 +75,22 @@ def whole_rule(profile: Profile, language: str, from_query: str) -> str:
     return f"({own}) {from_query}" if own and from_query else own or from_query
 
 
-def had_rule(connection: Connection, owner: str, profile: Profile) -> bool:
+def is_unchanged(connection: Connection, owner: str, profile: Profile, field: str) -> bool:
     """An `Accepted` for a profile that may replace a stored one."""
     try:
-        return profiles.definition(connection, owner, profile.id).rule == profile.rule
+        stored = profiles.definition(connection, owner, profile.id)
     except NotFoundError:
         return False
+    return bool(getattr(stored, field) == getattr(profile, field))
+
+
+def _refusal(profile: Profile, parsed: ParsedQuery) -> str | None:
+    if len(parsed.alternatives) > MAX_ALTERNATIVES:
+        return f"over {MAX_ALTERNATIVES} alternatives; split it among profiles"
+    selects = parsed.alternatives[0].text or parsed.filters or profile.rule or profile.examples
+    if parsed.excluded and not selects and profile.threshold != "all":
+        return "it says only what to leave out; add what you want, or write it as a rule"
+    return None
 
 
 def _own_rule(profile: Profile, language: str, accepted: Accepted) -> bytes | None:
@@ -84,7 +99,7 @@ def _own_rule(profile: Profile, language: str, accepted: Accepted) -> bytes | No
     try:
         return compile_rule(profile.rule, language)
     except RuleError:
-        if accepted(profile):
+        if accepted(profile, "rule"):
             with suppress(RuleError):
                 return compile_native(profile.rule, language)
         raise
@@ -103,8 +118,6 @@ def _analyse(
         liked = [Document(text=text, language=language) for text in profile.examples]
         counts = scoring.model.analyzer.documents(extract(liked))
         examples, example_terms = counts.dump(), len(counts.terms)
-    if len(queries) > MAX_ALTERNATIVES:
-        raise InputError(f"query: over {MAX_ALTERNATIVES} alternatives; split it among profiles")
 
     analysed = []
     for part, (query, terms) in zip(parsed.alternatives, queries, strict=True):
@@ -120,7 +133,7 @@ def _analyse(
         if profile.threshold == "all" or (selects and not terms and not profile.examples):
             threshold = RULE_ALONE if rule else 0.0
         elif not terms + example_terms:
-            raise InputError(_NO_SUBJECT if parsed.excluded and not part.text else _NO_TERMS)
+            raise InputError(_NO_TERMS)
         analysed.append(Alternative(threshold, query, rule))
 
     first = max(analysed, key=lambda each: each.threshold != RULE_ALONE)
@@ -139,7 +152,6 @@ def _analyse(
     )
 
 
-_NO_SUBJECT = "query: it says only what to leave out; add what you want, or write it as a rule"
 _NO_TERMS = (
     "it can never fire, since it has only stop words or punctuation; "
     "to look for such words, put them in quotes"

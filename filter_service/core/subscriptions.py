@@ -6,7 +6,7 @@ from itertools import chain, islice
 import orjson
 
 from filter_service.core import profiles
-from filter_service.core.analysis import analyse, had_rule
+from filter_service.core.analysis import analyse, is_unchanged
 from filter_service.core.profiles import AnalysedProfile
 from filter_service.core.scoring import StoredScoringConfig
 from filter_service.db.counters import sequenced_write
@@ -27,19 +27,19 @@ def subscribe(
     on_refused: OnRefused,
     imported: bool = False,
 ) -> int:
-    """A rule that is `imported`, or stored already, is kept even if a new one would be refused."""
+    """A query or rule that is `imported` or stored is kept even if a new one would be refused."""
 
-    def had_its_rule(profile: Profile) -> bool:
+    def had_it(profile: Profile, field: str) -> bool:
         if imported:
             return True
         with database.read() as connection:
-            return had_rule(connection, owner, profile)
+            return is_unchanged(connection, owner, profile, field)
 
     accepted = 0
     incoming = iter(incoming)
     while batch := list(islice(incoming, BATCH)):
         scoring = stored.latest
-        outcomes = analyse(batch, scoring, had_its_rule)
+        outcomes = analyse(batch, scoring, had_it)
         with sequenced_write(database) as (connection, counters):
             if stored.at(counters) is not scoring:  # a rebuild came between
                 incoming = chain(batch, incoming)

@@ -125,6 +125,8 @@ def test_stored_profiles_are_read_again(service, database):
             connection.execute(update, {"name": name, "definition": definition})
         connection.execute(text("UPDATE counters SET syntax = 0"))
     with FilterService.open(database) as upgraded:
+        upgraded.subscribe([upgraded.profile("q")] * 200)  # as pausing or a bulk edit would
+        upgraded.rebuild()
         found = upgraded.publish(
             [story("a", "zinc"), story("b", "tin zinc ore"), story("c", "cricket")]
         )

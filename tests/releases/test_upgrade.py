@@ -89,7 +89,7 @@ def stored(service):
 
 
 def test_it_holds_what_this_release_would_have_stored(old, monkeypatch):
-    monkeypatch.setattr(subscriptions, "had_rule", lambda *_: True)
+    monkeypatch.setattr(subscriptions, "is_unchanged", lambda *_: True)
     with FilterService.open(":memory:") as new:
         fill(new)
         assert stored(old) == stored(new)

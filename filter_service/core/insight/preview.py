@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from filter_service.core import documents, profiles
-from filter_service.core.analysis import analyse, had_rule, read_query
+from filter_service.core.analysis import analyse, is_unchanged, read_query
 from filter_service.core.insight.assessment import Assessment, assess
 from filter_service.core.insight.rates import daily_weights
 from filter_service.core.insight.view import View
@@ -58,7 +58,9 @@ def look_back(view: View, profile: StoredProfile) -> LookBack:
 
 def preview(view: View, owner: str, profile: Profile, limit: int) -> Preview:
     """Votes count when the owner has a profile with this id."""
-    analysed = analyse([profile], view.model.scoring, partial(had_rule, view.connection, owner))[0]
+    analysed = analyse(
+        [profile], view.model.scoring, partial(is_unchanged, view.connection, owner)
+    )[0]
     if isinstance(analysed, InputError):
         raise analysed
     draft = analysed.as_draft()

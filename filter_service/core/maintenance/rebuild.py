@@ -166,7 +166,7 @@ class Reindexer:
 
     def analyse(self, batch: Sequence[Profile]) -> Sequence[AnalysedProfile | InputError | None]:
         """None leaves a profile as it is."""
-        return analyse(batch, self.new, lambda _: True)
+        return analyse(batch, self.new, lambda *_: True)
 
     def count(self, connection: Connection, seqs: list[int]) -> tuple[dict[int, bytes], set[int]]:
         """The new term counts of stored documents, and the seqs of those that need no writing."""

@@ -58,7 +58,7 @@ class _Upgrader(Reindexer):
     def analyse(self, batch: Sequence[Profile]) -> Sequence[AnalysedProfile | InputError | None]:
         """A profile that would now be refused stays as it was."""
         affected = {at: profile for at, profile in enumerate(batch) if self._may_differ(profile)}
-        outcomes = analyse(list(affected.values()), self.new, lambda _: True) if affected else []
+        outcomes = analyse(list(affected.values()), self.new, lambda *_: True) if affected else []
         found = dict(zip(affected, outcomes, strict=True))
         return [
             outcome if isinstance(outcome := found.get(at), AnalysedProfile) else None
