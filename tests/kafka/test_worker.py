@@ -217,6 +217,15 @@ def test_a_tombstone_withdraws_its_document(rig):
     assert rig.values(rig.dead_letters) == []
 
 
+def test_the_last_version_is_current_and_a_withdrawn_one_is_a_dead_letter(rig):
+    rig.send(rig.documents, *({"text": f"oil is {how}"} for how in ("up", "down", "up")), key=b"a")
+    rig.send(rig.documents, {"text": "oil"}, None, {"text": "oil"}, key=b"b")
+    rig.work(fields=KEY_IS_ID)
+    assert (rig.service.document("a").text, alerted(rig)) == ("oil is up", ["a"])
+    (letter,) = rig.values(rig.dead_letters)
+    assert (letter["offset"], "withdrawn" in letter["cause"]) == (5, True)
+
+
 @pytest.mark.parametrize("replay", ["offsets reset in Kafka", "another group"])
 def test_a_replay_undoes_no_later_vote_edit_or_withdrawal(rig, replay):
     rig.send(rig.documents, {"text": "oil, first"}, key=b"edited")
