@@ -52,6 +52,10 @@ def test_alternatives(query, alternatives):
         ('oil -"olive oil" -site:example.org', "oil", '"olive oil"|site:example.org'),
         ("oil -(palm OR olive)", "oil", "palm|olive"),
         ("oil (not palm) prices", "oil prices", "palm"),
+        ("stories not about football", "stories", "football"),
+        ("jaguar (the animal, not the car)", "jaguar the animal", "the car"),
+        ("metals other than gold", "metals", "gold"),
+        ("which metals, except gold, are mined", "which metals, are mined", "gold"),
         ("wheat not corn", "wheat", "corn"),
         ("grain except wheat and corn", "grain", "wheat|corn"),
         ("vegetable oils, not crude oil or petroleum", "vegetable oils", "crude oil|petroleum"),
@@ -123,3 +127,13 @@ def test_any_query_is_read_and_gives_rules_that_can_be_read(pieces, between):
 @pytest.mark.timeout(20)
 def test_a_long_odd_query_is_read_in_bounded_time(piece):
     assert parse_query(piece * (9990 // len(piece)), "english").alternatives
+
+
+def test_a_plus_asks_for_its_word():
+    (part,) = parse_query("+coffee +Brazil frost C++", "english").alternatives
+    assert part.rule == '~"coffee" ~"Brazil"'
+
+
+@pytest.mark.parametrize("query", ["anything but golf", "no news about golf", "not about golf"])
+def test_what_is_unwanted_never_becomes_the_subject(query):
+    assert (read(query).alternatives, read(query).excluded) == ([], ["golf"])

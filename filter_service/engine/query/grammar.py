@@ -33,11 +33,12 @@ class Grammar:
         self.conjunction = self._tokens("{or}|(?<=, [^,]{0,100}){and}(?![^,]{0,100},)")
         """"And" joins a list only after the last of its commas."""
         self.excluded_separator = self._tokens(r"[,|()]|{or}|{and}|{not}|(?-i:OR|AND|NOT)")
-        self.request = self._tokens(rf"(?<=^ )(?:(?:{{request}}|{stop}|[,:]) ){{0,20}}{{link}}")
+        asking = rf"(?!{{exclude}} |{{not}} )(?:{{request}}|{stop}|[,:])"
+        self.request = self._tokens(rf"(?<=^ )(?:{asking} ){{0,20}}{{link}}")
         operator = r"(?-i:(?:AND )?NOT|-(?= \())|{exclude}|(?<! {verb} .{0,200}){not}"
-        word = r"(?![;.()] )\S+"
+        word = r"(?![;.()] |, {verb} )\S+"
         self.exclusion = self._tokens(rf"(?:{operator}) (\([^)]*\)|{word}(?: {word})*)")
-        """Reaches to the end of its sentence or bracket."""
+        """Reaches to the end of its sentence or bracket, or to where the main clause goes on."""
 
     def may_have_structure(self, query: str) -> bool:
         """A quick test that most queries fail, which matters when a million are subscribed."""

@@ -187,21 +187,26 @@ def _joints(item: list[str], grammar: Grammar) -> list[int]:
 
 
 def _alternative(text: str, grammar: Grammar) -> Part:
-    """Quotes ask for their phrase, and a capital AND for every word."""
+    """Quotes ask for their phrase, a plus for its word, and a capital AND for every word."""
     tokens = [token for token in text.split() if token not in ("AND", "(", ")")]
     is_boolean = " AND " in text and not text.isupper()
-    required = _content(_padded(tokens), grammar) if is_boolean else filter(_is_phrase, tokens)
+    required = _content(_padded(tokens), grammar) if is_boolean else filter(_is_asked, tokens)
     return Part(
-        _shown(text if is_boolean else " ".join(tokens)), " ".join(map(_word_rule, required))
+        _shown(text if is_boolean else _trimmed(" ".join(tokens))),
+        " ".join(map(_word_rule, required)),
     )
 
 
 def _word_rule(token: str) -> str:
     """A phrase as it is written, and anything else in any inflection."""
-    words = re.sub(f"[{QUOTES}*]", " ", _shown(token)).strip()
+    words = re.sub(f"[{QUOTES}*]", " ", _shown(token)).strip().removeprefix("+")
     if token.endswith("*") and token[:-1].isalpha():
         return token
     return f'"{words}"' if _is_phrase(token) else f'~"{words}"'
+
+
+def _is_asked(token: str) -> bool:
+    return _is_phrase(token) or (token[0] == "+" and token[1:].isalpha())
 
 
 def _is_phrase(token: str) -> bool:
