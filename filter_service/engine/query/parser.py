@@ -229,7 +229,7 @@ def _padded(tokens: list[str]) -> str:
 
 def _trimmed(text: str) -> str:
     """Without the punctuation and empty brackets that a removed part leaves at the ends."""
-    text = _padded(text.split()).replace(" ( ) ", " ")
+    text = _padded(text.split()).replace(" ( ) ", " ").replace(" , , ", " , ")
     return _padded(re.sub(r"^( (?:[,;.:]|OR|AND)(?= ))+|( (?:[,;.:]|OR|AND))+ $", "", text).split())
 
 
