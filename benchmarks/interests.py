@@ -14,7 +14,8 @@ from benchmarks.workloads import SHARED
 from filter_service import FilterService, Profile, Settings
 from filter_service.evaluation.collection import Collection, read_collection
 from filter_service.evaluation.measures import Tally
-from filter_service.evaluation.replay import BATCH, Trial, replay
+from filter_service.evaluation.readers import BATCH
+from filter_service.evaluation.replay import Trial, replay
 
 PAIRS = 12
 SHOWN = 5

@@ -34,7 +34,8 @@ def evaluate(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="Who votes: all (the default), fifth, up, down, late or none. Repeatable.",
+            help="Who votes: all (the default), fifth, up, down, late, best, top, start, setup "
+            "or none. Repeatable.",
         ),
     ] = None,
     noise: Annotated[
@@ -74,19 +75,23 @@ def evaluate(
     languages = pairs([name for name in language or [] if "=" in name], "--language") or {}
     labelled = _read(collections, settings, languages)
     trials = [Trial("service", name, noise, seed, history) for name in readers]
+    unvoted = Trial("service", "none", noise, seed, history)
     if baselines:
         trials += [Trial("rocchio", name, noise, seed, history) for name in readers]
         trials.append(Trial("keywords", "none", history=history))
 
     outcomes: dict[Trial, dict[str, Outcome]] = defaultdict(dict)
     curves: dict[str, dict[str, Outcome]] = defaultdict(dict)
-    total = len(trials) * sum(len(each.documents) for each in labelled)
+    needed = list(dict.fromkeys(trials if per_topic else [*trials, unvoted]))
+    total = len(needed) * sum(len(each.documents) for each in labelled)
     with progress("Replaying", total) as advance:
         for each in labelled:
-            for trial in trials:
+            for trial in needed:
                 outcome = outcomes[trial][each.name] = replay(each, trial, settings, advance)
-                curves[each.name][f"{trial.method}, reader {trial.reader}"] = outcome
-    rows = _by_topic(outcomes) if per_topic else _by_collection(outcomes)
+                if trial in trials:
+                    curves[each.name][f"{trial.method}, reader {trial.reader}"] = outcome
+    shown = {trial: outcomes[trial] for trial in trials}
+    rows = _by_topic(shown) if per_topic else _by_collection(shown, outcomes[unvoted])
     show(rows, {"F0.5" if key == "f05" else key: key for key in rows[0]})
     if plot:
         plot_curves(curves, plot)
@@ -110,12 +115,15 @@ def _read(
     ]
 
 
-def _by_collection(outcomes: "dict[Trial, dict[str, Outcome]]") -> list[dict[str, Any]]:
+def _by_collection(
+    outcomes: "dict[Trial, dict[str, Outcome]]", unvoted: "dict[str, Outcome]"
+) -> list[dict[str, Any]]:
     rows: list[dict[str, Any]] = []
     for trial, results in outcomes.items():
-        figures = {
+        figures: dict[str, dict[str, Any]] = {
             name: {
                 **{measure: outcome.mean(measure) for measure in _MEASURES},
+                "harmed": outcome.harmed(unvoted[name]),
                 "topics": len(outcome.relevant),
                 "alerts": sum(map(len, outcome.alerts.values())),
             }
@@ -123,10 +131,11 @@ def _by_collection(outcomes: "dict[Trial, dict[str, Outcome]]") -> list[dict[str
         }
         if len(parts := list(figures.values())) > 1:
             figures["(mean)"] = {
-                key: (fmean if key in _MEASURES else sum)([part[key] for part in parts])
+                key: (sum if key in ("topics", "alerts") else fmean)([part[key] for part in parts])
                 for key in parts[0]
             }
-        rows += [_labels(name, trial) | values for name, values in figures.items()]
+        blank = {} if trial.method == "service" else {"harmed": None}
+        rows += [_labels(name, trial) | values | blank for name, values in figures.items()]
     return rows
 
 

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from statistics import fmean
 
+HARM = 0.05
+"""Votes harm a profile when they cost it more utility than this."""
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -52,3 +55,10 @@ class Outcome:
     def mean(self, measure: str, start: int = 0, end: int | None = None) -> float:
         values = [getattr(tally, measure) for tally in self.tallies(start, end).values()]
         return fmean(values) if values else float("nan")
+
+    def harmed(self, without_votes: "Outcome") -> float:
+        """The share of the topics that would have done clearly better with no votes."""
+        before = without_votes.tallies()
+        return fmean(
+            before[topic].utility - tally.utility > HARM for topic, tally in self.tallies().items()
+        )

@@ -8,11 +8,10 @@ from filter_service.engine.analysis import Analyzer
 from filter_service.errors import InputError
 from filter_service.evaluation.collection import Collection
 from filter_service.evaluation.measures import Outcome
-from filter_service.evaluation.readers import SimulatedReader
+from filter_service.evaluation.readers import BATCH, SimulatedReader
 from filter_service.model import Profile
 from filter_service.settings import Settings
 
-BATCH = 20
 FEWEST_RELEVANT = 3
 ROCCHIO_THRESHOLD = 0.25
 METHODS = ("service", "keywords", "rocchio")
@@ -52,9 +51,8 @@ def replay(
     if collection.language:
         settings = settings.model_copy(update={"language": collection.language})
     topics = [topic for topic in collection.topics if topic.id in relevant]
-    reader = SimulatedReader(
-        "none" if trial.method == "keywords" else trial.reader, trial.noise, trial.seed
-    )
+    habit = "none" if trial.method == "keywords" else trial.reader
+    reader = SimulatedReader(habit, len(stream), trial.noise, trial.seed)
     alerts: dict[str, dict[int, float | None]] = {topic: {} for topic in relevant}
 
     with FilterService.open(":memory:", settings) as service:
@@ -62,16 +60,25 @@ def replay(
             service.publish(history, history=True)
         advance(len(history))
         service.subscribe(_profiles(topics, trial.method, settings.language))
+        for profile in topics:
+            _set_up(service, reader, profile.id, collection.relevant[profile.id])
         for start in range(0, len(stream), BATCH):
             batch = stream[start : start + BATCH]
             for alert in service.publish(batch):
                 topic, document = alert.profile_id, alert.document_id
                 alerts[topic][places[document]] = alert.confidence
-                reader.read(topic, document, document in collection.relevant[topic])
+                rank = alert.score if alert.confidence is None else alert.confidence
+                reader.receive(topic, document, document in collection.relevant[topic], rank)
             for vote in reader.votes(start + len(batch)):
                 service.feedback(*vote)
             advance(len(batch))
     return Outcome(len(stream), relevant, alerts)
+
+
+def _set_up(service: FilterService, reader: SimulatedReader, topic: str, wanted: set[str]) -> None:
+    for _ in range(reader.habit.setup):
+        for hit in service.near_misses(topic, limit=1):
+            service.feedback(*reader.judge(topic, hit.document_id, hit.document_id in wanted))
 
 
 def _profiles(topics: list[Profile], method: str, language: str) -> list[Profile]:

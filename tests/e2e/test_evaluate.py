@@ -31,6 +31,12 @@ def test_the_service_stands_beside_its_baselines(run, mine):
     assert not (mine.parent / "cli.db").exists()
 
 
+def test_the_share_of_harmed_profiles_needs_no_row_without_votes(run, mine):
+    result = run("evaluate", mine, "--reader", "setup", "--reader", "top", "--no-baselines")
+    assert result.column("reader") == ["setup", "top"]
+    assert result.column("harmed") == [0, 0]
+
+
 def test_each_topics_figures(run, mine):
     result = run("evaluate", mine, "--per-topic", "--no-baselines")
     assert result.column("topic") == ["farm", "music"]

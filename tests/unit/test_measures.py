@@ -33,19 +33,48 @@ def test_a_stretch_counts_only_the_topics_that_had_something_in_it():
         ("up", "0246"),
         ("down", "135"),
         ("none", ""),
+        ("setup", ""),
+        ("start", "0123456"),
         ("late", ""),
     ],
 )
 def test_which_alerts_get_a_vote(habit, voted):
-    reader = SimulatedReader(habit)
+    reader = SimulatedReader(habit, 4000)
     for number in range(7):
-        reader.read("p", str(number), relevant=number % 2 == 0)
+        reader.receive("p", str(number), relevant=number % 2 == 0, confidence=0.5)
     assert reader.votes(20) == [("p", each, int(each) % 2 == 0) for each in voted]
     assert len(reader.votes(2000)) == (7 if habit == "late" else 0)
 
 
+@pytest.mark.parametrize(("habit", "voted"), [("best", "4"), ("top", "543")])
+def test_a_sitting_covers_the_three_surest_alerts_since_the_last(habit, voted):
+    reader = SimulatedReader(habit, 1300)  # a sitting after every three batches
+    for number in range(6):
+        reader.receive("p", str(number), relevant=number % 2 == 0, confidence=number / 10)
+    assert reader.votes(20) == reader.votes(40) == []
+    assert reader.votes(60) == [("p", each, int(each) % 2 == 0) for each in voted]
+    assert reader.votes(120) == []
+
+
+def test_a_reader_at_the_start_stops_after_ten_alerts_of_each_profile():
+    reader = SimulatedReader("start", 4000)
+    for number in range(30):
+        reader.receive("pq"[number % 2], str(number), relevant=True, confidence=0.5)
+    assert {int(vote.document) for vote in reader.votes(20)} == set(range(20))
+
+
+def test_votes_harm_a_topic_that_loses_over_five_points_of_utility():
+    relevant = {topic: list(range(10)) for topic in "abcd"}
+
+    def outcome(*right):
+        sent = [dict.fromkeys(range(count)) for count in right]
+        return Outcome(10, relevant, dict(zip(relevant, sent, strict=True)))
+
+    assert outcome(4, 5, 6, 10).harmed(outcome(5, 5, 5, 5)) == 0.25
+
+
 def test_noise_turns_that_share_of_the_votes():
-    reader = SimulatedReader("all", noise=0.1)
+    reader = SimulatedReader("all", 4000, noise=0.1)
     for number in range(2000):
-        reader.read("p", str(number), relevant=True)
+        reader.receive("p", str(number), relevant=True, confidence=0.5)
     assert 160 < sum(not up for *_, up in reader.votes(20)) < 240
