@@ -1,25 +1,26 @@
 """Collections analysed once and held as arrays, in any order of their documents."""
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
-from benchmarks.workloads import CACHE, SHARED
+from benchmarks.labelled import EXAMPLES, LANGUAGES, labelled
+from benchmarks.workloads import CACHE
 from filter_service.core.scoring import ScoringConfig
 from filter_service.engine.analysis import extract
 from filter_service.engine.epoch import Epoch, choose_sample
 from filter_service.engine.learning.background import Background
+from filter_service.engine.learning.expansion import example_query
 from filter_service.engine.statistics import Statistics
 from filter_service.engine.vectors import Vectors
-from filter_service.evaluation.collection import read_collection
 from filter_service.settings import Settings
 
-COLLECTIONS = ("reuters", "ohsumed", "gnad", "med", "cranfield", "npl")
-LANGUAGES = {"gnad": "german"}
-_DATED = {"reuters"}
-"""Their order is part of the data."""
+_EMBEDDED = 2500
+"""How many of a collection's documents serve a model that must embed them, which is slow."""
+_DATED = "reuters"
+"""Its order is part of the data, so it is rotated where others are shuffled."""
 
 
 @cache
@@ -27,17 +28,22 @@ def analysed(name: str, embedded: bool) -> tuple[Vectors, Vectors, np.ndarray]:
     """Documents' counts, queries' counts, and relevance by topic and document."""
     path = CACHE / f"{name}-{'embedded' if embedded else 'counted'}.pickle"
     if not path.exists():
-        language = LANGUAGES.get(name, "english")
+        found, source = labelled(name), name.partition("-")[0]
+        if embedded:
+            found = replace(found, documents=found.documents[:_EMBEDDED])
+        language = LANGUAGES.get(source, "english")
         settings = Settings(language=language, model="hybrid" if embedded else "tfidf")
         analyzer = ScoringConfig(None, settings).model.analyzer
-        found = read_collection(SHARED / "data" / name, settings)
-        ids = [document.id for document in found.documents]
-        queries = analyzer.queries([t.query for t in found.topics], [None] * len(found.topics))
-        relevant = np.array([np.isin(ids, list(found.relevant[t.id])) for t in found.topics])
-        CACHE.mkdir(exist_ok=True)
-        path.write_bytes(
-            pickle.dumps((analyzer.documents(extract(found.documents)), queries, relevant))
+        if source == name or name.endswith("-titles"):
+            counts = analyzer.documents(extract(found.documents))
+        else:
+            counts = analysed(source, embedded)[0]
+        queries = analyzer.queries(
+            [t.query or "" for t in found.topics], [None] * len(found.topics)
         )
+        relevant = [[d.id in found.relevant[t.id] for d in found.documents] for t in found.topics]
+        CACHE.mkdir(exist_ok=True)
+        path.write_bytes(pickle.dumps((counts, queries, np.array(relevant))))
     return pickle.loads(path.read_bytes())
 
 
@@ -53,33 +59,41 @@ class Period:
 
 
 class Stream:
-    """Order 0 is the collection's own; any other shuffles it. `mixed` is gnad among reuters."""
+    """Order 0 is the collection's own. `limit` keeps only so many of its documents."""
 
-    def __init__(self, name: str, model: str, order: int = 0, history: bool = True) -> None:
-        embedded = model in ("dense", "hybrid")
-        counts, queries, relevant = analysed("gnad" if name == "mixed" else name, embedded)
-        if order and name not in _DATED:
-            shuffled = np.random.default_rng(order).permutation(len(counts))
-            counts, relevant = counts.take(shuffled), relevant[:, shuffled]
-        if name == "mixed":
-            others = analysed("reuters", embedded)[0]
-            times = [np.linspace(0, 1, len(part)) for part in (counts, others)]
-            merged = np.argsort(np.concatenate(times), kind="stable")
-            counts = Vectors.concat([counts, others]).take(merged)
-            relevant = np.pad(relevant, ((0, 0), (0, len(others))))[:, merged]
-        self.start = len(counts) // 10
+    def __init__(
+        self, name: str, model: str, order: int = 0, history: bool = True, limit: int | None = None
+    ) -> None:
+        counts, queries, relevant = analysed(name, model in ("dense", "hybrid"))
+        kept, random = np.arange(len(counts)), np.random.default_rng(order)
+        if order and name.startswith(_DATED):
+            kept = np.roll(kept, random.integers(len(kept)))
+        elif order:
+            kept = random.permutation(kept)
+        kept = kept[:limit]
+        self.start = len(kept) // 10
         if not history:
-            counts = counts.take(np.arange(self.start, len(counts)))
-            relevant, self.start = relevant[:, self.start :], 0
-        topics = np.flatnonzero(relevant[:, self.start :].sum(axis=1) >= 3)
-        self.plain, self.relevant = not embedded and model != "lsi", relevant[topics]
+            kept, self.start = kept[self.start :], 0
+        counts, relevant = counts.take(kept), relevant[:, kept]
+
+        shown = EXAMPLES if name.endswith("-examples") else 0
+        before, after = (part.sum(axis=1) for part in np.hsplit(relevant, [self.start]))
+        topics = np.flatnonzero((after >= 3) & (before >= shown))
+        self.relevant, self.names = relevant[topics], name.endswith("-names")
+        self.examples = np.array([np.flatnonzero(row)[:shown] for row in self.relevant])
         self._counts, self._queries = counts, queries.take(topics)
         self._model = ScoringConfig(None, Settings(model=model)).model
 
-        self.vocabulary, columns = np.unique(counts.terms, return_inverse=True)
-        self.columns = columns.astype(np.uint32)
         running = Statistics().frequencies(counts, np.ones(len(counts), bool))
         self.documents = self._model.weighting(self._epoch(0)).documents(counts, running)
+        by_term = np.argsort(counts.terms, kind="stable")
+        self.vocabulary, firsts = np.unique(counts.terms[by_term], return_index=True)
+        self.postings = (
+            self.vocabulary,
+            np.append(firsts, len(by_term)),
+            counts.row_numbers[by_term].astype(np.int32),
+            self.documents.values[by_term],
+        )
         first = self.start and 1 << self.start.bit_length() - 1
         sizes = [first, *(1 << bit for bit in range(first.bit_length(), len(counts).bit_length()))]
         self.periods = [self._period(size) for size in sizes]
@@ -93,5 +107,8 @@ class Stream:
         epoch, end = self._epoch(size), min(max(2 * size, 1), len(self._counts))
         weighting = self._model.weighting(epoch)
         background = Background(epoch, weighting)
+        documents = background.weigh(self._counts.take(np.arange(end)))
         queries = weighting.queries(self._queries, epoch.statistics.frequencies(self._queries))
-        return Period(end, background, queries, background.weigh(self._counts.take(np.arange(end))))
+        if self.examples.size:
+            queries = Vectors.concat([example_query(documents.take(row)) for row in self.examples])
+        return Period(end, background, queries, documents)

@@ -53,6 +53,5 @@ def load(
                 at: share for at, share in numbered if len(share.labels) + len(share.examples)
             }
         entries += own
-    return replace(batch_of(columns_of(entries)), evidence=evidence), [
-        each.rule for each in entries
-    ]
+    batch = replace(batch_of(columns_of(entries)), evidence=evidence)
+    return judgments.with_common_nouns(connection, batch), [each.rule for each in entries]

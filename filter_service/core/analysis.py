@@ -11,6 +11,7 @@ from filter_service.core.alternatives import Alternative
 from filter_service.core.profiles import RULE_ALONE, AnalysedProfile, pack_metadata
 from filter_service.core.scoring import ScoringConfig
 from filter_service.engine.analysis import extract, language_name
+from filter_service.engine.learning import mark_names
 from filter_service.engine.query import MAX_ALTERNATIVES, ParsedQuery, Part, parse_query
 from filter_service.engine.rules import compile_native, compile_rule, native_rule
 from filter_service.errors import InputError, NotFoundError, RuleError
@@ -48,10 +49,10 @@ def analyse(
             read[place] = language, parsed
         except InputError as error:
             outcomes[place] = error
-    counts = scoring.model.analyzer.queries(
-        [part.text for _, parsed in read.values() for part in parsed.alternatives],
-        [language for language, parsed in read.values() for _ in parsed.alternatives],
-    )
+    analyzer = scoring.model.analyzer
+    texts = [part.text for _, parsed in read.values() for part in parsed.alternatives]
+    languages = [language for language, parsed in read.values() for _ in parsed.alternatives]
+    counts = mark_names(analyzer.queries(texts, languages), texts, languages, analyzer)
     queries = zip(counts.pack(), counts.lengths.tolist(), strict=True)
     for place, (language, parsed) in read.items():
         own = list(islice(queries, len(parsed.alternatives)))

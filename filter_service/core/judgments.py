@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import orjson
 from sqlalchemy import Connection, and_, exists, func, select
 
 from filter_service.core import documents as stored_documents
@@ -14,6 +15,8 @@ from filter_service.core.profiles import StoredProfile, batch_of, columns_of
 from filter_service.db.counters import read_counters
 from filter_service.db.dialects import AnySelect, among, tuples
 from filter_service.db.schema import alerts, bucket, documents, votes
+from filter_service.db.schema import profiles as stored_profiles
+from filter_service.engine.analysis import visible_text
 from filter_service.engine.learning import (
     DOWN,
     MAX_SKIPPED,
@@ -22,10 +25,13 @@ from filter_service.engine.learning import (
     UP,
     Evidence,
     ProfileBatch,
+    is_common_noun,
+    split_names,
 )
 from filter_service.engine.vectors import Ints, Vectors
 
 _NO_EXAMPLES = Vectors.of([])
+_SPELLING_SAMPLE = 5
 
 
 def with_evidence(connection: Connection, profiles: Sequence[StoredProfile]) -> ProfileBatch:
@@ -47,11 +53,30 @@ def with_evidence(connection: Connection, profiles: Sequence[StoredProfile]) -> 
         for position, (row, start, end) in enumerate(zip(profiles, starts, ends, strict=True))
         if row.examples or start < end
     }
-    return replace(batch_of(columns_of(profiles)), evidence=evidence)
+    return with_common_nouns(connection, replace(batch_of(columns_of(profiles)), evidence=evidence))
+
+
+def with_common_nouns(connection: Connection, batch: ProfileBatch) -> ProfileBatch:
+    """People also capitalise `Coffee`. The documents that they like show what they meant."""
+    evidence = dict(batch.evidence)
+    for position in evidence.keys() & np.flatnonzero(split_names(batch.queries)[1]).tolist():
+        given, number = evidence[position], int(batch.profiles[position])
+        evidence[position] = replace(given, common_noun=_is_common_noun(connection, number, given))
+    return replace(batch, evidence=evidence)
+
+
+def _is_common_noun(connection: Connection, number: int, given: Evidence) -> bool:
+    liked = given.documents[given.labels == UP][-_SPELLING_SAMPLE:].tolist()
+    if not liked:
+        return False
+    p = stored_profiles.c
+    definition = connection.scalar(select(p.definition).where(p.number == number)) or "{}"
+    texts = map(visible_text, stored_documents.bodies(connection, liked).values())
+    return is_common_noun(orjson.loads(definition).get("query", ""), texts)
 
 
 def _labels(connection: Connection, voted: Sequence[StoredProfile]) -> Ints:
-    """Three rows, ordered by the first two: profile numbers, documents and labels."""
+    """Three rows: ascending profile numbers, documents and labels, in the order of `Evidence`."""
     if not voted:
         return np.empty((3, 0), np.int64)
     v = votes.c
@@ -72,8 +97,8 @@ def _labels(connection: Connection, voted: Sequence[StoredProfile]) -> Ints:
         sent = sent[:, sent[1] > since[np.searchsorted(numbers, sent[0])]]
         sent = sent[:, np.lexsort(sent[::-1])]
         sent = sent[:, _among_last(sent[0], MAX_SKIPPED)]
-        found = np.hstack([found, np.vstack([sent, np.full(sent.shape[1], SKIPPED)])])
-    return found[:, np.lexsort(found[1::-1])]
+        found = np.hstack([np.vstack([sent, np.full(sent.shape[1], SKIPPED)]), found])
+    return found[:, np.argsort(found[0], kind="stable")]
 
 
 def _unvoted(connection: Connection, numbers: list[int]) -> AnySelect:

@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 
 from filter_service.engine.analysis import Analyzer, Extracted
-from filter_service.engine.learning import SKIPPED, Evidence, ProfileBatch
+from filter_service.engine.learning import SKIPPED, Evidence, ProfileBatch, split_names
 from filter_service.engine.matcher import Matcher
 from filter_service.engine.rows import Matches
 from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors
@@ -18,6 +18,7 @@ from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors
 
 def share_evidence(evidence: Evidence, queries: Vectors) -> list[Evidence]:
     """Each example and judged document goes to the alternatives whose terms it covers best."""
+    queries, _ = split_names(queries)
     judged, examples = _closest(queries, evidence.counts), _closest(queries, evidence.examples)
     # An alert counts as skipped only before a vote on the same alternative.
     voted = judged & (evidence.labels != SKIPPED)

@@ -36,6 +36,12 @@ def test_only_alerts_older_than_the_newest_vote_are_passed_over(service):
     assert labels(service) == {1: 0, 2: -1}
 
 
+def test_votes_follow_the_skipped_alerts_in_the_order_cast(service):
+    for document in (5, 1, 3, 5):
+        service.feedback("p", document, True)
+    assert list(labels(service)) == [2, 4, 1, 3, 5]
+
+
 def test_a_numeric_threshold_learns_from_votes_alone(service):
     service.feedback("fixed", 4, True)
     assert labels(service, "fixed") == {4: 1}

@@ -122,6 +122,37 @@ def test_near_misses_are_unvoted_unalerted_and_within_the_rule(service):
     assert misses[0].document_id not in {miss.document_id for miss in service.near_misses("p")}
 
 
+def test_a_new_profile_is_also_asked_about_earlier_matches(service):
+    service.subscribe(Profile(id="p", query="wheat barley soil"))
+    asked = [service.explain("p", miss.document_id) for miss in service.near_misses("p")]
+    assert {why.matches for why in asked} == {True, False}
+
+
+@pytest.mark.parametrize("before", [0, 40])
+def test_matches_that_arrived_during_a_pause_are_no_near_misses(service, before):
+    profile = Profile(id="p", query="wheat barley soil")
+    service.subscribe(profile)
+    service.publish(stream(before, 200))
+    service.subscribe(profile.model_copy(update={"paused": True}))
+    service.publish(stream(80, 300))
+    service.subscribe(profile)
+    later = [miss for miss in service.near_misses("p", limit=50) if int(miss.document_id) >= 200]
+    assert later
+    assert not any(service.explain("p", miss.document_id).matches for miss in later)
+
+
+def test_a_name_is_wanted_whole_until_a_like_shows_otherwise(service):
+    service.subscribe(Profile(id="p", query="Acme Farms"))
+    named = [d.model_copy(update={"text": f"{d.text} Acme Farms"}) for d in stream(40, 200)[1::4]]
+    assert len(service.publish(named)) == 10
+    for document in named:
+        service.feedback("p", document.id, True)
+    assert service.publish([*stream(40, 300), Document(text="Acme Motors")]) == []
+    for liked in (301, 305, 309):
+        service.feedback("p", liked, True)
+    assert {subject(alert) for alert in service.publish(stream(40, 400))} == {FARM}
+
+
 def test_learned_words_are_for_and_against(service):
     service.subscribe(Profile(id="p", query="harvest"))
     assert service.learned_words("p") == []

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
+from filter_service.engine.analysis import Analyzer
 from filter_service.engine.epoch import Epoch
 from filter_service.engine.learning import (
     ALL,
@@ -16,12 +17,15 @@ from filter_service.engine.learning import (
     Evidence,
     Learner,
     ProfileBatch,
+    is_common_noun,
+    mark_names,
+    split_names,
 )
 from filter_service.engine.learning.background import Background
 from filter_service.engine.learning.constants import WORDS
-from filter_service.engine.learning.decision import Feature, correct
+from filter_service.engine.learning.decision import Feature, Labels, correct
 from filter_service.engine.learning.drift import retention
-from filter_service.engine.learning.implicit import implicit_feedback
+from filter_service.engine.learning.implicit import with_implicit_feedback
 from filter_service.engine.learning.judgments import EXAMPLE, Judgments
 from filter_service.engine.learning.lexicon import Lexicon
 from filter_service.engine.statistics import Statistics
@@ -92,7 +96,9 @@ def by_profile(learned):
     assert np.isfinite([*rows.weights.values, *bonus, *rows.cuts, *learned.rocchio.values]).all()
     assert all((np.diff(rows.weights.row(n)[0] >> 1) > 0).all() for n in range(len(rows.cuts)))
     parts = zip(rows.weights.pack(), rows.weights.with_values(bonus).pack(), rows.cuts, strict=True)
-    owned = dict(zip(rows.profiles.tolist(), parts, strict=True))
+    owned = {}
+    for number, row in zip(rows.profiles.tolist(), parts, strict=True):
+        owned.setdefault(number, []).append(row)
     vectors = zip(learned.profiles.tolist(), learned.rocchio.pack(), strict=True)
     return {number: (vector, owned.get(number)) for number, vector in vectors}
 
@@ -138,7 +144,7 @@ def test_the_correction_finds_the_most_probable_coefficients():
     moved, residuals = correct(
         judgments,
         features,
-        weights,
+        Labels.of(weights),
         (lexicon.columns, np.full(len(lexicon.terms), 20, np.float32)),
         None,
     )
@@ -156,25 +162,51 @@ def test_the_correction_finds_the_most_probable_coefficients():
     assert 20 * residuals @ dense(vectors) == pytest.approx(20**0.5 * best[2:], abs=0.1)
 
 
-@pytest.mark.parametrize(
-    ("votes", "low", "high"),
-    [
-        (lambda n, wanted: wanted, -2, -0.3),
-        (lambda n, wanted: not wanted, 0.3, 2),
-        (lambda n, wanted: n % 5 == 0, -0.05, 0.05),
-    ],
-    ids=["only up", "only down", "every fifth"],
-)
-def test_a_skipped_alert_is_read_by_the_readers_habit(votes, low, high):
+def skipped_alerts(votes):
+    """The prior chances, labels and shares of a vote of the alerts that this habit skips."""
     draw = np.random.default_rng(2)
     logits = draw.uniform(-1.5, 3, 150)
-    wanted = draw.random(150) < 1 / (1 + np.exp(-logits))
-    labels = np.array(
-        [(UP if w else DOWN) if votes(n, w) else SKIPPED for n, w in enumerate(wanted)]
-    )
-    weights, _ = implicit_feedback(judgments_of(documents(150), labels), logits, WORDS)
-    assert not weights[labels != SKIPPED].any()
-    assert low < weights[labels == SKIPPED].mean() < high
+    chances = 1 / (1 + np.exp(-logits))
+    wanted = draw.random(150) < chances
+    cast = np.array([(UP if w else DOWN) if votes(n, w) else SKIPPED for n, w in enumerate(wanted)])
+    explicit = Labels.of(cast.astype(float))
+    labels = with_implicit_feedback(judgments_of(documents(150), cast), explicit, logits, WORDS)
+    skipped = cast == SKIPPED
+    for name, values in vars(labels).items():
+        assert np.array_equal(values[~skipped], vars(explicit)[name][~skipped])
+    return chances[skipped], Labels(*(values[skipped] for values in vars(labels).values()))
+
+
+def test_a_skip_speaks_against_an_alert_as_far_as_the_reader_likes_diligently():
+    chances, diligent = skipped_alerts(lambda n, wanted: wanted)
+    assert diligent.weights.min() > 0.3
+    assert diligent.targets.mean() < chances.mean() / 2
+    _, lazy = skipped_alerts(lambda n, wanted: wanted and n % 10 == 0)
+    assert diligent.votes.sum() < 10 * lazy.votes.sum() < 0
+
+
+def test_a_skip_speaks_for_an_alert_if_the_reader_only_votes_down():
+    _, labels = skipped_alerts(lambda n, wanted: not wanted)
+    assert labels.weights.min() > 0.3
+    assert labels.targets.min() > 0.8
+    assert labels.votes.min() > 0
+
+
+def test_a_skip_says_nothing_if_the_reader_votes_both_ways():
+    _, labels = skipped_alerts(lambda n, wanted: n % 5 == 0)
+    assert not labels.weights.any()
+    assert not labels.votes.any()
+
+
+def rows_of(votes):
+    learner = Learner(EPOCH, Weighting(), ScoringSettings())
+    learned = learner.learn(batch_of([(1, (TERMS[:2].tolist(), AUTO, False, 1, votes))]))
+    return by_profile(learned)[1][1]
+
+
+def test_a_profile_keeps_the_row_it_had_without_votes_until_a_down_vote():
+    assert rows_of({1: UP, 2: UP})[1:] == rows_of({})
+    assert len(rows_of({1: UP, 2: UP, 3: DOWN})) == 1
 
 
 def retentions(labels, sides):
@@ -195,3 +227,36 @@ def test_a_run_of_down_votes_overturns_older_up_votes_on_its_subject_only():
 def test_up_votes_stand_among_as_many_down_votes():
     labels = np.random.default_rng(3).choice([UP, DOWN], 600)
     assert retentions(labels, [0] * 600).mean() > 0.99
+
+
+def test_a_run_of_up_votes_overturns_an_earlier_down_vote_on_its_subject_only():
+    retained = retentions([UP, DOWN, DOWN] + [UP] * 10, [0, 0, 1] + [0] * 10)
+    assert retained[1:3].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("query", "language", "is_name"),
+    [
+        ("Cargill", "english", True),
+        ("Bank of England", "english", True),
+        ("iPhone", "english", True),
+        ("wheat", "english", False),
+        ("Japanese yen", "english", False),
+        ("The Effects Of Heat On Thin Metal Wings", "english", False),
+        ("Wirtschaft", "german", False),
+        ("", "english", False),
+    ],
+)
+def test_a_short_query_with_capitals_is_marked_as_a_name(query, language, is_name):
+    analyzer, texts = Analyzer(language), ["gold", query, "OPEC"]
+    counts = analyzer.queries(texts, [language] * 3)
+    marked = mark_names(counts, texts, [language] * 3, analyzer)
+    plain, names = split_names(Vectors.unpack(marked.pack()))
+    assert names.tolist() == [False, is_name, language == "english"]
+    assert plain.pack() == counts.pack()
+
+
+def test_documents_show_whether_a_capital_makes_a_name():
+    assert is_common_noun("Coffee", ["Coffee rose. Traders bought coffee, and more coffees."])
+    assert not is_common_noun("Apple or pear", ["Apple sued. An apple is Apple's logo, no pear."])
+    assert not is_common_noun("Cargill", ["No mention."])

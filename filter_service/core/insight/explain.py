@@ -34,7 +34,7 @@ def explain(view: View, owner: str, profile_id: str, document_id: str) -> Explan
     found = assess(view, stored, [version.seq], weights)
 
     best, margin = int(found.alternatives[0]), float(found.margins[0])
-    row = found.learned.rows.take(np.flatnonzero(found.learned.rows.profiles == best))
+    row = found.learned.rows.take(np.flatnonzero(found.learned.rows.profiles == best)[:1])
     cut = float(row.cuts[0]) if len(row.cuts) else None
     language, parsed = read_query(profile, view.model.scoring)
     rule = whole_rule(profile, language, parsed.rule(parsed.alternatives[best]))

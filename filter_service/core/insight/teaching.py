@@ -10,62 +10,76 @@ from filter_service.core.insight.meaning import closest_words
 from filter_service.core.insight.preview import look_back
 from filter_service.core.insight.view import View
 from filter_service.engine.analysis import visible_text
-from filter_service.engine.learning import UP, Evidence, term_effects
+from filter_service.engine.learning import UP, Evidence, informativeness, term_effects
 from filter_service.engine.rows import Learned
 from filter_service.engine.vectors import Floats, Ints, Vectors
 from filter_service.model import Hit, Profile, Term
 
 
 def near_misses(view: View, owner: str, profile_id: str, limit: int) -> list[Hit]:
-    """The best recent documents that satisfy the rule, but have had neither alert nor vote.
+    """Recent documents that satisfy the rule and have had neither alert nor vote.
 
-    Matches from before the profile's time were not missed, and are left to `preview`.
+    Those come first that a vote would teach most. They fall short of the cut, except that until
+    its first alert a profile is also asked about the matches from before its time. A later match
+    without an alert is no near miss: it came as history, or during a pause.
     """
     profile = profiles.get(view.connection, owner, profile_id)
     if profile.threshold == profiles.RULE_ALONE:
         return []
     seen = look_back(view, profile)
-    since = np.array([row.seq > profile.since for row in seen.rows], np.bool_)
-    missed = seen.satisfied & (seen.scores > 0) & (since | (seen.margins < 0))
-    if not missed.any():
+    candidates = seen.satisfied & (seen.scores > 0)
+    if not candidates.any():
         return []
     voted = votes.of(view.connection, [profile.number], [row.origin for row in seen.rows])
     alerted = alerts.origins_of(view.connection, profile.number, min(r.origin for r in seen.rows))
     known = {origin for _, origin in voted} | alerted
     seen_stories = {row.story for row in seen.rows if row.origin in known}
-    missed &= np.array([row.story not in seen_stories for row in seen.rows])
-    return seen.hits(np.flatnonzero(missed), limit)
+    candidates &= np.array([row.story not in seen_stories for row in seen.rows])
+    earlier = np.array([row.seq <= profile.since for row in seen.rows])
+    candidates &= (seen.margins < 0) | (earlier & (not alerted))
+    ranked = replace(seen, margins=informativeness(seen.margins))
+    return ranked.hits(np.flatnonzero(candidates), limit)
 
 
 def learned_words(view: View, owner: str, profile_id: str, limit: int) -> list[Term]:
-    """The words that count most for a document, then those that count against it."""
+    """The words that count most for a document, then those that count against it.
+
+    Numbers are left out, and so are words that the stream has had only once.
+    """
     row = profiles.get(view.connection, owner, profile_id)
     batch = alternatives.load(view.connection, [row])[0]
     if not batch.evidence and not row.pseudo_feedback:
         return []
     learned = view.model.learner.learn(replace(batch, profiles=np.arange(len(batch.profiles))))
     terms, effects = _largest_effects(learned, automatic=row.threshold is None)
-    order = np.argsort(-effects, kind="stable")
-    against = order[effects[order] < 0][::-1][: limit // 4][::-1]
-    chosen = np.concatenate([order[effects[order] > 0][: limit - len(against)], against])
-
     profile, analyzer = profiles.definition(view.connection, owner, profile_id), view.model.analyzer
-    if not len(chosen) and learned.rocchio.dense is not None and batch.evidence:
+    if not effects.any() and learned.rocchio.dense is not None and batch.evidence:
         first = min(batch.evidence)
-        return _meant_words(view, profile, batch.evidence[first], learned.rocchio.dense[first])[
-            :limit
-        ]
+        meant = _meant_words(view, profile, batch.evidence[first], learned.rocchio.dense[first])
+        return meant[:limit]
+
     words = spellings(analyzer, [profile.query or "", *profile.examples], profile.language)
+    # A word matters by its effect and by how often it comes up. The reader's own always count.
+    df = np.maximum(view.statistics.df(terms), 1 + np.isin(terms, list(words)))
+    salience = effects * np.log(df)
+    order = np.argsort(-np.abs(salience), kind="stable")
+    sides = [order[sign * salience[order] > 0][: 2 * limit + 10] for sign in (1, -1)]
     sources = [(given.documents, given.counts) for given in batch.evidence.values()]
     for seqs, counts in [*sources, (view.model.epoch.sampled, view.model.epoch.sample)]:
-        unnamed = [term for term in terms[chosen].tolist() if term not in words]
-        for document in documents.bodies(
-            view.connection, _first_with(seqs, counts, unnamed)
-        ).values():
+        unnamed = [term for term in terms[np.concatenate(sides)].tolist() if term not in words]
+        holding = _first_with(seqs, counts, unnamed)
+        for document in documents.bodies(view.connection, holding).values():
             texts = [visible_text(document), document.title or ""]
             words = spellings(analyzer, texts, document.language) | words
-    named = zip(terms[chosen].tolist(), effects[chosen].tolist(), strict=True)
-    return [Term(words[term], effect) for term, effect in named if term in words]
+    in_favour, against = (_spelled(words, terms[side], effects[side]) for side in sides)
+    against = against[: limit // 4]
+    return sorted(in_favour[: limit - len(against)] + against, key=lambda term: -term.weight)
+
+
+def _spelled(words: dict[int, str], terms: Ints, effects: Floats) -> list[Term]:
+    pairs = zip(terms.tolist(), effects.tolist(), strict=True)
+    named = [Term(words.get(term, ""), effect) for term, effect in pairs]
+    return [term for term in named if any(map(str.isalpha, term.word))]
 
 
 def _largest_effects(learned: Learned, *, automatic: bool) -> tuple[Ints, Floats]:

@@ -72,7 +72,7 @@ class _Upgrader(Reindexer):
             language == "turkish"
             or self.new.settings.language == "turkish"
             or any(map(_FOLDED_OTHERWISE.search, [query, rule, *profile.examples]))
-            or parsed != ParsedQuery([Part(query)])
+            or parsed != ParsedQuery([Part(query.lower())])  # capitals may make it a name
             or whole_rule(profile, language, "") != rule
         )
 

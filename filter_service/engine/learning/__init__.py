@@ -14,6 +14,8 @@ from filter_service.engine.learning.batch import (
 from filter_service.engine.learning.decision import confidence
 from filter_service.engine.learning.learner import Learner
 from filter_service.engine.learning.lexical import term_effects
+from filter_service.engine.learning.names import is_common_noun, mark_names, split_names
+from filter_service.engine.learning.selection import informativeness
 
 __all__ = [
     "ALL",
@@ -27,5 +29,9 @@ __all__ = [
     "Learner",
     "ProfileBatch",
     "confidence",
+    "informativeness",
+    "is_common_noun",
+    "mark_names",
+    "split_names",
     "term_effects",
 ]

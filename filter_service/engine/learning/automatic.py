@@ -1,90 +1,86 @@
-"""The automatic threshold: each profile's decision, folded into one row and one cut."""
-
-from dataclasses import replace
+"""The automatic threshold: each profile's decision, folded into rows for the index."""
 
 import numpy as np
 
 from filter_service.engine.learning.background import Background
-from filter_service.engine.learning.batch import SKIPPED, UP
+from filter_service.engine.learning.batch import DOWN, SKIPPED, UP
 from filter_service.engine.learning.constants import Constants
-from filter_service.engine.learning.decision import BREAK_EVEN, Feature, correct, logits
+from filter_service.engine.learning.decision import BREAK_EVEN, Feature, Labels, correct, logits
 from filter_service.engine.learning.dense import DenseFeatures
 from filter_service.engine.learning.drift import retention
 from filter_service.engine.learning.exploration import exploration
-from filter_service.engine.learning.implicit import implicit_feedback
+from filter_service.engine.learning.implicit import with_implicit_feedback
+from filter_service.engine.learning.judgments import EXAMPLE
 from filter_service.engine.learning.lexical import LexicalFeatures
 from filter_service.engine.learning.lexicon import Lexicon
-from filter_service.engine.vectors import Doubles, Floats, Vectors
+from filter_service.engine.rows import Rows
+from filter_service.engine.vectors import Doubles, Flags, Vectors
 
 
 def decide(
-    background: Background, typed: Vectors, lexicon: Lexicon, constants: Constants
-) -> tuple[Vectors, Floats, Doubles]:
-    """Each profile's weights, bonuses and cut. `typed` has the queries before any expansion."""
-    queries, judgments = lexicon.queries, lexicon.judgments
-    lexical = LexicalFeatures(background, typed, lexicon, constants)
+    background: Background, typed: Vectors, lexicon: Lexicon, names: Flags, constants: Constants
+) -> Rows:
+    """A row for each profile, then the baseline rows. They are owned by position in the batch.
+
+    Likes alone say nothing against what the profile found before. So until its first down vote it
+    also keeps its baseline: the row that it has without votes.
+
+    `typed` has the queries before any expansion, and `names` says which of them are proper names.
+    """
+    judgments = lexicon.judgments
+    rows = _fit(background, typed, lexicon, names, constants)
+    liked = judgments.total((judgments.labels == UP) & (judgments.documents != EXAMPLE)) > 0
+    disliked = judgments.total(judgments.labels == DOWN) > 0
+    kept = np.flatnonzero(liked & ~disliked)
+    if not len(kept):
+        return rows
+    unvoted = Lexicon(lexicon.queries, judgments.examples())
+    baseline = _fit(background, typed, unvoted, names, constants)
+    return Rows.concat([rows, baseline.take(kept)])
+
+
+def _fit(
+    background: Background, typed: Vectors, lexicon: Lexicon, names: Flags, constants: Constants
+) -> Rows:
+    """One row for each profile."""
+    judgments = lexicon.judgments
+    lexical = LexicalFeatures(background, typed, lexicon, names, constants)
     dense = None
-    if queries.dense is not None:
-        dense = DenseFeatures(background, queries, judgments, constants, lexical.shortness)
-    base = Feature(np.ones(len(judgments.labels)), constants.base, constants.base_variance, shift=1)
+    if lexicon.queries.dense is not None:
+        dense = DenseFeatures(background, lexicon.queries, judgments, constants, lexical.shortness)
 
-    def features_for(weights: Doubles) -> list[Feature]:
-        relevance = np.maximum(weights, 0) / (
-            1 + judgments.ages / judgments.spread(constants.recent_at)
-        )
-        return [base, *lexical.features(relevance), *(dense.features(relevance) if dense else [])]
+    def prior(labels: Labels) -> list[Feature]:
+        recency = 1 / (1 + judgments.ages / judgments.spread(constants.recent_at))
+        relevance = np.maximum(labels.votes, 0) * recency
+        return [*lexical.features(relevance), *(dense.features(relevance) if dense else [])]
 
-    weights = judgments.labels * retention(lexicon)  # how much of a vote each judgment is, signed
-    wanted = weights * (judgments.labels == UP)
-    features = features_for(weights)
-    if (judgments.labels == SKIPPED).any():
-        implied, likely = implicit_feedback(judgments, logits(judgments, features), constants)
-        weights, wanted = weights + implied, wanted + likely
-        if (implied > 0).any():
-            features = features_for(weights)
+    labels = Labels.of(judgments.labels * retention(lexicon))
+    features = prior(labels)
+    if (skipped := judgments.labels == SKIPPED).any():
+        labels = with_implicit_feedback(judgments, labels, logits(judgments, features), constants)
+        if (labels.votes[skipped] > 0).any():
+            features = prior(labels)
 
-    variances = lexical.variances(weights)
+    variances = lexical.variances(labels.votes)
     features, residuals = correct(
         judgments,
         features,
-        weights,
+        labels,
         (lexicon.columns, variances),
         (dense.centred, constants.dense_variance) if dense else None,
     )
-    explore = exploration(
-        judgments,
-        wanted,
-        logits(judgments, features),
-        lexical.shortness,
-        background.documents,
-        constants,
-    )
+    unseen = logits(judgments, features)
+    explore = exploration(background, judgments, labels.votes, unseen, constants)
 
-    # Until someone votes down, a profile gets all that a search for its query would find.
-    base, query, coverage = features[:3]
-    recall_weight = 1 / (1 + judgments.total(np.maximum(-weights, 0))) ** 2
-    needed = BREAK_EVEN - explore - base.coefficient
-    shortfall = needed - query.coefficient * lexical.weak_z - coverage.coefficient
-    covered = coverage.coefficient + recall_weight * np.maximum(shortfall, 0) * (
-        constants.coverage > 0
-    )
-    rows, bonus = lexical.fold(features, covered, residuals, variances)
-    if dense is None:
-        return rows, bonus, BREAK_EVEN - explore - _shift(features)
-
-    # Or, for a query of a word or two, that a search for its meaning would.
-    dense_query = features[-2]
-    shortfall = (
-        needed - query.coefficient * query.shift
-    ) / dense.paraphrase_z - dense_query.coefficient
-    shortfall *= recall_weight * np.minimum(2 * lexical.shortness, 1) ** 2 * constants.paraphrases
-    features[-2] = replace(
-        dense_query, coefficient=dense_query.coefficient + np.maximum(shortfall, 0)
-    )
-    dense_rows, centring = dense.fold(
-        features, residuals * judgments.spread(constants.dense_variance)
-    )
-    return rows.with_dense(dense_rows), bonus, BREAK_EVEN - explore - _shift(features) - centring
+    by_words, by_meaning = features[: lexical.COUNT], features[lexical.COUNT :]
+    cuts = BREAK_EVEN - explore - _shift(by_words)
+    weights, bonus = lexical.fold(by_words, residuals, variances, labels.votes, cuts)
+    if dense is not None:
+        # A name has no paraphrase.
+        by_meaning[0] = dense.with_floor(by_meaning[0], labels.votes, cuts * (1 - lexical.proper))
+        directions, centring = dense.fold(by_meaning, residuals)
+        weights, cuts = weights.with_dense(directions), cuts - _shift(by_meaning) - centring
+    return Rows(np.arange(len(cuts)), weights, bonus, cuts)
 
 
 def _shift(features: list[Feature]) -> Doubles:

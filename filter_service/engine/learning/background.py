@@ -35,6 +35,11 @@ class Background:
         return self._epoch.statistics.documents
 
     @property
+    def reliability(self) -> float:
+        """From 0 to 1. A few dozen documents cannot show which words are rare."""
+        return len(self.sample) ** 2 / (len(self.sample) ** 2 + 32**2)
+
+    @property
     def mean_terms(self) -> float:
         statistics = self._epoch.statistics
         return (statistics.terms + USUAL_TERMS) / (statistics.documents + 1)

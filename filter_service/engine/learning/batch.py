@@ -20,10 +20,12 @@ MAX_SKIPPED = 400
 class Evidence:
     examples: Vectors
     documents: Ints
-    """The sequence numbers of stored documents, ascending."""
+    """The sequence numbers of stored documents: those skipped, then the votes in the order cast."""
     counts: Vectors
     labels: Ints
     """UP, DOWN, or SKIPPED: an alert with no vote that is older than the newest one with a vote."""
+    common_noun: bool = False
+    """Whether the liked documents show that a query typed as a name is none."""
 
     def take(self, judged: Ints, examples: Ints) -> "Evidence":
         """Those at these ascending positions."""
@@ -39,6 +41,7 @@ class ProfileBatch:
 
     profiles: Ints
     queries: Vectors
+    """With the marks of `mark_names`."""
     thresholds: Doubles
     """A cosine, AUTO, or ALL for a profile whose rule alone decides."""
     sensitivities: Doubles

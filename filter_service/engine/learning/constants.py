@@ -8,38 +8,46 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class Constants:
-    # The prior logit
-    base: float = -5.35
-    query: float = 0.621
-    short_query: float = -0.432
-    query_floor: float = 0.0115
-    query_fade: float = 0.634
-    coverage: float = 2.5
-    coverage_fade: float = 0.0633
-    liked: float = 1.7
-    liked_floor: float = 0.0253
-    trust_at: float = 0.931
-    recent_at: float = 24.8
-    youth: float = 18.3
+    # The prior logit: what the query says
+    base: float = -5.26
+    base_examples: float = -0.6
+    base_common: float = -0.745
+    coverage: float = 2.69
+    query: float = 0.624
+    query_short: float = -0.707
+    query_floor: float = 0.021
+    youth: float = 45.1
+    # The prior logit: what the liked documents say
+    liked: float = 3.2
+    liked_short: float = -1.21
+    liked_floor: float = 0.0358
+    cohesion: float = 0.745
+    base_trust: float = -0.906
+    base_trust_short: float = 1.28
+    query_fade: float = 0.281
+    trust_at: float = 0.404
+    recent_at: float = 41.9
     # The variances of the correction
-    base_variance: float = 5.04
-    coverage_variance: float = 8.39
-    liked_variance: float = 6.56
-    term_variance: float = 15.8
-    contrast: float = 131.0
-    # Exploring
-    explore: float = 0.62
-    explore_short: float = 1.05
-    explore_voted: float = 0.318
-    explore_edge: float = -2.0
-    long_epoch_at: float = 1550.0
-    patience: float = 0.954
-    patience_short: float = 5.29
-    reward: float = 0.856
+    base_variance: float = 1.96
+    coverage_variance: float = 5.78
+    liked_variance: float = 17.0
+    term_variance: float = 1.5
+    term_growth: float = 0.795
+    contrast: float = 200.0
+    # Exploration, and the floor under plain matches
+    explore: float = 2.33
+    long_epoch_at: float = 731.0
+    explore_gain: float = 0.189
+    reward: float = 0.957
+    patience: float = 6.0
+    mention_long: float = 0.592
     # Skipped alerts
-    skipped_down: float = 1.23
-    skipped_up: float = 0.75
-    one_sided: float = 0.168
+    doubt: float = 1.2
+    shift_down: float = 1.26
+    shift_up: float = 7.0
+    anchor_up: float = 1.13
+    anchor_down: float = 4.0
+    skipped_vote: float = 0.223
     # A dense space
     dense_query: float = 0.0
     dense_short: float = 0.0
@@ -55,55 +63,55 @@ class Constants:
 WORDS = Constants()
 HYBRID = replace(
     WORDS,
-    base=-7.28,
-    query=0.327,
-    short_query=0.164,
-    query_floor=0.0166,
-    coverage=2.86,
-    liked=0.746,
-    trust_at=1.34,
-    liked_variance=7.08,
-    term_variance=11.9,
-    explore=0.366,
-    explore_short=1.2,
-    patience_short=4.72,
-    dense_query=1.28,
-    dense_short=0.204,
-    dense_fade=0.375,
-    dense_liked=0.869,
-    dense_floor=0.0363,
-    dense_liked_variance=0.642,
-    dense_variance=11.1,
+    base=-7.16,
+    base_common=-0.408,
+    coverage=3.07,
+    query=0.393,
+    liked=1.11,
+    base_trust=-0.569,
+    explore=1.77,
+    dense_query=1.44,
+    dense_short=0.0216,
+    dense_fade=0.234,
+    dense_liked=0.609,
+    dense_floor=0.0459,
+    dense_liked_variance=0.772,
+    dense_variance=7.52,
     paraphrases=True,
 )
 DENSE = replace(
     WORDS,
-    base=-6.62,
-    query=0.0,
+    base=-7.61,
+    base_common=0.0,
     coverage=0.0,
+    query=0.0,
     liked=0.0,
+    base_trust=0.0,
+    base_trust_short=0.0,
     coverage_variance=0.0,
     liked_variance=0.0,
     term_variance=0.0,
-    dense_query=1.97,
-    dense_fade=0.353,
-    dense_liked=0.792,
-    dense_floor=0.0304,
-    dense_liked_variance=0.55,
-    dense_variance=10.3,
+    explore=1.31,
+    dense_query=2.71,
+    dense_fade=0.37,
+    dense_liked=0.429,
+    dense_floor=0.0427,
+    dense_liked_variance=0.384,
+    dense_variance=7.2,
     paraphrases=True,
 )
 LATENT = replace(
     WORDS,
-    base=-6.02,
-    query=0.64,
-    liked=1.01,
-    dense_query=0.311,
-    dense_fade=0.462,
-    dense_liked=0.294,
-    dense_floor=0.0642,
-    dense_liked_variance=0.22,
-    dense_variance=6.71,
+    base=-5.96,
+    query=0.623,
+    liked=1.55,
+    base_trust=-0.538,
+    dense_query=0.369,
+    dense_fade=0.391,
+    dense_liked=0.405,
+    dense_floor=0.0715,
+    dense_liked_variance=0.172,
+    dense_variance=5.51,
 )
 
 BY_MODEL = {"hybrid": HYBRID, "dense": DENSE, "lsi": LATENT}

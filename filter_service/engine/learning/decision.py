@@ -15,8 +15,8 @@ BREAK_EVEN = math.log(1 / 2)
 SENSITIVITY_STEP = 0.5
 """Each step of sensitivity lowers the cut by this much of a logit."""
 
-_AT_CUT, _SLOPE = -1.05, 0.6
-"""A line through the observed logits of alerts by margin: a lone logit is too sure of itself."""
+_AT_CUT, _ABOVE = -0.3, 0.4
+"""The observed logit of an up vote at the cut, and its slope above: a high margin is too sure."""
 _SWEEPS, _TOLERANCE = 30, 0.05
 
 
@@ -27,7 +27,8 @@ def expit(logits: Doubles) -> Doubles:
 
 def confidence(margins: Doubles, sensitivities: Doubles | float = 0) -> Doubles:
     """The estimated chance of an up vote, for the margins of automatic profiles."""
-    return expit(_AT_CUT + _SLOPE * (margins - SENSITIVITY_STEP * sensitivities))
+    margins = margins - SENSITIVITY_STEP * sensitivities
+    return expit(_AT_CUT + np.minimum(margins, _ABOVE * margins))
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,22 @@ class Feature:
     """Its weights, in whichever space it lives."""
 
 
+@dataclass(frozen=True)
+class Labels:
+    """What each judgment says."""
+
+    targets: Doubles
+    """The chance that the document is wanted."""
+    weights: Doubles
+    """How much the regression heeds that."""
+    votes: Doubles
+    """The share of a vote that it amounts to: positive for up, negative for down."""
+
+    @staticmethod
+    def of(votes: Doubles) -> "Labels":
+        return Labels((votes > 0).astype(np.float64), np.abs(votes), votes)
+
+
 def logits(judgments: Judgments, features: list[Feature]) -> Doubles:
     return np.asarray(sum(each.values * judgments.spread(each.coefficient) for each in features))
 
@@ -60,13 +77,13 @@ def logits(judgments: Judgments, features: list[Feature]) -> Doubles:
 def correct(
     judgments: Judgments,
     features: list[Feature],
-    weights: Doubles,
+    labels: Labels,
     terms: tuple[Columns, Floats],
     dense: tuple[Floats, float] | None,
 ) -> tuple[list[Feature], Doubles]:
     """Logistic regression on the judgments, with Gaussian priors centred on the prior logit.
 
-    A weight's sign is the label. Each term (`terms` has each entry's column and each column's
+    Each term (`terms` has each entry's column and each column's
     variance) and each `dense` dimension has a coefficient too. Gives the corrected features and
     each judgment's residual r: any other coefficient is its variance * the sum of r * value.
     """
@@ -79,7 +96,7 @@ def correct(
     vectors = judgments.vectors
     residuals = _residuals(
         judgments.offsets, vectors.offsets, columns, vectors.values, variances,
-        design, logits(judgments, features), weights,
+        design, logits(judgments, features), labels.targets, labels.weights,
     )  # fmt: skip
     moved = [
         replace(
@@ -100,9 +117,10 @@ def _residuals(
     variances: Floats,
     design: Floats,
     priors: Doubles,
+    targets: Doubles,
     weights: Doubles,
 ) -> Doubles:
-    """Coordinate descent on the dual, whose solution has r = |weight| * (label - chance)."""
+    """Coordinate descent on the dual, whose solution has r = weight * (target - chance)."""
     by_term = np.zeros(len(variances), np.float32)
     residuals, lengths = np.zeros(len(weights)), np.zeros(len(weights))
     order, by_feature = np.empty(len(weights), np.int64), np.zeros(design.shape[1], np.float32)
@@ -129,7 +147,13 @@ def _residuals(
                 for entry in range(start, end):
                     product += by_term[columns[entry]] * values[entry]
                 logit = priors[judgment] + product + _dot(design[judgment], by_feature)
-                step = _step(logit, lengths[judgment], residuals[judgment], weights[judgment])
+                step = _step(
+                    logit,
+                    lengths[judgment],
+                    residuals[judgment],
+                    targets[judgment],
+                    weights[judgment],
+                )
                 largest = max(largest, abs(step) * lengths[judgment])
                 if step != 0:
                     residuals[judgment] += step
@@ -144,20 +168,19 @@ def _residuals(
 
 
 @kernel
-def _step(logit: float, length: float, residual: float, weight: float) -> float:
-    """Solves residual + step = |weight| * (label - expit(logit + length * step)), by Newton."""
-    low, high = min(weight, 0.0) - residual, max(weight, 0.0) - residual
+def _step(logit: float, length: float, residual: float, target: float, weight: float) -> float:
+    """Solves residual + step = weight * (target - expit(logit + length * step)) for the step."""
+    low, high = weight * (target - 1) - residual, weight * target - residual
     step = 0.0
     for _ in range(20):
         chance = 1 / (1 + math.exp(-logit - length * step))
-        excess = residual + step - max(weight, 0.0) + abs(weight) * chance
-        slope = 1 + abs(weight) * length * chance * (1 - chance)
+        excess = residual + step - weight * (target - chance)
+        slope = 1 + weight * length * chance * (1 - chance)
         if abs(excess) * length < _TOLERANCE * slope:
             break
         low, high = (low, step) if excess > 0 else (step, high)
-        step -= excess / slope
-        if not low <= step <= high:
-            step = (low + high) / 2
+        # On the curve's flat ends Newton would leap from one to the other, so bisect there.
+        step = step - excess / slope if abs(excess) < slope * (high - low) / 2 else (low + high) / 2
     return step
 
 

@@ -1,5 +1,7 @@
 """What a dense space says about a document: its nearness to the query and to the liked."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from filter_service.engine.learning.background import Background
@@ -34,8 +36,6 @@ class DenseFeatures:
             self._known = len(background.sample) / (len(background.sample) + _DOCUMENTS)
             self._mean, self._covariance = background.dense_moments
         self._slope, self._shift = self._standard(self._queries)
-        self.paraphrase_z = _PARAPHRASE * self._slope
-        """The z-score of a document that says in other words what the query says."""
 
     @property
     def centred(self) -> Floats:
@@ -77,8 +77,19 @@ class DenseFeatures:
             ),
         ]
 
-    def fold(self, features: list[Feature], pulls: Doubles) -> tuple[Floats, Doubles]:
+    def with_floor(self, query: Feature, votes: Doubles, cuts: Doubles) -> Feature:
+        """Raises the query's coefficient so that a paraphrase of a word or two alerts.
+
+        With n down votes, 1 / (1 + n)² of the rise is left.
+        """
+        rise = np.maximum(cuts / (_PARAPHRASE * self._slope) - query.coefficient, 0)
+        rise *= self._constants.paraphrases * np.minimum(2 * self._shortness, 1) ** 2
+        downs = self._judgments.total(np.maximum(-votes, 0))
+        return replace(query, coefficient=query.coefficient + rise / (1 + downs) ** 2)
+
+    def fold(self, features: list[Feature], residuals: Doubles) -> tuple[Floats, Doubles]:
         """The rows' dense weights, and what centring adds to their logits."""
+        pulls = residuals * self._judgments.spread(self._constants.dense_variance)
         weights = self._judgments.dense_sums(pulls, self._dimensions)
         weights -= self._judgments.total(pulls)[:, None] * self._mean
         constant = -(weights @ self._mean)

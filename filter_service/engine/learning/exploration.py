@@ -2,34 +2,28 @@
 
 import numpy as np
 
-from filter_service.engine.learning.batch import DOWN, UP
+from filter_service.engine.learning.background import Background
 from filter_service.engine.learning.constants import Constants
-from filter_service.engine.learning.decision import expit
+from filter_service.engine.learning.decision import BREAK_EVEN, expit
 from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.vectors import Doubles
 
 
 def exploration(
+    background: Background,
     judgments: Judgments,
-    wanted: Doubles,
+    votes: Doubles,
     logits: Doubles,
-    shortness: Doubles,
-    documents: int,
     constants: Constants,
 ) -> Doubles:
-    """optimism * exp(-loss / patience), in logits, where the loss is what exploring has cost.
+    """optimism + explore_gain * asinh(what the risky alerts have gained), in logits.
 
-    Each judgment has a chance of being `wanted`, and the logit that it would get unseen.
+    Each judgment has its signed share of a vote, and the logit that it would get unseen.
     """
     # Without votes a profile cannot mend a mistake until the next epoch, which is this far off.
-    brief = 1 / (1 + documents / constants.long_epoch_at)
-    # Only someone who votes down can call off an experiment at once.
-    corrects = judgments.total(judgments.labels == DOWN) > 0
-    optimism = (constants.explore + constants.explore_short * shortness) * brief
-    optimism += constants.explore_voted * corrects
-    risky = expit(judgments.spread(constants.explore_edge) - logits)
-    right = judgments.total(risky * wanted)
-    wrong = judgments.total(risky * (judgments.labels != UP) * (1 - wanted))
-    loss = np.maximum(wrong - constants.reward * right, 0)
-    patience = constants.patience + constants.patience_short * shortness
-    return np.asarray(optimism * np.exp(-loss / patience))
+    brevity = 1 / (1 + background.documents / constants.long_epoch_at)
+    optimism = constants.explore * brevity * background.reliability
+    risky = expit(BREAK_EVEN - logits)
+    right, wrong = (judgments.total(risky * np.maximum(side, 0)) for side in (votes, -votes))
+    gain = constants.reward * right - wrong
+    return np.asarray(optimism + constants.explore_gain * np.arcsinh(gain / 2))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from filter_service.engine.learning.batch import UP, Evidence
+from filter_service.engine.learning.batch import SKIPPED, UP, Evidence
 from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors, offsets_of
 
 EXAMPLE = -1
@@ -15,7 +15,7 @@ EXAMPLE = -1
 
 @dataclass(frozen=True)
 class Judgments:
-    """For each profile in turn: its examples, then its stored documents from old to new."""
+    """For each profile in turn: its examples, then its judged documents as in `Evidence`."""
 
     offsets: Ints
     """Where each profile's judgments start."""
@@ -45,6 +45,12 @@ class Judgments:
             offsets_of(sizes), np.concatenate(documents), np.concatenate(labels), vectors
         )
 
+    def examples(self) -> "Judgments":
+        """What the same profiles have without votes."""
+        kept = np.flatnonzero(self.documents == EXAMPLE)
+        offsets = np.searchsorted(kept, self.offsets)
+        return Judgments(offsets, self.documents[kept], self.labels[kept], self.vectors.take(kept))
+
     @property
     def profiles(self) -> int:
         return len(self.offsets) - 1
@@ -56,8 +62,11 @@ class Judgments:
 
     @cached_property
     def ages(self) -> Ints:
-        """How many of its profile's judgments come after each. Examples do not age."""
-        later = self.offsets[1:][self.owners] - np.arange(len(self.labels)) - 1
+        """For a vote, the profile's later votes; for a skip, its later skips; for an example, 0."""
+        skipped, ends = self.labels == SKIPPED, self.offsets[1:][self.owners]
+        skips = offsets_of(skipped.astype(np.int64))
+        later_skips = skips[ends] - skips[1:]
+        later = np.where(skipped, later_skips, ends - np.arange(len(ends)) - 1 - later_skips)
         return np.asarray(later * (self.documents != EXAMPLE))
 
     def total(self, values: Doubles | Flags | Ints) -> Doubles:

@@ -1,4 +1,4 @@
-"""Derives a batch of profiles: each one's Rocchio vector, and its row for the index."""
+"""Derives a batch of profiles: each one's Rocchio vector, and its rows for the index."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,9 +14,10 @@ from filter_service.engine.learning.decision import SENSITIVITY_STEP
 from filter_service.engine.learning.expansion import example_query, pseudo_feedback
 from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.learning.lexicon import Lexicon
+from filter_service.engine.learning.names import split_names
 from filter_service.engine.learning.rocchio import rocchio
 from filter_service.engine.rows import Learned, Rows
-from filter_service.engine.vectors import Ints, Vectors
+from filter_service.engine.vectors import Flags, Ints, Vectors
 from filter_service.engine.weighting import Weighting
 from filter_service.settings.scoring import ScoringSettings
 
@@ -36,7 +37,8 @@ class Learner:
         self._background = Background(epoch, weighting)
 
     def learn(self, batch: ProfileBatch) -> Learned:
-        counts = batch.queries
+        counts, names = split_names(batch.queries)
+        names[[place for place, given in batch.evidence.items() if given.common_noun]] = False
         typed = self._weighting.queries(counts, self._statistics.frequencies(counts))
         queries = _patched(
             typed,
@@ -45,20 +47,22 @@ class Learner:
                 for place in np.flatnonzero(batch.pseudo_feedback).tolist()
             },
         )
-        places = list(_parts(batch))
-        parts = [self._learn(batch, part, typed, queries) for part in places]
-        learned = parts[0]
+        parts = [self._learn(batch, part, typed, queries, names) for part in _parts(batch)]
+        vectors, rows = parts[0].rocchio, parts[0].rows
         if len(parts) > 1:
-            joined, order = Learned.concat(parts), np.argsort(np.concatenate(places))
-            learned = Learned(batch.profiles, joined.rocchio.take(order), joined.rows.take(order))
-        with_row = np.flatnonzero(np.isfinite(learned.rows.cuts))
-        if len(with_row) < len(batch.profiles):
-            learned = replace(learned, rows=learned.rows.take(with_row))
-        return learned
+            joined = Learned.concat(parts)
+            vectors = joined.rocchio.take(np.argsort(joined.profiles))
+            rows = joined.rows.take(np.argsort(joined.rows.profiles, kind="stable"))
+        if not np.isfinite(rows.cuts).all():
+            rows = rows.take(np.flatnonzero(np.isfinite(rows.cuts)))
+        rows = replace(rows, profiles=batch.profiles[rows.profiles])
+        return Learned(batch.profiles, vectors, rows)
 
-    def _learn(self, batch: ProfileBatch, part: Ints, typed: Vectors, queries: Vectors) -> Learned:
-        """A row for each of these profiles, which are all automatic or all not."""
-        profiles, cuts = batch.profiles[part], batch.thresholds[part]
+    def _learn(
+        self, batch: ProfileBatch, part: Ints, typed: Vectors, queries: Vectors, names: Flags
+    ) -> Learned:
+        """These positions, all automatic or all not. They stand in for the profiles' numbers."""
+        cuts = batch.thresholds[part]
         automatic = bool(np.isnan(cuts).any())
         if len(part) < len(queries):
             typed, queries = typed.take(part), queries.take(part)
@@ -67,7 +71,7 @@ class Learner:
             evidence = {at: batch.evidence[place] for at, place in enumerate(part.tolist())}
         if not evidence and not automatic:
             vectors = self._weighting.blend(queries)
-            return Learned(profiles, vectors, Rows(profiles, vectors, None, cuts))
+            return Learned(part, vectors, Rows(part, vectors, None, cuts))
         judgments = Judgments.of(len(part), evidence, self._background.weigh)
         lexicon = Lexicon(queries, judgments)
         vectors = queries
@@ -76,7 +80,7 @@ class Learner:
             vectors = rocchio(lexicon, self._settings, limit)
         vectors = self._weighting.blend(vectors)
         if not automatic:
-            return Learned(profiles, vectors, Rows(profiles, vectors, None, cuts))
+            return Learned(part, vectors, Rows(part, vectors, None, cuts))
 
         from_examples = {
             at: example_query(self._background.weigh(given.examples))
@@ -87,9 +91,10 @@ class Learner:
             typed, queries = _patched(typed, from_examples), _patched(queries, from_examples)
             lexicon = Lexicon(queries, judgments)
         constants = WORDS if queries.dense is None else BY_MODEL[self._settings.model]
-        weights, bonus, cuts = decide(self._background, typed, lexicon, constants)
-        cuts -= SENSITIVITY_STEP * batch.sensitivities[part]
-        return Learned(profiles, vectors, Rows(profiles, weights, bonus, cuts))
+        rows = decide(self._background, typed, lexicon, names[part], constants)
+        owners = part[rows.profiles]
+        cuts = rows.cuts - SENSITIVITY_STEP * batch.sensitivities[owners]
+        return Learned(part, vectors, replace(rows, profiles=owners, cuts=cuts))
 
 
 def _parts(batch: ProfileBatch) -> Iterator[Ints]:

@@ -1,4 +1,4 @@
-"""What shared words say about a document: three features, each linear in it."""
+"""What shared words say about a document: features, each linear in it."""
 
 from dataclasses import replace
 
@@ -6,11 +6,13 @@ import numpy as np
 
 from filter_service.engine.jit import kernel
 from filter_service.engine.learning.background import USUAL_TERMS, Background
+from filter_service.engine.learning.batch import UP
 from filter_service.engine.learning.constants import Constants
 from filter_service.engine.learning.decision import Feature, TermWeights
+from filter_service.engine.learning.judgments import EXAMPLE
 from filter_service.engine.learning.lexicon import Columns, Lexicon
 from filter_service.engine.rows import Learned
-from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
+from filter_service.engine.vectors import Doubles, Flags, Floats, Ints, Vectors
 
 CENTROID_TERMS = 120
 ROW_TERMS = 200
@@ -18,25 +20,38 @@ ROW_TERMS = 200
 
 _WEIGHT = 0.1
 """A term's usual weight in a document, which puts a row's weights and bonuses on one scale."""
-_WEAK_MATCH = 0.05
-"""The cosine of a short query with a long document that has its words a few times."""
 _LEVEL = 0.05
 """An ordinary document's usual product with a centroid."""
+_USUAL_COSINE = 0.005
+"""An ordinary document's usual cosine with a query."""
+_MENTION = 0.05
+"""The weight of a rare word that a longish document has once."""
 _QUERY_CAP, _CENTROID_CAP = 0.25, 0.1
 """Products above these are taken to be on the subject, not chance."""
+_NAMED, _UNNAMED = 3.0, 5.0
+"""What a document gains in logits for a proper name, and loses for lacking a word of it."""
 
 
 class LexicalFeatures:
+    COUNT = 4
+    """How many features these are."""
+
     def __init__(
-        self, background: Background, typed: Vectors, lexicon: Lexicon, constants: Constants
+        self,
+        background: Background,
+        typed: Vectors,
+        lexicon: Lexicon,
+        names: Flags,
+        constants: Constants,
     ) -> None:
         """`typed` has the queries as they were before any expansion."""
         queries, judgments = lexicon.queries, lexicon.judgments
         self._background, self._lexicon, self._constants = background, lexicon, constants
         self._judged = background.judged(judgments)
-        owners, self._shares = queries.row_numbers, _shares(typed, queries)
-        self.shortness = np.bincount(owners, self._shares**2, len(queries)).astype(np.float64)
-        """1 for a query of one word, 1/2 for two of equal weight, and so on."""
+        self.shortness = 1 / np.maximum(typed.lengths, 1)
+        """1 for a query of one word, 1/2 for two, and so on."""
+        owners = queries.row_numbers
+        self._shares = _is_typed(typed, queries) * self.shortness[owners]
 
         mean, square = background.moments(queries, self._judged, _QUERY_CAP)
         floor = constants.query_floor * background.caution(background.mean_terms, constants.youth)
@@ -44,95 +59,134 @@ class LexicalFeatures:
         weights = queries.values * slope[owners]
         table = np.zeros((len(lexicon.terms), 2), np.float32)
         table[lexicon.query_columns, 0], table[lexicon.query_columns, 1] = weights, self._shares
-        met = _products(judgments.vectors.offsets, lexicon.columns, judgments.vectors.values, table)
+        vectors = judgments.vectors
+        products, covered = _products(vectors.offsets, lexicon.columns, vectors.values, table)
+
+        # Liking documents that lack the name shows that more than the name is wanted.
+        unnamed = judgments.total((judgments.labels == UP) & (covered < 0.99))
+        self.proper = names * (constants.coverage > 0) / (1 + unnamed) ** 2
+        """How far each query is still taken for a proper name."""
+        step = self.proper * (_NAMED + _UNNAMED) / self.shortness
+
+        commonness = background.reliability * np.log(0.2 + mean / _USUAL_COSINE)
+        base = constants.base + constants.base_common * commonness + self.proper * _NAMED - step
+        base += constants.base_examples * (judgments.total(judgments.documents == EXAMPLE) > 0)
+        self._base = Feature(np.ones(len(covered)), base, constants.base_variance, shift=1)
+        self._coverage = Feature(covered, constants.coverage + step, constants.coverage_variance)
         self._query = Feature(
-            met[0] - judgments.spread(mean * slope),
-            constants.query * np.exp(constants.short_query * self.shortness),
+            products - judgments.spread(mean * slope),
+            constants.query * np.exp(constants.query_short * (self.shortness - 0.5)),
             shift=-mean * slope,
             terms=TermWeights(lexicon.query_columns, owners, weights),
         )
-        self._coverage = Feature(met[1], constants.coverage, constants.coverage_variance)
-        # Words that most documents have weigh next to nothing in them.
-        idf = np.bincount(owners, self._shares * background.idf(queries.terms), len(queries))
-        self.weak_z = (_WEAK_MATCH * np.clip(idf / 2 - 0.5, 0, 1) - mean) * slope
-        """The least z-score of a document that is about the query's words."""
 
     def features(self, relevance: Doubles) -> list[Feature]:
-        """The query's z-score, its coverage, and nearness to the judgments by their `relevance`."""
-        lexicon, judgments, constants = self._lexicon, self._lexicon.judgments, self._constants
-        liked = judgments.total(relevance)
+        """A constant, the query's coverage and z-score, and nearness to the liked documents.
+
+        `relevance` says how far each judgment counts as liked.
+        """
+        constants, base, query = self._constants, self._base, self._query
+        liked = self._lexicon.judgments.total(relevance)
         trust = liked / (liked + constants.trust_at)
-        sums = lexicon.sums(relevance)
+        # Nearness adds to every document's logit, and partly repeats what the query says.
+        offset = constants.base_trust + constants.base_trust_short * (self.shortness - 0.5)
+        return [
+            replace(base, coefficient=base.coefficient + offset * trust),
+            self._coverage,
+            replace(query, coefficient=query.coefficient * (1 - constants.query_fade * trust)),
+            self._nearness(relevance, liked, trust),
+        ]
+
+    def _nearness(self, relevance: Doubles, liked: Doubles, trust: Doubles) -> Feature:
+        """The product with the liked documents' centroid, scaled by what is usual for it."""
+        lexicon, judgments, constants = self._lexicon, self._lexicon.judgments, self._constants
+        sums, vectors = lexicon.sums(relevance), judgments.vectors
         kept = lexicon.heaviest(sums, CENTROID_TERMS)
         owners = lexicon.owners(kept)
         centroid = sums[kept] / liked[owners]
+        table = np.zeros(len(lexicon.terms), np.float32)
+        table[kept] = sums[kept]
+        near = _left_out(vectors.offsets, lexicon.columns, vectors.values, table, relevance)
+        others = np.maximum(judgments.spread(liked) - relevance, 0)
+
         # A mean weighted by score, which documents in another language leave as it is.
         mean, square = self._background.moments(
             lexicon.rows(kept, centroid), self._judged, _CENTROID_CAP
         )
-        terms = judgments.total(relevance * judgments.vectors.lengths) + self._background.mean_terms
+        terms = judgments.total(relevance * vectors.lengths) + self._background.mean_terms
         level = square / (mean + 1e-9) + constants.liked_floor * self._background.caution(
             terms / (liked + 1), constants.youth
         )
-        slope = _LEVEL / level**2
+        # Liked documents that are close to each other ask the same of a new one.
+        pairs = judgments.total(relevance * others)
+        cohesion = (judgments.total(relevance * near) + level) / (pairs + 1)
+        slope = _LEVEL / level**2 / (0.3 + cohesion / _LEVEL) ** constants.cohesion
+        return Feature(
+            near * judgments.spread(slope) / (others + judgments.spread(constants.trust_at)),
+            constants.liked * np.exp(constants.liked_short * (self.shortness - 0.5)),
+            constants.liked_variance,
+            terms=TermWeights(kept, owners, centroid * (trust * slope)[owners]),
+        )
 
-        table = np.zeros(len(lexicon.terms), np.float32)
-        table[kept] = sums[kept]
-        vectors = judgments.vectors
-        near = _left_out(vectors.offsets, lexicon.columns, vectors.values, table, relevance)
-        others = np.maximum(judgments.spread(liked) - relevance, 0)
-        query, coverage = self._query, self._coverage
-        return [
-            replace(query, coefficient=query.coefficient * (1 - constants.query_fade * trust)),
-            replace(
-                coverage, coefficient=coverage.coefficient * (1 - constants.coverage_fade * trust)
-            ),
-            Feature(
-                near * judgments.spread(slope) / (others + judgments.spread(constants.trust_at)),
-                constants.liked,
-                constants.liked_variance,
-                terms=TermWeights(kept, owners, centroid * (trust * slope)[owners]),
-            ),
-        ]
-
-    def variances(self, weights: Doubles) -> Floats:
+    def variances(self, votes: Doubles) -> Floats:
         """How freely the correction may move each term: more if liked and disliked differ in it."""
         lexicon, judgments, constants = self._lexicon, self._lexicon.judgments, self._constants
-        liked, disliked = (judgments.total(np.maximum(side, 0)) + 2 for side in (weights, -weights))
-        means = weights / np.where(weights > 0, judgments.spread(liked), judgments.spread(disliked))
+        liked, disliked = (judgments.total(np.maximum(side, 0)) + 2 for side in (votes, -votes))
+        means = votes / np.where(votes > 0, judgments.spread(liked), judgments.spread(disliked))
         contrast = np.abs(lexicon.sums(means * judgments.spread(constants.contrast)))
         # The longer a document, the less each of its terms weighs.
         terms = (judgments.total(judgments.vectors.lengths) + USUAL_TERMS) / (
             np.diff(judgments.offsets) + 1
         )
-        scale = constants.term_variance * np.clip(terms / USUAL_TERMS, 1 / 3, 3)
+        scale = constants.term_variance * liked**constants.term_growth
+        scale *= np.clip(terms / USUAL_TERMS, 1 / 3, 3)
         return np.asarray((1 + contrast) * np.repeat(scale, np.diff(lexicon.starts)), np.float32)
 
     def fold(
-        self, features: list[Feature], coverage: Doubles, residuals: Doubles, variances: Floats
+        self,
+        features: list[Feature],
+        residuals: Doubles,
+        variances: Floats,
+        votes: Doubles,
+        cuts: Doubles,
     ) -> tuple[Vectors, Floats]:
         """The rows' weights and bonuses, from the coefficients and each judgment's own pull."""
         lexicon, queries = self._lexicon, self._lexicon.queries
-        weights, bonus = (
-            lexicon.sums(residuals) * variances,
-            np.zeros(len(lexicon.terms), np.float32),
-        )
-        bonus[lexicon.query_columns] = self._shares * np.repeat(coverage, queries.lengths)
+        own = lexicon.query_columns
+        weights = lexicon.sums(residuals) * variances
         for feature in features:
             if (terms := feature.terms) is not None:
                 coefficients = np.full(len(queries), feature.coefficient)
                 weights[terms.columns] += terms.values * coefficients[terms.owners]
+        coverage = np.maximum(features[1].coefficient, self._floor(weights[own], votes, cuts))
+        bonus = np.zeros(len(lexicon.terms), np.float32)
+        bonus[own] = self._shares * np.repeat(coverage, queries.lengths)
+
         # A term matters by its effect on a logit and by how often it comes up.
         importance = weights**2 * lexicon.df
-        importance[lexicon.query_columns] = 1e30 * (
-            np.abs(weights[lexicon.query_columns]) + np.abs(bonus[lexicon.query_columns])
-        )
-        offsets, columns = lexicon.by_term(
-            lexicon.heaviest(importance, ROW_TERMS + queries.lengths)
-        )
-        return Vectors(offsets, lexicon.terms[columns], weights[columns].astype(np.float32)), bonus[
-            columns
-        ]
+        importance[own] = 1e30 * (np.abs(weights[own]) + np.abs(bonus[own]))
+        kept = lexicon.heaviest(importance, ROW_TERMS + queries.lengths)
+        offsets, columns = lexicon.by_term(kept)
+        rows = Vectors(offsets, lexicon.terms[columns], weights[columns].astype(np.float32))
+        return rows, bonus[columns]
+
+    def _floor(self, weights: Doubles, votes: Doubles, cuts: Doubles) -> Doubles:
+        """The least coefficient of coverage at which a plain match for the query alerts.
+
+        That is a document with all the query's words, and no other word that counts. Each down
+        vote on one lowers the floor by a logit, but by far less while there is no like to go by,
+        so that a few do not end the search. `weights` are the row's, for each entry of the queries.
+        """
+        queries, judgments = self._lexicon.queries, self._lexicon.judgments
+        owners, constants = queries.row_numbers, self._constants
+        downs = judgments.total(np.maximum(-votes, 0) * self._coverage.values)
+        # Words that most documents have weigh next to nothing in them.
+        rarity = np.clip(self._background.idf(queries.terms) / 2 - 0.5, 0, 1)
+        # A document with all of many words has no passing mention of them.
+        mention = _MENTION / self.shortness**constants.mention_long
+        gained = mention * np.bincount(owners, weights * rarity * (self._shares > 0), len(queries))
+        drop = downs * np.where(judgments.total(judgments.labels == UP), 1, 1 / constants.patience)
+        return np.asarray((cuts - gained - drop) * (constants.coverage > 0))
 
 
 def term_effects(learned: Learned) -> tuple[Ints, Floats]:
@@ -142,18 +196,13 @@ def term_effects(learned: Learned) -> tuple[Ints, Floats]:
     return terms, (weights * _WEIGHT + bonus).astype(np.float32)
 
 
-def _shares(typed: Vectors, queries: Vectors) -> Doubles:
-    """For each entry of the queries, its part of the sum of the typed terms' weights."""
-    owners = typed.row_numbers
-    totals = np.bincount(owners, typed.values, len(typed))
-    shares = typed.values / np.where(totals > 0, totals, 1.0)[owners]
-    if np.array_equal(typed.terms, queries.terms):
-        return shares
-    placed = np.zeros(len(queries.terms))
-    for profile in range(len(typed)):
-        _, ours, theirs = np.intersect1d(typed.row(profile)[0], queries.row(profile)[0], True, True)
-        placed[queries.offsets[profile] + theirs] = shares[typed.offsets[profile] + ours]
-    return placed
+def _is_typed(typed: Vectors, queries: Vectors) -> Flags:
+    """For each entry of the queries, whether its term was there before the expansion."""
+    found = np.ones(len(queries.terms), np.bool_)
+    for profile in np.flatnonzero(typed.lengths != queries.lengths).tolist():
+        own = slice(queries.offsets[profile], queries.offsets[profile + 1])
+        found[own] = np.isin(queries.terms[own], typed.row(profile)[0])
+    return found
 
 
 @kernel
