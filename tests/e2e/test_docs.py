@@ -63,8 +63,6 @@ def test_links_resolve(page):
 @each_page
 def test_source_paths_exist(page):
     """A path may leave out its leading folders, as `core/stories.py` does."""
-    if page == "docs/learning.md" and "`exploring.py`" in text(page):
-        pytest.xfail("its headings name the learner's former modules")
     for span in spans(page):
         if re.fullmatch(r"\w[\w/.-]*(\.py|/)", span) and span != "onnx/":
             assert any(f"/{span}" in path for path in source_paths()), span
