@@ -59,14 +59,14 @@ def test_two_runs_around_a_full_disk_print_each_alert_once(run, start, db):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_just_after_a_commit_still_prints_its_alerts(run, db, monkeypatch, stop):
-    on_alerts = FilterService.on_alerts
+    ingest = FilterService.ingest
 
-    def interrupt_first(service, listener):
-        on_alerts(service, lambda _: signal.raise_signal(stop))
-        on_alerts(service, listener)
+    def interrupt_first(service, documents, **options):
+        service.on_alerts(lambda _: signal.raise_signal(stop))
+        ingest(service, documents, **options)
 
     with monkeypatch.context() as patched:
-        patched.setattr(FilterService, "on_alerts", interrupt_first)
+        patched.setattr(FilterService, "ingest", interrupt_first)
         first = run("publish", "news.jsonl", status=128 + stop).column("id")
     assert first
     assert first + run("publish", "news.jsonl").column("id") == list(range(2, 1501))
