@@ -28,7 +28,7 @@ _MENTION = 0.05
 """The weight of a rare word that a longish document has once."""
 _QUERY_CAP, _CENTROID_CAP = 0.25, 0.1
 """Products above these are taken to be on the subject, not chance."""
-_NAMED, _UNNAMED = 3.0, 5.0
+_NAMED, _UNNAMED = 3.0, 3.5
 """What a document gains in logits for a proper name, and loses for lacking a word of it."""
 
 
