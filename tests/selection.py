@@ -3,7 +3,10 @@
 import pytest
 from hypothesis import is_hypothesis_test
 
-SLOW_FIXTURES = {"postgres", "kafka", "chromium", "embedding_model", "collections", "workspace"}
+SLOW_FIXTURES = {
+    *("postgres", "kafka", "server", "site"),
+    *("chromium", "embedding_model", "collections", "workspace"),
+}
 """Servers, the browser, downloads, large data, and the command line from end to end."""
 
 

@@ -22,6 +22,7 @@ def version(story, site, edit):
     return Document(id=f"{story}{site}", title=f"Story{story}x", text=text, source=site)
 
 
+@pytest.mark.slow
 @sqlite_only
 @pytest.mark.parametrize("seed", range(12))
 def test_through_edits_reverts_copies_withdrawals_and_restarts(

@@ -368,6 +368,7 @@ def test_well_formed_xml_is_read_as_an_xml_parser_reads_it(fields):
     "piece",
     [*DAMAGE, "<a ", '<a b="', ' a="b', " ", "a", "a.", "a@", "&lt;a ", '&lt;img "', "<a></b>"],
 )
+@pytest.mark.slow
 def test_repeated_damage_takes_linear_time(piece):
     run, started = piece * 30_000, time.process_time()
     for field in ("description", "author", "media:title"):
