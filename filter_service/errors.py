@@ -25,6 +25,10 @@ class WithdrawnError(InputError):
         super().__init__(f"the document {document_id!r} was withdrawn, and cannot return unchanged")
 
 
+class QuotaError(InputError):
+    """The user would have more than their quota allows."""
+
+
 class MissingExtraError(InputError):
     """Names the extra's own packages, which install the same way wherever this one came from."""
 

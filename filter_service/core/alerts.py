@@ -13,7 +13,7 @@ from filter_service.core import owners, profiles
 from filter_service.core.documents import Version
 from filter_service.db import schema
 from filter_service.db.counters import read_counters
-from filter_service.db.dialects import AnySelect, among
+from filter_service.db.dialects import AnySelect, among, tuples
 from filter_service.db.schema import (
     BUCKET_BITS,
     DocumentState,
@@ -35,7 +35,7 @@ _LISTED: AnySelect = (
     select(
         *(a.id, schema.owners.c.name, func.coalesce(p.former_name, p.name), d.id),
         *(a.score, a.confidence, d.title, d.url, d.source, d.published, d.created),
-        *(p.metadata, _original.c.id),
+        *(a.profile, _original.c.id),
     )
     .select_from(with_documents)
     .outerjoin(schema.profiles, p.number == a.profile)
@@ -151,10 +151,13 @@ def origins_of(connection: Connection, profile: int, first: int) -> set[int]:
 
 def _read(connection: Connection, query: AnySelect) -> list[Alert]:
     """`_LISTED` selects its columns in the order of `Alert`'s fields."""
+    rows = connection.execute(query).all()
+    chosen = among(connection, p.number, {row.profile for row in rows})
+    stored = dict(tuples(connection, select(p.number, p.metadata).where(chosen))) if rows else {}
+    copies = profiles.metadata_for_alerts(stored[row.profile] for row in rows)
     found = []
-    for *fields, published, created, metadata, duplicate_of in connection.execute(query):
+    for (*fields, published, created, _, duplicate_of), metadata in zip(rows, copies, strict=True):
         published = published and datetime.fromisoformat(published)
-        created, metadata = datetime.fromtimestamp(created, UTC), profiles.unpack_metadata(metadata)
-        fields += published, created, metadata, duplicate_of
+        fields += published, datetime.fromtimestamp(created, UTC), metadata, duplicate_of
         found.append(Alert(*fields))
     return found

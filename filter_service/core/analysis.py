@@ -41,12 +41,7 @@ def analyse(
     read: dict[int, tuple[str, ParsedQuery]] = {}
     for place, profile in enumerate(batch):
         try:
-            language, parsed = read_query(profile, scoring)
-            if refusal := _refusal(profile, parsed):
-                if not accepted(profile, "query"):
-                    raise InputError(f"query: {refusal}")
-                parsed = ParsedQuery([Part(profile.query or "")])
-            read[place] = language, parsed
+            read[place] = read_query(profile, scoring, accepted)
         except InputError as error:
             outcomes[place] = error
     analyzer = scoring.model.analyzer
@@ -64,10 +59,17 @@ def analyse(
     return [outcomes[place] for place in range(len(batch))]
 
 
-def read_query(profile: Profile, scoring: ScoringConfig) -> tuple[str, ParsedQuery]:
-    """The profile's language, and its query as that language is read."""
+def read_query(
+    profile: Profile, scoring: ScoringConfig, accepted: Accepted = lambda *_: True
+) -> tuple[str, ParsedQuery]:
+    """The profile's language and query. One that is `accepted` but refusable is plain words."""
     language = language_name(profile.language or scoring.settings.language)
-    return language, parse_query(profile.query or "", language)
+    parsed = parse_query(profile.query or "", language)
+    if refusal := _refusal(profile, parsed):
+        if not accepted(profile, "query"):
+            raise InputError(f"query: {refusal}")
+        parsed = ParsedQuery([Part(profile.query or "")])
+    return language, parsed
 
 
 def whole_rule(profile: Profile, language: str, from_query: str) -> str:

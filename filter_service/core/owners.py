@@ -1,9 +1,12 @@
 """Owners. Tables refer to one by its id, and everything else by its name."""
 
-from sqlalchemy import Connection, ScalarSelect, insert, select
+import hashlib
+
+from sqlalchemy import Connection, ScalarSelect, exists, insert, select
 
 from filter_service.db.dialects import storable
-from filter_service.db.schema import owners
+from filter_service.db.schema import owners, users
+from filter_service.errors import NotFoundError
 
 
 def id_of(owner: str) -> ScalarSelect[int]:
@@ -11,6 +14,9 @@ def id_of(owner: str) -> ScalarSelect[int]:
 
 
 def ensure(connection: Connection, owner: str) -> int:
+    """The id to store something under. A removed user's requests, still under way, end here."""
+    if is_removed(connection, owner):
+        raise NotFoundError(f"the user {owner!r} has been removed")
     found = connection.scalar(select(id_of(owner)))
     added = insert(owners).values(name=storable(owner)).returning(owners.c.id)
     return found or int(connection.execute(added).scalar_one())
@@ -18,3 +24,13 @@ def ensure(connection: Connection, owner: str) -> int:
 
 def names(connection: Connection) -> dict[int, str]:
     return dict(connection.execute(select(owners)).all())
+
+
+def is_removed(connection: Connection, owner: str) -> bool:
+    named = users.c.name.in_([storable(owner), tombstone(owner)])
+    return bool(connection.scalar(select(exists().where(named, users.c.role.is_(None)))))
+
+
+def tombstone(owner: str) -> str:
+    """What stays of a removed user's name, which may have been their address."""
+    return "#" + hashlib.sha256(storable(owner).encode()).hexdigest()

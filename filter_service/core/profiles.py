@@ -3,7 +3,8 @@
 A profile's id is its `name` here. It also has a `number`, by which votes and alerts refer to it.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import chain, count
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from filter_service.model import Profile
 c = profiles.c
 RULE_ALONE = -1.0
 """The stored threshold of a profile that gets whatever satisfies its rule."""
+_SMALL = 256
 
 is_subscribed = c.definition.is_not(None)
 
@@ -73,10 +75,9 @@ _STORED = select(*c[StoredProfile._fields])
 
 
 def put(
-    connection: Connection, counters: Counters, owner: str, batch: Iterable[AnalysedProfile]
+    connection: Connection, counters: Counters, owner_id: int, batch: Iterable[AnalysedProfile]
 ) -> None:
     """Add or replace. A replaced profile keeps its number, and with that its votes and alerts."""
-    owner_id = owners.ensure(connection, owner)
     wanted = {profile.name: profile for profile in batch}
     query = select(c.name, c.number, c.voted, c.since, c.definition, c.timeline).where(
         c.owner == owner_id, among(connection, c.name, wanted)
@@ -228,6 +229,12 @@ def pack_metadata(metadata: Mapping[str, Any]) -> str | None:
 
 def unpack_metadata(stored: str | None) -> dict[str, Any]:
     return orjson.loads(stored) if stored else {}
+
+
+def metadata_for_alerts(stored: Iterable[str | None]) -> Iterator[dict[str, Any]]:
+    """Each alert gets its own copy, unless that is large: then memory would grow with alerts."""
+    shared = cache(unpack_metadata)
+    return (shared(each) if len(each or "") > _SMALL else unpack_metadata(each) for each in stored)
 
 
 def _one(connection: Connection, owner: str, name: str, *columns: ColumnElement[Any]) -> Any:

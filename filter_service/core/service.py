@@ -114,8 +114,9 @@ class FilterService(Service):
         *,
         owner: str = ADMIN,
         on_refused: OnRefused | None = None,
+        replace: bool = True,
     ) -> int:
-        """Add or replace profiles, and count them.
+        """Add or replace profiles, and count them. Without `replace`, an id in use is refused.
 
         A bad profile never stops the others. It goes to `on_refused`, or else its error is
         raised once the others are stored.
@@ -127,6 +128,7 @@ class FilterService(Service):
             owner,
             [profile] if isinstance(profile, Profile) else profile,
             on_refused or (lambda bad, error: refused.append((bad.id, error))),
+            replace=replace,
         )
         if refused and isinstance(profile, Profile):
             raise refused[0][1]
@@ -140,10 +142,8 @@ class FilterService(Service):
     ) -> Profile:
         """Subscribe to a stored document's key words, with an up vote on that document."""
         with self.viewer.view() as view:
-            if profile_id and profiles.numbers(view.connection, owner, [profile_id]):
-                raise InputError(f"a profile has the id {profile_id!r} already; choose another")
             profile = similar.profile_like(view, owner, str(document_id), profile_id)
-        self.subscribe(profile, owner=owner)
+        self.subscribe(profile, owner=owner, replace=False)
         self.feedback(profile.id, document_id, True, owner=owner)
         return profile
 

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 
 import orjson
+from sqlalchemy import Connection
 
-from filter_service.core import profiles
+from filter_service.core import owners, profiles, quotas
 from filter_service.core.analysis import analyse, is_unchanged
 from filter_service.core.profiles import AnalysedProfile
 from filter_service.core.scoring import StoredScoringConfig
-from filter_service.db.counters import sequenced_write
+from filter_service.db.counters import Counters, sequenced_write
 from filter_service.db.database import Database
 from filter_service.errors import InputError
 from filter_service.interface import OnRefused
@@ -25,7 +26,9 @@ def subscribe(
     owner: str,
     incoming: Iterable[Profile],
     on_refused: OnRefused,
+    *,
     imported: bool = False,
+    replace: bool = True,
 ) -> int:
     """A query or rule that is `imported` or stored is kept even if a new one would be refused."""
 
@@ -44,14 +47,31 @@ def subscribe(
             if stored.at(counters) is not scoring:  # a rebuild came between
                 incoming = chain(batch, incoming)
                 continue
-            good = [outcome for outcome in outcomes if isinstance(outcome, AnalysedProfile)]
-            if good:
-                profiles.put(connection, counters, owner, good)
-        accepted += len(good)
-        for profile, outcome in zip(batch, outcomes, strict=True):
-            if isinstance(outcome, InputError):
-                on_refused(profile, outcome)
+            refused = _store(connection, counters, owner, outcomes, replace)
+        accepted += len(batch) - len(refused)
+        for position in sorted(refused):
+            on_refused(batch[position], refused[position])
     return accepted
+
+
+def _store(
+    connection: Connection,
+    counters: Counters,
+    owner: str,
+    outcomes: list[AnalysedProfile | InputError],
+    replace: bool,
+) -> dict[int, InputError]:
+    """Return why each of the others was refused, by position."""
+    refused = {at: each for at, each in enumerate(outcomes) if isinstance(each, InputError)}
+    good = {at: each for at, each in enumerate(outcomes) if isinstance(each, AnalysedProfile)}
+    if not replace:
+        taken = profiles.numbers(connection, owner, (each.name for each in good.values()))
+        for at in [at for at, each in good.items() if each.name in taken]:
+            refused[at] = InputError(f"you already have a profile named {good.pop(at).name!r}")
+    refused |= quotas.refuse_profiles(connection, owner, good)
+    if fitting := [each for at, each in good.items() if at not in refused]:
+        profiles.put(connection, counters, owners.ensure(connection, owner), fitting)
+    return refused
 
 
 def listing(

@@ -220,9 +220,28 @@ imported = Table("imported", metadata, Column("document", BigInteger, primary_ke
 users = Table(
     "users",
     metadata,
-    Column("name", Text, primary_key=True),
+    Column("name", Text, primary_key=True),  # a hash, once all else of a removed user is erased
     Column("role", Text),  # null once removed: a name is never given out twice
     Column("created", BigInteger, nullable=False),
+    Column("quotas", Text),  # those that an administrator has set, as JSON
+)
+
+alert_counts = Table(
+    "alert_counts",  # for users with quotas
+    metadata,
+    Column("owner", BigInteger, primary_key=True),
+    Column("day", Integer, primary_key=True),  # in UTC, as an ordinal
+    Column("raised", BigInteger, nullable=False),
+    Column("withheld", BigInteger, nullable=False),
+    Column("first_withheld", BigInteger),  # documents' seqs
+    Column("last_withheld", BigInteger),
+)
+
+sent_forms = Table(
+    "sent_forms",  # so that a form acts once, whichever server it is sent to
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    Column("created", Double, nullable=False),
 )
 
 credentials = Table(
@@ -280,6 +299,7 @@ feeds = Table(
     Column("last_error", Text),
     Column("last_success", Double),
     Column("last_entry", Double),
+    Column("former_names", JSON(none_as_null=True)),  # which `source:` rules still match
     sqlite_autoincrement=True,
 )
 

@@ -1,14 +1,42 @@
-"""Users, their tokens, and who a request comes from."""
+"""Users, their tokens and quotas, and who a request comes from."""
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
 
 Role = Literal["reader", "publisher", "admin"]
 """All keep profiles. A publisher also writes to the shared stream; an admin also manages users."""
 
 Scope = Literal["full", "publish"]
 """A token does all that its user may, or only publishes."""
+
+QuotaName = Literal["profiles", "megabytes", "alerts_per_day", "destinations"]
+QUOTA_UNITS: dict[QuotaName, str] = {
+    "profiles": "profiles",
+    "megabytes": "MB of profiles",
+    "alerts_per_day": "alerts a day",
+    "destinations": "destinations",
+}
+_Limit = Annotated[int, Field(ge=0, le=10**12)] | None
+
+
+class Quotas(BaseModel, extra="forbid", frozen=True):
+    """A user's limits. None is no limit."""
+
+    profiles: _Limit = 1000
+    megabytes: _Limit = 16
+    """Of all their profiles' queries, rules, examples and metadata."""
+    alerts_per_day: _Limit = 50_000
+    destinations: _Limit = 250
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    name: QuotaName
+    used: float
+    limit: int | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,7 +73,7 @@ def test_two_cores_give_the_alerts_of_one(monkeypatch, seed):
 def test_profiles_kept_for_the_next_epoch_match_as_those_read_again(monkeypatch, seed):
     monkeypatch.setattr(pending, "BATCH_DOCUMENTS", 7)
     expected = run(seed)
-    for name, value in {"WORTH_CACHING": 2, "CHUNK": 8, "YOUNG": 20}.items():
+    for name, value in {"WORTH_CACHING": 2, "CHUNK": 8, "FEW_DOCUMENTS": 20}.items():
         monkeypatch.setattr(profile_index, name, value)
     assert run(seed) == expected != []
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from sqlalchemy import Connection, func, select
 
-from filter_service.core import alerts, documents, profiles, timeline, votes
+from filter_service.core import alerts, documents, profiles, quotas, timeline, votes
 from filter_service.core.analysis import read_query, whole_rule
 from filter_service.core.insight.assessment import assess
 from filter_service.core.insight.meaning import closest_words
@@ -146,6 +146,8 @@ def _then(
         return "The profile was paused when it arrived."
     if not found.matches:
         return ""
+    if quotas.was_exhausted(connection, owner, seq):
+        return "It arrived when that day's quota of alerts was used up."
     if arrival is None:
         return "It arrived as history, during a pause, or when it still fell short."
     if timeline.edited_since(events, seq):

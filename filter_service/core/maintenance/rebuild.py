@@ -98,7 +98,7 @@ class Reindexer:
     def __init__(self, database: Database, old: ScoringConfig, new: ScoringConfig) -> None:
         self._database, self._old, self.new = database, old, new
         self.analysis = _analysis(new.settings)
-        self._profiles: dict[int, tuple[str, AnalysedProfile]] = {}
+        self._profiles: dict[int, tuple[int, AnalysedProfile]] = {}
         self._changes = self._seq = 0
         """How far profiles and documents are done."""
         self._running = Statistics()
@@ -177,7 +177,7 @@ class Reindexer:
     def _analyse_profiles(self, connection: Connection, counters: Counters) -> Iterator[int]:
         """Analyse the profiles that changed since the last call, and yield each batch's size."""
         refused = []
-        changed = select(p.number, schema.owners.c.name, p.definition).where(
+        changed = select(p.number, p.owner, schema.owners.c.name, p.definition).where(
             schema.owners.c.id == p.owner, p.change > self._changes
         )
         for rows in connection.execute(changed.execution_options(yield_per=BATCH)).partitions():
@@ -190,7 +190,7 @@ class Reindexer:
                 if isinstance(outcome, InputError):
                     refused.append(f"{profile.id!r} of {row.name}: {outcome}")
                 elif outcome:
-                    self._profiles[row.number] = row.name, outcome
+                    self._profiles[row.number] = row.owner, outcome
             yield len(rows)
         if refused:
             raise InputError(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, select
 
-from filter_service.core import alerts, profiles, stories
+from filter_service.core import alerts, profiles, quotas, stories
 from filter_service.core.publish.matching import DocumentBatch
 from filter_service.core.publish.pending import PendingDocument
 from filter_service.core.publish.profile_index import ProfileIndex
@@ -67,7 +67,7 @@ class NewAlerts:
             np.where(np.isnan(self.confidences), np.array(None), self.confidences).tolist(),
             *map(of_document, ("title", "url", "source", "published")),
             repeat(self.created),
-            map(profiles.unpack_metadata, index.metadata[numbers].tolist()),
+            profiles.metadata_for_alerts(index.metadata[numbers].tolist()),
             map(self.document_ids.get, self.duplicate_of.tolist()),
         ]
         return list(map(Alert, *columns))
@@ -87,7 +87,11 @@ def raise_alerts(
     stopped = profiles.stopped(connection, index.changes) if changed else []
     kept = ~np.isin(matches.profiles, stopped)
     kept &= _is_new_to_profile(connection, documents, matches)
-    duplicate_of = _resolve_repeats(connection, documents, matches, kept)[kept]
+    duplicate_of = _resolve_repeats(connection, documents, matches, kept)
+    if len(index.owner_names) > 1 and kept.any():
+        owners, seqs = index.owners[matches.profiles], documents[0].seq + matches.documents
+        kept[kept] = quotas.admit_alerts(connection, owners[kept], seqs[kept], now)
+    duplicate_of = duplicate_of[kept]
 
     numbers = matches.profiles[kept]
     confidences = confidence(matches.margins[kept], index.sensitivities[numbers])

@@ -23,7 +23,7 @@ CHUNK = 16_384
 VOTED_CHUNK, LIST_CHUNK = 1024, 256
 """Profiles with evidence or alternatives take far more memory to learn."""
 WORTH_CACHING = 1000
-YOUNG = 1000
+FEW_DOCUMENTS = 1000
 """A rule indexed by the rarest words of fewer documents is read again at the next epoch."""
 MOST_PAIRS = 250_000
 """The alerts to aim for in one commit, which bounds its memory and its time under the lock."""
@@ -51,16 +51,16 @@ class ProfileIndex:
         self.owners = np.zeros(0, np.int64)
         self.automatic = np.zeros(0, np.bool_)
         self.sensitivities = np.zeros(0)
-        self._sources = np.zeros(0, np.int32)
+        self._cache_keys = np.zeros(0, np.int32)
         """Where the next epoch finds it: `_ABSENT`, `_STORED` or a key of `_caches`."""
 
     def catch_up(self, connection: Connection, counters: Counters, model: EpochModel) -> None:
         """Learn the profiles that changed, or in a new epoch all of them."""
         if self.changes == counters.changes and model is self._model:
             return
-        self._make_room(counters.profiles + 1)
+        self._grow(counters.profiles + 1)
         numbers = profiles.changed(connection, counters, self.changes)
-        self._sources[numbers] = _STORED
+        self._cache_keys[numbers] = _STORED
         self._lists.remove(numbers)
         self._fanout += len(numbers)
         cached: Iterator[ProfileBatch] = iter(())
@@ -68,8 +68,8 @@ class ProfileIndex:
         if model is not self._model:
             for matcher in self._matcher, self._lists.matcher:
                 matcher.begin_epoch(self.scoring.model.index(), model.learner, statistics)
-            numbers, cached = np.flatnonzero(self._sources == _STORED), self._cached()
-        read = self._read(connection, numbers, young=statistics.documents < YOUNG)
+            numbers, cached = np.flatnonzero(self._cache_keys == _STORED), self._cached()
+        read = self._read(connection, numbers, few_documents=statistics.documents < FEW_DOCUMENTS)
         self._matcher.learn(chain(cached, read))
         self.changes, self._model = counters.changes, model
 
@@ -83,7 +83,9 @@ class ProfileIndex:
     def observe(self, documents: int, matches: int) -> None:
         self._fanout = max(matches / max(documents, 1), self._fanout / 16)
 
-    def _read(self, connection: Connection, numbers: Ints, young: bool) -> Iterator[ProfileBatch]:
+    def _read(
+        self, connection: Connection, numbers: Ints, few_documents: bool
+    ) -> Iterator[ProfileBatch]:
         for first in range(0, len(numbers), CHUNK):
             chunk = numbers[first : first + CHUNK]
             rows = profiles.load_active(connection, chunk)
@@ -91,7 +93,7 @@ class ProfileIndex:
             batch = profiles.batch_of(columns)
             if len(gone := np.setdiff1d(chunk, batch.profiles, assume_unique=True)):
                 self._matcher.remove(gone)
-                self._sources[gone] = _ABSENT
+                self._cache_keys[gone], self.metadata[gone] = _ABSENT, None
             self._describe(connection, batch, columns)
             self._matcher.put_rules(batch, columns["rule"])
 
@@ -106,7 +108,7 @@ class ProfileIndex:
             has_evidence = (voted | has_examples) & ~is_list
             if len(plain := np.flatnonzero(~has_evidence & ~is_list)):
                 yield select(batch, plain)
-            if young:
+            if few_documents:
                 plain = plain[batch.thresholds[plain] != ALL]
             if len(plain) >= WORTH_CACHING:
                 self._cache(select(batch, plain))
@@ -115,16 +117,16 @@ class ProfileIndex:
 
     def _cached(self) -> Iterator[ProfileBatch]:
         for key, cache in self._caches.items():
-            yield cache.batch(np.flatnonzero(self._sources[cache.profiles] == key))
+            yield cache.batch(np.flatnonzero(self._cache_keys[cache.profiles] == key))
 
     def _cache(self, batch: ProfileBatch) -> None:
         """Also drops the caches in which most profiles have changed since."""
         key = next(self._keys)
-        self._caches[key], self._sources[batch.profiles] = QueryCache(batch), key
+        self._caches[key], self._cache_keys[batch.profiles] = QueryCache(batch), key
         for key, cache in list(self._caches.items()):
-            current = cache.profiles[self._sources[cache.profiles] == key]
+            current = cache.profiles[self._cache_keys[cache.profiles] == key]
             if 2 * len(current) < len(cache.profiles):
-                self._sources[current] = _STORED
+                self._cache_keys[current] = _STORED
                 del self._caches[key]
 
     def _describe(
@@ -138,13 +140,13 @@ class ProfileIndex:
         if not self.owner_names.keys() >= set(columns["owner"]):
             self.owner_names = owners.names(connection)
 
-    def _make_room(self, size: int) -> None:
+    def _grow(self, size: int) -> None:
         if size > len(self.names):
             more = (0, size + size // 8 - len(self.names))
             self.names, self.metadata = np.pad(self.names, more), np.pad(self.metadata, more)
             self.owners, self.automatic = np.pad(self.owners, more), np.pad(self.automatic, more)
             self.sensitivities = np.pad(self.sensitivities, more)
-            self._sources = np.pad(self._sources, more)
+            self._cache_keys = np.pad(self._cache_keys, more)
 
 
 def _chunks(rows: list[tuple[Any, ...]], chosen: Flags, size: int) -> list[list[StoredProfile]]:

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from pydantic import BaseModel, ValidationError, field_validator
 
 from filter_service.core import FilterService
-from filter_service.errors import InputError, NotFoundError, RuleError
+from filter_service.errors import InputError, RuleError
 from filter_service.inbox import Inbox
 from filter_service.model import Profile
 from filter_service.model.values import causes
@@ -113,7 +113,7 @@ def save_profile(
     stored = _stored(service, user.name, profile)
     try:
         made = draft.profile(stored, "" if stored else _new_name(service, user.name, draft))
-        service.subscribe(made, owner=user.name)
+        service.subscribe(made, owner=user.name, replace=stored is not None)
     except InputError as error:
         return _editor(request, draft, stored, error, status=422)
     return redirect(address("/profiles/view", profile=made.id))
@@ -124,13 +124,9 @@ def _stored(service: FilterService, owner: str, profile_id: str | None) -> Profi
 
 
 def _new_name(service: FilterService, owner: str, draft: Draft) -> str:
-    """The typed one, or else the first words. Never one in use: that profile would be replaced."""
+    """The typed one, or else the first words, numbered if they are in use."""
     if typed := draft.title.strip():
-        try:
-            service.profile(typed, owner=owner)
-        except NotFoundError:
-            return typed
-        raise InputError(f"you already have a profile named {typed!r}")
+        return typed
     reading = service.read_query(draft.query, draft.language or None)
     subject = ", ".join(reading.alternatives) if reading.ignored else draft.query.strip()
     about = subject or draft.rule.strip() or "".join(draft.example[:1])
