@@ -86,6 +86,8 @@ class FieldExtractor:
             fields.append(("title", document.title))
         if document.source:
             fields.append(("source", document.source))
+        if isinstance(former := (document.model_extra or {}).get("former_sources"), list):
+            fields += [("source", str(name)) for name in former]  # of a feed that was renamed
         if document.url:
             fields.append(("site", document.url))
         if isinstance(site := (document.model_extra or {}).get("publisher_url"), str):
