@@ -43,11 +43,13 @@ def copy_database(
 
 def back_up(source: Database, path: Path, *, replace: bool = False) -> None:
     """Back up either kind of database to an SQLite file, which appears only once it is whole."""
-    if path.exists() and source.is_sqlite and path.samefile(str(source)):
+    if path.exists() and source.path and path.samefile(source.path):
         raise InputError(f"{path} is the database itself")
     if Path(f"{path}-wal").exists():
         raise InputError(f"{path} is a database in use, or was not closed; choose another name")
-    if path.exists() and not replace:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a file")
+    if path.exists() and path.stat().st_size and not replace:
         raise InputError(f"{path} exists; choose another name, or add --replace")
     if not path.parent.is_dir():
         raise InputError(f"there is no folder {path.parent}")

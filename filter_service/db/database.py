@@ -1,6 +1,7 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
 import asyncio
+import re
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
@@ -8,10 +9,12 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar, TypeVarTuple
+from urllib.parse import unquote
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, text
 
-from filter_service.errors import InputError, MissingExtraError, StoreError, UnavailableError
+from filter_service.db import postgresql
+from filter_service.errors import InputError, StoreError, UnavailableError
 
 LOCK_SECONDS = 60
 """How long a writer waits for another."""
@@ -23,8 +26,22 @@ _WRITE_LOCK = 0x46494C54
 """The key of PostgreSQL's advisory lock that every write transaction takes."""
 _LOCK_TIMEOUT = "55P03"
 
-_CLIENT_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 20, "tcp_user_timeout": 60_000}
-"""Without these, a PostgreSQL host that vanishes leaves its clients waiting for hours."""
+_PRIVATE = 0o600
+"""The mode of an SQLite file, which holds signing keys and everyone's interests."""
+
+_OLDEST_SQLITE = (3, 35)
+"""The first with RETURNING."""
+
+_SETTINGS = "SET LOCAL extra_float_digits = 3"
+"""Or a server may round the floats that it sends. A pooler keeps no setting for a whole session."""
+
+_NO_RIGHT = "Make this role the owner of the database and its tables, or give it a schema to own"
+_REMEDIES = {
+    "42501": _NO_RIGHT,
+    "3F000": _NO_RIGHT,
+    "22P05": "Move to a database with ENCODING 'UTF8', with `filter-service copy`",
+}
+"""By SQLSTATE, what to do about a PostgreSQL database that is set up wrongly."""
 
 # The idle timeout covers only the pauses between statements, and no timeout interrupts a backend
 # that is waiting for the rest of a COPY.
@@ -58,16 +75,20 @@ class Database:
         durable = location != ":memory:"
         if not durable:  # a real file, since threads cannot share SQLite's memory databases well
             location = Path(self._resources.enter_context(TemporaryDirectory())) / "scratch.db"
-        self.url = _url(location)
-        self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        if self.is_sqlite and not create and not Path(str(self)).exists():
-            raise InputError(f"there is no database at {self}")
-        self.engine = _sqlite(self.url, durable) if self.is_sqlite else _postgresql(self.url)
+        self.path = _path(location)
+        """Of an SQLite file."""
+        self.is_sqlite = self.path is not None
+        if self.path is None:
+            parameters = postgresql.parse(str(location))
+            self._name, self.engine = postgresql.describe(parameters), postgresql.engine(parameters)
+        elif create or self.path.exists():
+            self._name, self.engine = str(self.path), _sqlite(self.path, durable)
+        else:
+            raise InputError(f"there is no database at {self.path}")
         self._resources.callback(self.engine.dispose)
 
     def __str__(self) -> str:
-        shown = self.url.set(drivername="postgresql", query={})
-        return str(self.url.database if self.is_sqlite else shown)
+        return self._name
 
     def close(self) -> None:
         self._closed = True
@@ -78,7 +99,9 @@ class Database:
         """A snapshot transaction, which never waits for a writer."""
         with self._connect() as connection:
             connection.exec_driver_sql(
-                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+                "BEGIN"
+                if self.is_sqlite
+                else f"SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; {_SETTINGS}"
             )
             yield connection
 
@@ -93,7 +116,9 @@ class Database:
                 connection.exec_driver_sql(
                     "BEGIN IMMEDIATE"
                     if self.is_sqlite
-                    else f"SET LOCAL idle_in_transaction_session_timeout = '{STALLED_SECONDS}s';"
+                    # A stricter level would take its snapshot before it has the lock.
+                    else f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; {_SETTINGS};"
+                    f"SET LOCAL idle_in_transaction_session_timeout = '{STALLED_SECONDS}s';"
                     f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s';"
                     f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
                 )
@@ -111,6 +136,14 @@ class Database:
         values = {"seconds": STALLED_SECONDS, "waited": waited}
         with self.read() as connection:
             return len(connection.execute(_END_STALLED_WRITERS, values).all())
+
+    def make_private(self) -> None:
+        """For an empty file that was made beforehand, as by `touch`."""
+        try:
+            if self.path and self.path.is_file() and self.path.stat().st_mode & 0o077:
+                self.path.chmod(_PRIVATE)
+        except OSError as error:
+            raise StoreError(f"cannot make {self} private: {error.strerror}") from error
 
     def use_wal(self) -> None:
         """Let readers work beside a writer. This marks the file, so first be sure it is ours."""
@@ -146,12 +179,17 @@ class Database:
                 yield connection
         except (exc.DBAPIError, exc.TimeoutError, driver.Error) as error:
             cause = getattr(error, "orig", error)
-            message = f"cannot use the database {self}: {' '.join(str(cause).split())}"
+            state = getattr(cause, "sqlstate", None) or ""
+            # The server's further lines quote the statement, and perhaps a document.
+            words = str(cause).partition("\n")[0] if state else " ".join(str(cause).split())
+            message = f"cannot use the database {self}: {words}"
             if type(cause) is sqlite3.DatabaseError:
                 raise StoreError(f"{message}. Check the path, or restore a backup") from error
+            if state in _REMEDIES:
+                raise StoreError(f"{message}. {_REMEDIES[state]}") from error
             transient = (driver.OperationalError, driver.InterfaceError, exc.TimeoutError)
             # Class 25 holds PostgreSQL's errors for a stalled writer and for a read-only standby.
-            if isinstance(cause, transient) or str(getattr(cause, "sqlstate", "")).startswith("25"):
+            if isinstance(cause, transient) or state.startswith("25"):
                 raise UnavailableError(message) from error
             raise
 
@@ -170,30 +208,31 @@ async def in_thread(
     return await asyncio.to_thread(run)
 
 
-def _url(location: str | Path) -> URL:
-    if "://" not in str(location):
-        return URL.create("sqlite", database=str(Path(location).expanduser().absolute()))
-    try:
-        url = make_url(str(location))
-    except (exc.ArgumentError, ValueError):
-        raise InputError("the database URL cannot be read") from None
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return _url(str(url.database))
-    raise InputError("a database is a file's path, :memory:, or a postgresql:// URL")
+def _path(location: str | Path) -> Path | None:
+    """The SQLite file that a location names, or None for PostgreSQL."""
+    if isinstance(location, str) and postgresql.is_connection_string(location):
+        return None
+    if url := re.fullmatch(r"sqlite(?:\+\w+)?:///(?!:memory:)([^?]+).*", str(location)):
+        location = unquote(url[1])
+    elif "://" in str(location):
+        raise InputError("a database is a file's path, :memory:, or a postgresql:// URL")
+    return Path(location).expanduser().absolute()
 
 
-def _sqlite(url: URL, durable: bool) -> Engine:
-    path = Path(str(url.database))
+def _sqlite(path: Path, durable: bool) -> Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise StoreError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and 3.35 or later is needed. "
+            "Use a Python with a newer one, such as `uv python install` gives, or PostgreSQL"
+        )
     try:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch(mode=0o600)  # it holds signing keys and everyone's interests
+            path.touch(mode=_PRIVATE)
     except OSError as error:
         raise StoreError(f"cannot create the database {path}: {error.strerror}") from error
     engine = create_engine(
-        url,
+        URL.create("sqlite", database=str(path)),
         connect_args={"isolation_level": None, "timeout": LOCK_SECONDS},
         max_overflow=-1,
         hide_parameters=True,
@@ -207,18 +246,3 @@ def _sqlite(url: URL, durable: bool) -> Engine:
         )
 
     return engine
-
-
-def _postgresql(url: URL) -> Engine:
-    try:
-        return create_engine(
-            url,
-            connect_args={
-                name: value for name, value in _CLIENT_TIMEOUTS.items() if name not in url.query
-            },
-            pool_pre_ping=True,
-            max_overflow=15,
-            hide_parameters=True,
-        )
-    except ImportError:
-        raise MissingExtraError("PostgreSQL", "postgres") from None

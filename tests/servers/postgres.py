@@ -1,8 +1,6 @@
 """PostgreSQL: the machine's own, or else conda-forge's."""
 
 import itertools
-import os
-import pwd
 import shutil
 import signal
 import subprocess
@@ -11,7 +9,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.servers.process import Server, fetched, free_ports
+from tests.servers.process import Server, free_ports, from_conda_forge
 
 ADVICE = (
     "PostgreSQL 15 or later is needed: install it (apt install postgresql, brew install "
@@ -25,13 +23,7 @@ def programs():
         return Path(on_path).resolve().parent
     if debian := sorted(Path("/usr/lib/postgresql").glob("[1-9][0-9]/bin/initdb")):
         return debian[-1].parent
-    return from_conda_forge()
-
-
-def from_conda_forge():
-    client = next(filter(shutil.which, ["micromamba", "mamba", "conda"]), "micromamba")
-    create = [client, "create", "--yes", "--override-channels", "--channel", "conda-forge"]
-    return fetched("postgresql", lambda to: [*create, "--prefix", to, "postgresql"], ADVICE) / "bin"
+    return from_conda_forge("postgresql", ADVICE) / "bin"
 
 
 class Postgres(Server):
@@ -45,20 +37,16 @@ class Postgres(Server):
         [self.port] = free_ports(1)
         self.durable = durable
         self._numbers = itertools.count(1)
-        self._run_as = {"cwd": self.folder}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
-            nobody = pwd.getpwnam("nobody")
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-            self._run_as |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        self._run_as = self.unprivileged()
 
     def url(self, database):
         return f"postgresql://filter@127.0.0.1:{self.port}/{database}"
 
     @contextmanager
-    def database(self, template="template1"):
+    def database(self, template="template1", options=""):
         """The URL of a new database: empty, or a clone of the one at the URL `template`."""
         name = f"test_{next(self._numbers)}"
-        self.execute(f"CREATE DATABASE {name} TEMPLATE {template.rpartition('/')[2]}")
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template.rpartition('/')[2]} {options}")
         try:
             yield self.url(name)
         finally:
@@ -71,7 +59,8 @@ class Postgres(Server):
         subprocess.run([*command, "--no-sync"], check=True, capture_output=True, **self._run_as)
 
     def spawn(self, **streams):
-        settings = [f"port={self.port}", "listen_addresses=127.0.0.1", "unix_socket_directories="]
+        settings = [f"port={self.port}", "listen_addresses=127.0.0.1"]
+        settings += [f"unix_socket_directories={self.folder}"]
         if not self.durable:
             settings += ["fsync=off", "full_page_writes=off"]
         command = [self.programs / "postgres", "-D", "data", *(f"--{one}" for one in settings)]

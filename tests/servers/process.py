@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import pwd
 import shutil
 import signal
 import socket
@@ -71,6 +72,12 @@ def locked_cache(name):
         yield cache
 
 
+def from_conda_forge(name, advice, *packages):
+    client = next(filter(shutil.which, ["micromamba", "mamba", "conda"]), "micromamba")
+    create = [client, "create", "--yes", "--override-channels", "--channel", "conda-forge"]
+    return fetched(name, lambda to: [*create, "--prefix", to, *(packages or [name])], advice)
+
+
 def fetched(name, command, advice):
     """A cache folder that `command(folder)` has filled, once for all checkouts."""
     with locked_cache(name) as cache:
@@ -96,6 +103,15 @@ class Server:
         self.folder = Path(tempfile.mkdtemp(prefix=f"filter-{type(self).__name__.lower()}-"))
         self.log = self.folder / "server.log"
         self.process = None
+
+    def unprivileged(self):
+        """Arguments for `Popen`, for a server that refuses to run as root."""
+        if os.geteuid() != 0:
+            return {"cwd": self.folder}
+        nobody = pwd.getpwnam("nobody")
+        user, group = nobody.pw_uid, nobody.pw_gid
+        os.chown(self.folder, user, group)
+        return {"cwd": self.folder, "user": user, "group": group, "extra_groups": []}
 
     def __enter__(self):
         try:

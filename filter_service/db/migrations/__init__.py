@@ -24,6 +24,8 @@ def migrate(database: Database, *, create: bool = True) -> None:
         revision = _revision(database, connection)
     if revision is None and not create:
         raise InputError(f"the database {database} is empty")
+    if revision is None:
+        database.make_private()
     if revision != _REVISIONS[-1]:
         with database.write() as connection:  # another process may have come first
             (_upgrade if _revision(database, connection) else _create)(connection)
@@ -36,18 +38,31 @@ def migrate(database: Database, *, create: bool = True) -> None:
 
 
 def _create(connection: Connection) -> None:
+    is_postgresql = connection.dialect.name == "postgresql"
+    if is_postgresql:
+        _check_encoding(connection)
     schema.metadata.create_all(connection, checkfirst=False)
     _version.create(connection)
     connection.execute(_version.insert().values(version_num=_REVISIONS[-1]))
     zeros = {column.name: 0 for column in schema.counters.c if not column.nullable}
     connection.execute(schema.counters.insert().values(zeros))
     connection.execute(schema.owners.insert().values(name=ADMIN))
-    if connection.dialect.name == "postgresql":
+    if is_postgresql:
         # By default every row over 2 kB is compressed, slowly and under the write lock.
         connection.execute(text("ALTER TABLE documents SET (toast_tuple_target = 8160)"))
         methods = text("SELECT enumvals FROM pg_settings WHERE name = 'default_toast_compression'")
         for column in ("body", "terms") if "lz4" in (connection.scalar(methods) or ()) else ():
             connection.execute(text(f"ALTER TABLE documents ALTER {column} SET COMPRESSION lz4"))
+
+
+def _check_encoding(connection: Connection) -> None:
+    """SQL_ASCII keeps the bytes that it is given, and no statement here counts characters."""
+    encoding = connection.scalar(text("SHOW server_encoding"))
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        raise StoreError(
+            f"the database's encoding, {encoding}, cannot hold every text. Make one with "
+            "`createdb --encoding UTF8 --locale C --template template0`"
+        )
 
 
 def _upgrade(connection: Connection) -> None:
