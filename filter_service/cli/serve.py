@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
@@ -66,6 +67,8 @@ def run_server(
         if settings.admin_token and len(settings.admin_token) < 16:
             say("warning: FILTER_SERVICE_ADMIN_TOKEN is short enough to guess")
         gc.freeze()  # or each full collection walks every loaded module, and streams wait for it
+        # A request gives up the GIL hundreds of times, and by default waits 5 ms to get it back.
+        sys.setswitchinterval(0.0002)
         # uvicorn raises the signal again once it has stopped. This way the database still closes.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):

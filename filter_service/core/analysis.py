@@ -16,6 +16,7 @@ from filter_service.engine.query import MAX_ALTERNATIVES, ParsedQuery, Part, par
 from filter_service.engine.rules import compile_native, compile_rule, native_rule
 from filter_service.errors import InputError, NotFoundError, RuleError
 from filter_service.model import Document, Profile
+from filter_service.preemption import preemption_point
 
 SYNTAX = 1
 """Rises with each release that reads queries, rules or words differently."""
@@ -40,6 +41,7 @@ def analyse(
     outcomes: dict[int, AnalysedProfile | InputError] = {}
     read: dict[int, tuple[str, ParsedQuery]] = {}
     for place, profile in enumerate(batch):
+        preemption_point()
         try:
             read[place] = read_query(profile, scoring, accepted)
         except InputError as error:
@@ -50,6 +52,7 @@ def analyse(
     counts = mark_names(analyzer.queries(texts, languages), texts, languages, analyzer)
     queries = zip(counts.pack(), counts.lengths.tolist(), strict=True)
     for place, (language, parsed) in read.items():
+        preemption_point()
         own = list(islice(queries, len(parsed.alternatives)))
         try:
             rule = _own_rule(batch[place], language, accepted)

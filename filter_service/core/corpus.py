@@ -1,5 +1,6 @@
 """What a process holds of the collection: the running statistics, and the current epoch."""
 
+from copy import copy, deepcopy
 from functools import cached_property
 
 from sqlalchemy import Connection
@@ -33,11 +34,11 @@ class Corpus:
     """`catch_up` sets `model` and `running`, and keeps them current. For one thread at a time."""
 
     model: EpochModel
-    running: RunningStatistics
 
     def __init__(self, stored: StoredScoringConfig) -> None:
         self._stored = stored
         self._scoring: ScoringConfig | None = None
+        self.running = RunningStatistics()
 
     def catch_up(self, connection: Connection, counters: Counters) -> None:
         scoring = self._stored.at(counters)
@@ -48,6 +49,18 @@ class Corpus:
             self.model = EpochModel(scoring, load_epoch(connection))
         self._scoring = scoring
         self.running.catch_up(connection, counters)
+
+    def is_at(self, counters: Counters) -> bool:
+        if self._scoring is not self._stored.at(counters):
+            return False
+        return (self.model.epoch.number, self.running.seq) == (counters.epoch, counters.documents)
+
+    def caught_up(self, connection: Connection, counters: Counters) -> "Corpus":
+        """As `catch_up`, but in a copy, so that other threads can go on reading this one."""
+        later = copy(self)
+        later.running = deepcopy(self.running)
+        later.catch_up(connection, counters)
+        return later
 
     @property
     def documents_until_epoch(self) -> int:

@@ -8,14 +8,14 @@ import numpy as np
 import xxhash
 from sqlalchemy import Connection, exists, select
 
-from filter_service.db.dialects import AnyRow, among, append
+from filter_service.db.dialects import among, append
 from filter_service.db.schema import DocumentState, documents, is_stored
 from filter_service.engine.vectors import Ints, Vectors
 from filter_service.errors import NotFoundError
 from filter_service.model import Document
+from filter_service.preemption import preemption_point
 
 c = documents.c
-_HEADING = (c.seq, c.origin, c.story, c.id, c.created, c.title, c.url, c.source, c.published)
 _in_column_order = itemgetter(*c.keys())
 
 
@@ -32,6 +32,20 @@ class Version(NamedTuple):
     @property
     def erased(self) -> bool:
         return self.state != DocumentState.STORED
+
+
+class Heading(NamedTuple):
+    """What a list shows of a version."""
+
+    seq: int
+    origin: int
+    story: int
+    id: str
+    created: float
+    title: str | None
+    url: str | None
+    source: str | None
+    published: str | None
 
 
 def digest(data: bytes) -> int:
@@ -104,16 +118,26 @@ def counted_after(connection: Connection, seq: int) -> Iterator[Vectors]:
         yield Vectors.unpack(batch)
 
 
-def headings(connection: Connection, seqs: Iterable[int]) -> dict[int, AnyRow]:
-    """Return the columns that a list shows, for those versions that are still the latest."""
+def headings(connection: Connection, seqs: Iterable[int]) -> dict[int, Heading]:
+    """Only of those versions that are still the latest."""
     later = documents.alias().c
     replaced = exists().where(later.key == c.key, later.origin == c.origin, later.seq > c.seq)
-    query = select(*_HEADING).where(among(connection, c.seq, seqs), is_stored(), ~replaced)
-    return {row.seq: row for row in connection.execute(query.order_by(c.seq))}
+    query = select(*c[Heading._fields]).where(among(connection, c.seq, seqs), is_stored())
+    rows = connection.execute(query.where(~replaced).order_by(c.seq))
+    return {row.seq: Heading._make(row) for row in rows}
 
 
-def latest(connection: Connection, limit: int) -> list[AnyRow]:
-    """The headings and terms of the current versions among the newest rows, oldest first."""
-    query = select(*_HEADING, c.terms).where(is_stored()).order_by(c.seq.desc()).limit(limit)
-    by_origin = {row.origin: row for row in reversed(connection.execute(query).all())}
-    return sorted(by_origin.values(), key=itemgetter(0))
+def latest(connection: Connection, limit: int) -> tuple[list[Heading], list[bytes]]:
+    """The headings and term counts of the current versions among the newest rows, oldest first."""
+    query = select(c.terms, *c[Heading._fields]).where(is_stored()).order_by(c.seq.desc())
+    rows, terms, origins = [], [], set()
+    with connection.execute(query.limit(limit).execution_options(yield_per=250)) as result:
+        for part in result.partitions():
+            preemption_point()
+            for row in part:
+                heading = Heading._make(row[1:])
+                if heading.origin not in origins:
+                    origins.add(heading.origin)
+                    rows.append(heading)
+                    terms.append(row[0])
+    return rows[::-1], terms[::-1]

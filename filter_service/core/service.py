@@ -48,6 +48,7 @@ from filter_service.model import (
     Topic,
     Vote,
 )
+from filter_service.preemption import preemption_point
 from filter_service.settings import Settings
 
 _PAGE = 2000
@@ -275,6 +276,7 @@ class FilterService(Service):
     def _alerts(self, selection: Selection, size: int) -> Iterator[Alert]:
         page: list[Alert] = []
         while True:  # a transaction a page, so that a slow reader holds nothing open
+            preemption_point()
             with self.database.read() as connection:
                 page = alerts.page(connection, selection, page[-1] if page else None, size)
             yield from page

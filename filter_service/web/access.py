@@ -1,6 +1,5 @@
 """What routes depend on: the service, and a caller who is allowed in."""
 
-from collections.abc import AsyncIterator
 from typing import Annotated, cast
 
 from fastapi import Depends, HTTPException, Request
@@ -37,21 +36,15 @@ async def _accounts(request: Request) -> Accounts:
     return cast(Accounts, request.app.state.accounts)
 
 
-async def _user(request: Request, caller: AnyCaller) -> AsyncIterator[Caller]:
+async def _user(caller: AnyCaller) -> Caller:
     if caller.scope != "full":
         raise HTTPException(403, "this token can only publish")
-    if request.method in SAFE_METHODS:
-        yield caller
-        return
-    # Writers queue here and not in threads: during a long publish they would take them all
-    # waiting for the lock, and leave none for readers.
-    async with request.app.state.writers:
-        yield caller
+    return caller
 
 
 Service = Annotated[FilterService, Depends(_service)]
 AllAccounts = Annotated[Accounts, Depends(_accounts)]
-User = Annotated[Caller, Depends(_user, scope="function")]
+User = Annotated[Caller, Depends(_user)]
 
 
 async def _admin(caller: User) -> Caller:

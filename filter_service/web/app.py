@@ -20,6 +20,7 @@ from filter_service.web.events import Events
 from filter_service.web.group_commit import GroupCommit
 from filter_service.web.guard import MB, Guard
 from filter_service.web.observe import Observe
+from filter_service.web.shares import IN_TURN, Shares
 
 Task = Callable[[FilterService], Awaitable[None]]
 """Work beside the requests. It is cancelled at shutdown, and started again if it fails."""
@@ -46,13 +47,14 @@ def create_app(service: FilterService, tasks: Sequence[Task] = TASKS) -> FastAPI
     app.state.service = service
     app.state.accounts = Accounts(service)
     app.state.group_commit = GroupCommit(service)
-    app.state.events = Events(service, app.state.accounts)
-    app.state.writers = asyncio.Semaphore(16)
+    app.state.shares = Shares()
+    app.state.events = Events(service, app.state.accounts, app.state.shares)
     app.state.large_batches = asyncio.Semaphore(3)
     app.state.warm = False
 
-    for router in api.router, operations.router, pages.router:
-        app.include_router(router)
+    app.include_router(api.router, dependencies=IN_TURN)
+    app.include_router(operations.router)
+    app.include_router(pages.router, dependencies=IN_TURN)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     problems.answer_errors(app)
     max_batch = service.settings.max_upload_mb * MB
@@ -64,6 +66,7 @@ def create_app(service: FilterService, tasks: Sequence[Task] = TASKS) -> FastAPI
 @asynccontextmanager
 async def _lifespan(app: FastAPI, tasks: Sequence[Task]) -> AsyncIterator[None]:
     service: FilterService = app.state.service
+    Shares.provide_threads()
 
     async def warm() -> None:
         await asyncio.to_thread(service.warm)

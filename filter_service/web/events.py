@@ -9,10 +9,11 @@ import asyncio
 import logging
 import time
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import orjson
 from anyio import CapacityLimiter, to_thread
@@ -23,40 +24,61 @@ from filter_service.core import FilterService
 from filter_service.errors import StoreError
 from filter_service.model import Alert
 from filter_service.model.account import Caller
+from filter_service.web.shares import Lane, Shares
 
-PAGE = 500
-"""The most alerts that a stream holds in memory."""
+BUFFER = 32 << 10
+"""The bytes of events that a stream holds in memory, give or take one event."""
+PAGE = 100
+"""About as many alerts as fill that."""
 BURST = 5000
-"""Past this many alerts from other processes, each stream fetches just its own."""
+"""Past this many alerts at once, each stream fetches just its own."""
 POLL_SECONDS = 0.25
 PING_SECONDS = 15
-_EVENT = b"id: %d\ndata: %b\n\n"
 
 STREAMS = Gauge("filter_service_http_streams", "Open event streams")
 
 log = logging.getLogger(__name__)
 
 
+class _Event(NamedTuple):
+    id: int
+    text: bytes
+
+
+def _encoded(alerts: Iterable[Alert]) -> tuple[list[_Event], int]:
+    """The first events, until they fill a buffer, and their size."""
+    events, size = [], 0
+    for alert in alerts:
+        events.append(_Event(alert.id, b"id: %d\ndata: %b\n\n" % (alert.id, orjson.dumps(alert))))
+        if (size := size + len(events[-1].text)) > BUFFER:
+            break
+    return events, size
+
+
 @dataclass(eq=False, slots=True)
 class _Stream:
     caller: Caller
     profile_id: str | None
-    buffer: list[Alert] = field(default_factory=list)
+    buffer: list[_Event] = field(default_factory=list)
+    size: int = 0
     behind: bool = True
     ended: bool = False
     wake: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def push(self, alert: Alert) -> None:
-        if self.behind or self.profile_id not in (None, alert.profile_id):
-            return
-        self.buffer.append(alert)
+    def push(self, events: list[_Event], size: int) -> None:
+        self.buffer += events
+        self.size += size
         self.wake.set()
-        if len(self.buffer) > PAGE:
+        if self.size > BUFFER:
             self.fall_behind()
+
+    def take(self) -> list[_Event]:
+        events, self.buffer, self.size = self.buffer, [], 0
+        return events
 
     def fall_behind(self) -> None:
         self.behind = True
-        self.buffer = []
+        self.take()
         self.wake.set()
 
     def end(self) -> None:
@@ -65,7 +87,8 @@ class _Stream:
 
 
 class Events:
-    def __init__(self, service: FilterService, accounts: Accounts) -> None:
+    def __init__(self, service: FilterService, accounts: Accounts, shares: Shares) -> None:
+        self._shares = shares
         self._service = service
         self._accounts = accounts
         self._alerts = partial(service.alerts, imported=False)
@@ -74,8 +97,7 @@ class Events:
         # What this process committed, which saves reading it back. A dropped list is just a gap.
         self._committed: deque[list[Alert]] = deque(maxlen=64)
         self._wake = asyncio.Event()
-        # Threads of their own, so that neither requests nor replays hold up live alerts.
-        self._replays = CapacityLimiter(4)
+        # A thread of its own, so that neither requests nor replays hold up live alerts.
         self._look_up = partial(to_thread.run_sync, limiter=CapacityLimiter(1))
         self.closed = False
 
@@ -101,16 +123,15 @@ class Events:
                 if stream.behind:
                     # From here on alerts are pushed to the buffer, and all earlier ones are stored.
                     stream.behind = False
-                    page = self._alerts(profile_id, owner=caller.name, after=after, limit=PAGE)
-                    alerts = await to_thread.run_sync(list, page, limiter=self._replays)
-                    if len(alerts) == PAGE:
+                    replay = partial(self._replay, stream, after)
+                    events, size = await self._shares.run(caller.name, Lane.REPLAY, replay)
+                    if len(events) == PAGE or size > BUFFER:
                         stream.fall_behind()
                 else:
-                    alerts = [alert for alert in stream.buffer if alert.id > after]
-                    stream.buffer = []
-                if alerts and not stream.ended:
-                    after = alerts[-1].id
-                    yield b"".join(_EVENT % (alert.id, orjson.dumps(alert)) for alert in alerts)
+                    events = [event for event in stream.take() if event.id > after]
+                if events and not stream.ended:
+                    after = events[-1].id
+                    yield b"".join(event.text for event in events)
                 if not await _wait(stream.wake, PING_SECONDS):
                     yield b": ping\n\n"
         except StoreError as error:
@@ -123,7 +144,7 @@ class Events:
         loop = asyncio.get_running_loop()
 
         def committed(alerts: list[Alert]) -> None:
-            if alerts and not self.closed:
+            if 0 < len(alerts) <= BURST and not self.closed:
                 self._committed.append(alerts)
                 loop.call_soon_threadsafe(self._wake.set)
 
@@ -147,13 +168,26 @@ class Events:
                 log.warning("cannot follow alerts: %s", error)
                 await asyncio.sleep(1)
 
+    def _replay(self, stream: _Stream, after: int) -> tuple[list[_Event], int]:
+        owner = stream.caller.name
+        return _encoded(self._alerts(stream.profile_id, owner=owner, after=after, limit=PAGE))
+
     def _fan_out(self, alerts: list[Alert]) -> None:
-        streams, head = self._streams, self._head
+        """Encode an alert once for the streams of its owner, and once for those of its profile."""
+        followed: defaultdict[str, defaultdict[str | None, list[Alert]]]
+        followed = defaultdict(lambda: defaultdict(list))
         for alert in alerts:
-            if alert.id > head:
-                for stream in streams.get(alert.owner, ()):
-                    stream.push(alert)
-        self._head = max(head, alerts[-1].id)
+            if alert.id > self._head and self._streams.get(alert.owner):
+                for profile_id in None, alert.profile_id:
+                    followed[alert.owner][profile_id].append(alert)
+        for owner, by_profile in followed.items():
+            current = [each for each in self._streams[owner] if not each.behind]
+            wanted = by_profile.keys() & {stream.profile_id for stream in current}
+            encoded = {profile_id: _encoded(by_profile[profile_id]) for profile_id in wanted}
+            for stream in current:
+                if stream.profile_id in encoded:
+                    stream.push(*encoded[stream.profile_id])
+        self._head = max(self._head, alerts[-1].id)
 
     async def _catch_up(self, last: int) -> None:
         """Fan out what other processes committed, up to the alert `last`."""

@@ -29,6 +29,7 @@ MAX_ADDRESS = 16 << 10
 UPLOAD_SECONDS = 120
 REQUEST_COST = 64 << 10
 """What a waiting request is taken to hold beside its body."""
+PIECE = 64 << 10
 USER_BUDGET = 32 * MB
 
 HELD = Gauge("filter_service_http_held_bytes", "Room taken by requests under way")
@@ -104,7 +105,7 @@ class Guard:
 
         async def send_and_release(message: Message) -> None:
             self._budget.release(held)  # at the first byte, or an event stream would keep it
-            await send(message)
+            await _send_in_pieces(send, message)
 
         try:
             chunks = await self._admit(request, held)
@@ -114,6 +115,7 @@ class Guard:
             return await answer(request, error)(scope, receive, send)
         else:
             _assume_json(scope)
+            request.state.disconnect = receive  # with the body read, nothing else can come
             return await self._app(scope, replay_body, send_and_release)
         finally:
             self._budget.release(held)
@@ -163,6 +165,16 @@ class Guard:
         if caller is None and path.startswith("/v1/"):
             raise unauthorized()
         return caller
+
+
+async def _send_in_pieces(send: Send, message: Message) -> None:
+    """Go at the client's pace. Given a whole body, the server would buffer it and go on."""
+    body = message.get("body", b"")
+    starts = range(0, len(body), PIECE)
+    for start in starts[:-1]:
+        async with asyncio.timeout(UPLOAD_SECONDS):
+            await send({**message, "body": body[start : start + PIECE], "more_body": True})
+    await send({**message, "body": body[starts[-1] :]} if starts[1:] else message)
 
 
 def _check_head(request: Request) -> None:

@@ -73,7 +73,7 @@ def test_a_shortlist_holds_the_best(dimensions):
     documents, queries = random_vectors(5000, dimensions, 4), random_vectors(10, dimensions, 5)
     neighbours = Neighbours(5000)
     for rows in np.array_split(np.arange(5000), 7):
-        neighbours.add(rows + 1, documents.take(rows))
+        neighbours = neighbours.plus(rows + 1, documents.take(rows))
     for at, scores in enumerate(products(queries, documents)):
         best = {row + 1 for row in np.argsort(-scores)[:10] if scores[row] > 0}
         assert best <= set(neighbours.shortlist(queries.take([at]), 20))
@@ -82,5 +82,5 @@ def test_a_shortlist_holds_the_best(dimensions):
 def test_only_the_latest_documents_are_held():
     neighbours, same = Neighbours(SEGMENT), Vectors.of([{1: 1}] * SEGMENT)
     for part in range(3):
-        neighbours.add(np.arange(SEGMENT) + part * SEGMENT, same)
+        neighbours = neighbours.plus(np.arange(SEGMENT) + part * SEGMENT, same)
     assert neighbours.shortlist(same.take([0]), 10**6).min() == 2 * SEGMENT

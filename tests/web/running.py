@@ -19,6 +19,12 @@ def eventually(condition, seconds=30):
     return result
 
 
+def under_way(server, user):
+    """How many of the user's requests run or wait for their turn."""
+    share = server.app.state.shares._shares.get(user)
+    return share.requests if share else 0
+
+
 class Running:
     def __init__(self, service, app, url, resources):
         self.service, self.app, self.url = service, app, url

@@ -11,7 +11,7 @@ import pytest
 from filter_service import Document, Profile
 from filter_service.errors import InputError, UnavailableError
 from filter_service.web import guard
-from tests.web.running import eventually, running
+from tests.web.running import eventually, running, under_way
 
 MB = 1 << 20
 BODIES = [
@@ -151,7 +151,7 @@ def test_reads_answer_while_a_publish_runs_and_writers_pile_up(server, service, 
     vote = {"profile_id": "oil", "document_id": "d1", "relevant": True}
     with ThreadPoolExecutor(60) as pool, stalled(service):
         votes = [pool.submit(admin.post, "/v1/feedback", json=vote) for _ in range(60)]
-        eventually(server.app.state.writers.locked)
+        eventually(lambda: under_way(server, "admin") == len(votes))
         for path in [
             "/v1/alerts",
             "/v1/profiles",

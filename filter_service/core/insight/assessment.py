@@ -13,10 +13,11 @@ from filter_service.engine.learning import confidence
 from filter_service.engine.rows import Learned, Matches
 from filter_service.engine.rules import RuleIndex
 from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors
+from filter_service.preemption import preemption_point
 
 _DEPTH = 4096.0
 """Cuts are lowered by this much, so that the index reports every document."""
-_CHUNK = 500
+_CHUNK = 50
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ def assess(view: View, profile: StoredProfile, seqs: Sequence[int], weights: Vec
     batch, rules = alternatives.load(view.connection, [profile])
     numbers, positions = np.arange(len(rules)), np.arange(len(seqs))
     learned = view.model.learner.learn(replace(batch, profiles=numbers))
+    preemption_point()
     index = view.model.scoring.model.index()
     index.put(replace(learned, rows=replace(learned.rows, cuts=learned.rows.cuts - _DEPTH)))
     found = index.match(weights)
@@ -68,6 +70,7 @@ def _satisfied(view: View, rules: Sequence[bytes | None], seqs: Sequence[int]) -
         satisfied[numbers] = False
         none = Matches(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
         for start in range(0, len(seqs), _CHUNK):
+            preemption_point()
             bodies = documents.bodies(view.connection, chunk := seqs[start : start + _CHUNK])
             found = index.apply(extract(bodies[seq] for seq in chunk), none)
             satisfied[found.profiles, start + found.documents] = True

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, select
 from filter_service.core import alerts, documents, profiles, quotas, timeline, votes
 from filter_service.core.analysis import read_query, whole_rule
 from filter_service.core.insight.assessment import assess
-from filter_service.core.insight.meaning import closest_words
+from filter_service.core.insight.dense_words import closest_words
 from filter_service.core.insight.view import View
 from filter_service.core.profiles import StoredProfile
 from filter_service.db import schema
@@ -18,6 +18,7 @@ from filter_service.engine.learning import confidence
 from filter_service.engine.rules import check_rule
 from filter_service.engine.vectors import Vectors
 from filter_service.model import Document, Explanation, Term
+from filter_service.preemption import preemption_point
 
 TERMS = 20
 
@@ -73,6 +74,7 @@ def spellings(analyzer: Analyzer, texts: Iterable[str], language: str | None) ->
     """Each term's first spelling in the texts."""
     words: dict[int, str] = {}
     for text in texts:
+        preemption_point()
         for start, end, term in analyzer.words(text, language):
             words.setdefault(term, text[start:end])
     return words

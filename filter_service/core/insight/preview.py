@@ -8,26 +8,26 @@ from functools import partial
 
 import numpy as np
 
-from filter_service.core import documents, profiles
+from filter_service.core import profiles
 from filter_service.core.analysis import analyse, is_unchanged, read_query
+from filter_service.core.documents import Heading
 from filter_service.core.insight.assessment import Assessment, assess
 from filter_service.core.insight.rates import daily_weights
 from filter_service.core.insight.view import View
 from filter_service.core.profiles import StoredProfile
-from filter_service.db.dialects import AnyRow
 from filter_service.engine.learning.decision import SENSITIVITY_STEP
-from filter_service.engine.vectors import Ints, Vectors
+from filter_service.engine.vectors import Ints
 from filter_service.errors import InputError, NotFoundError
 from filter_service.model import Hit, Preview, Profile, Volume
+from filter_service.preemption import preemption_point
 
-LOOK_BACK = 10_000
 WEAKEST = 5
 SENSITIVITIES = np.arange(-3, 3.5, 0.5).tolist()
 
 
 @dataclass(frozen=True)
 class LookBack(Assessment):
-    rows: Sequence[AnyRow]
+    rows: Sequence[Heading]
 
     def hits(self, positions: Ints, limit: int) -> list[Hit]:
         """The best of these, one for each story."""
@@ -45,14 +45,13 @@ class LookBack(Assessment):
         return hit(self.rows[at], self.scores[at], confidence)
 
 
-def hit(row: AnyRow, score: float, confidence: float | None = None) -> Hit:
-    published = row.published and datetime.fromisoformat(row.published)
+def hit(row: Heading, score: float, confidence: float | None = None) -> Hit:
+    published = datetime.fromisoformat(row.published) if row.published else None
     return Hit(row.id, float(score), confidence, row.title, row.url, row.source, published)
 
 
 def look_back(view: View, profile: StoredProfile) -> LookBack:
-    rows = documents.latest(view.connection, LOOK_BACK)
-    weights = view.weigh(Vectors.unpack([row.terms for row in rows]))
+    rows, weights = view.window.at(view.connection, view.counters, view.weigh)
     return LookBack(**vars(assess(view, profile, [row.seq for row in rows], weights)), rows=rows)
 
 
@@ -68,6 +67,7 @@ def preview(view: View, owner: str, profile: Profile, limit: int) -> Preview:
         stored = profiles.get(view.connection, owner, profile.id)
         draft = draft._replace(number=stored.number, voted=stored.voted, since=stored.since)
     seen = look_back(view, draft)
+    preemption_point()
     daily = daily_weights(seen.rows)
 
     def volume(sensitivity: float) -> Volume:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from filter_service.db.dialects import AnyRow
+from filter_service.core.documents import Heading
 from filter_service.engine.vectors import Doubles
 
 FEWEST = 8
@@ -14,7 +14,7 @@ FEWEST = 8
 _HOUR, _DAY = 3600, 86_400
 
 
-def daily_weights(rows: Sequence[AnyRow]) -> Doubles | None:
+def daily_weights(rows: Sequence[Heading]) -> Doubles | None:
     """For each document, 1 / the days for which its source has been seen. None if none can tell.
 
     A feed shows only its latest entries: a day of a wire service, or months of a blog.
@@ -34,7 +34,7 @@ def daily_weights(rows: Sequence[AnyRow]) -> Doubles | None:
     return weights
 
 
-def _span(rows: Sequence[AnyRow]) -> tuple[float, float]:
+def _span(rows: Sequence[Heading]) -> tuple[float, float]:
     """By the documents' own dates where most have one, since history arrives all at once."""
     times = [datetime.fromisoformat(row.published).timestamp() for row in rows if row.published]
     if 2 * len(times) <= len(rows):

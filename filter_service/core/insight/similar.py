@@ -12,6 +12,7 @@ from filter_service.engine.vectors import Ints, Vectors
 from filter_service.errors import InputError
 from filter_service.model import Document, Hit, Profile, Topic
 from filter_service.model.values import validated
+from filter_service.preemption import preemption_point
 
 MOST = 1000
 RECENT = 2000
@@ -27,7 +28,7 @@ def similar(view: View, document_id: str, limit: int) -> list[Hit]:
     connection = view.connection
     version = documents.current(connection, document_id)
     query = _as_queries(view, documents.counts(connection, [version.seq])[1])
-    neighbours = view.neighbours.catch_up(connection, view.model, view.counters.documents)
+    neighbours = view.neighbours.at(connection, view.counters, view.model)
     wanted = size = 2 * limit + 200
     while True:
         shortlist = neighbours.shortlist(query, size)
@@ -110,6 +111,7 @@ def _spelled(view: View, terms: Ints, sources: list[Document]) -> list[str]:
     """The terms as the documents spell them, in lower case if they ever do."""
     spellings: dict[int, str] = {}
     for document in sources:
+        preemption_point()
         for text in visible_text(document)[:100_000], document.title or "":
             for start, end, term in view.model.analyzer.words(text, document.language):
                 word = text[start:end]

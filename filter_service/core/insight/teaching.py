@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from filter_service.core import alerts, alternatives, documents, profiles, votes
+from filter_service.core.insight.dense_words import closest_words
 from filter_service.core.insight.explain import spellings
-from filter_service.core.insight.meaning import closest_words
 from filter_service.core.insight.preview import look_back
 from filter_service.core.insight.view import View
 from filter_service.engine.analysis import visible_text
@@ -55,8 +55,8 @@ def learned_words(view: View, owner: str, profile_id: str, limit: int) -> list[T
     profile, analyzer = profiles.definition(view.connection, owner, profile_id), view.model.analyzer
     if not effects.any() and learned.rocchio.dense is not None and batch.evidence:
         first = min(batch.evidence)
-        meant = _meant_words(view, profile, batch.evidence[first], learned.rocchio.dense[first])
-        return meant[:limit]
+        nearest = _nearest_words(view, profile, batch.evidence[first], learned.rocchio.dense[first])
+        return nearest[:limit]
 
     words = spellings(analyzer, [profile.query or "", *profile.examples], profile.language)
     # A word matters by its effect and by how often it comes up. The reader's own always count.
@@ -92,7 +92,7 @@ def _largest_effects(learned: Learned, *, automatic: bool) -> tuple[Ints, Floats
     return terms[firsts], effects[firsts]
 
 
-def _meant_words(view: View, profile: Profile, given: Evidence, direction: Floats) -> list[Term]:
+def _nearest_words(view: View, profile: Profile, given: Evidence, direction: Floats) -> list[Term]:
     """For a profile that weighs no words: those of what it likes that lie closest to it."""
     liked = np.flatnonzero(given.labels == UP)[-20:]
     texts = [profile.query or "", *profile.examples]

@@ -1,6 +1,8 @@
-"""What every question starts from: one view of the database, with its statistics."""
+"""What every question starts from: one view of the database, with its statistics.
 
-import threading
+Questions share only values that never change, so none of them waits for another, or for a publish.
+"""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,7 +10,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from filter_service.core.corpus import Corpus, EpochModel
-from filter_service.core.insight.neighbour_cache import NeighbourCache
+from filter_service.core.insight.caches import NeighbourCache, WindowCache
 from filter_service.core.scoring import StoredScoringConfig
 from filter_service.db.counters import Counters, read_counters
 from filter_service.db.database import Database
@@ -23,6 +25,7 @@ class View:
     model: EpochModel
     statistics: Statistics
     neighbours: NeighbourCache
+    window: WindowCache
 
     def weigh(self, counts: Vectors) -> Vectors:
         """Stored documents' weights, as of now."""
@@ -30,18 +33,17 @@ class View:
 
 
 class Viewer:
-    """Keeps statistics apart from the publisher's, so that a question never waits for a publish."""
-
     def __init__(self, database: Database, scoring: StoredScoringConfig) -> None:
         self._database = database
         self._corpus = Corpus(scoring)
-        self._neighbours = NeighbourCache()
-        self._lock = threading.Lock()
+        self._caches = NeighbourCache(), WindowCache()
 
     @contextmanager
     def view(self) -> Iterator[View]:
-        with self._lock, self._database.read() as connection:
+        corpus = self._corpus  # before the transaction begins, so that it is not the newer
+        with self._database.read() as connection:
             counters = read_counters(connection)
-            self._corpus.catch_up(connection, counters)
-            statistics = self._corpus.running.statistics
-            yield View(connection, counters, self._corpus.model, statistics, self._neighbours)
+            if not corpus.is_at(counters):
+                corpus = self._corpus = corpus.caught_up(connection, counters)
+            statistics = corpus.running.statistics
+            yield View(connection, counters, corpus.model, statistics, *self._caches)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from filter_service.engine.jit import kernel
 from filter_service.engine.vectors import Ids, Ints, offsets_of, take_rows
 from filter_service.engine.vocabulary import Vocabulary
+from filter_service.preemption import preemption_point
 
 Reader = Callable[[str], Iterable[int]]
 Bytes = NDArray[np.uint8]
@@ -23,6 +24,7 @@ Bytes = NDArray[np.uint8]
 MOST_CHUNKS = 1 << 18
 MOST_VALUES = 1 << 21
 """Past either, the cache starts again after the batch. It keeps about 30 MB at most."""
+_STEP = 256
 
 _OPENING, _CLOSING, _HYPHEN = 1, 2, 4
 _EDGES = np.zeros(256, np.uint8)
@@ -45,16 +47,19 @@ class ChunkCache:
 
     def read(self, texts: Sequence[str], readers: Sequence[Reader]) -> tuple[Ints, Ints]:
         """What each text's reader makes of its chunks, in order: offsets by text, and values."""
-        with self._lock:
-            try:
-                text_offsets, ids = self._chunk_ids(texts, readers)
-            except BaseException:
-                self._clear()  # the vocabulary may have chunks that were never read
-                raise
+        if not self._lock.acquire(blocking=False):  # another user's long text holds up nobody
+            return ChunkCache().read(texts, readers)
+        try:
+            text_offsets, ids = self._chunk_ids(texts, readers)
             offsets, values = take_rows(np.asarray(self._offsets), np.asarray(self._values), ids)
             if len(self._chunks) > MOST_CHUNKS or len(self._values) > MOST_VALUES:
                 self._clear()
-            return offsets[text_offsets], values
+        except BaseException:
+            self._clear()  # the vocabulary may have chunks that were never read
+            raise
+        finally:
+            self._lock.release()
+        return offsets[text_offsets], values
 
     def _chunk_ids(self, texts: Sequence[str], readers: Sequence[Reader]) -> tuple[Ints, Ids]:
         # Random salts keep readers apart, and keep anyone from writing two chunks that collide.
@@ -71,9 +76,12 @@ class ChunkCache:
         new = np.empty(len(self._chunks) - known, np.int64)
         new[ids[unread] - known] = unread  # any occurrence of a chunk will do
         owners = np.searchsorted(text_offsets, new, side="right") - 1
-        for text, start, end in zip(owners.tolist(), *spans[new].T.tolist(), strict=True):
-            self._values.extend(readers[text](data[start:end].decode()))
-            self._offsets.append(len(self._values))
+        new_spans = np.column_stack([owners, spans[new]])
+        for first in range(0, len(new), _STEP):
+            preemption_point()
+            for text, start, end in zip(*new_spans[first : first + _STEP].T.tolist(), strict=True):
+                self._values.extend(readers[text](data[start:end].decode()))
+                self._offsets.append(len(self._values))
         return text_offsets, ids
 
 

@@ -4,8 +4,8 @@ An entry is 20 bits of its term's hash and a 12-bit weight; a dense value is one
 that is quick, and its order is near enough for a shortlist that is then scored exactly.
 """
 
-from collections import deque
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,14 +28,14 @@ class _Segment(NamedTuple):
     scales: Floats
 
 
+@dataclass(frozen=True)
 class Neighbours:
     """Holds about the latest `capacity` documents that it was given."""
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
-        self._segments: deque[_Segment] = deque()
+    capacity: int
+    _segments: tuple[_Segment, ...] = ()
 
-    def add(self, seqs: Ints, weights: Vectors) -> None:
+    def plus(self, seqs: Ints, weights: Vectors) -> "Neighbours":
         # Never 0, since a term without weight may gain some as the statistics move on.
         levels = np.rint(weights.values * (_LEVELS / _HEAVIEST)).clip(1, _LEVELS)
         entries = weights.terms.astype(np.uint32) << 12 | levels.astype(np.uint32)
@@ -43,13 +43,14 @@ class Neighbours:
         scales = np.abs(dense).max(axis=1, initial=1e-9) / 127
         rounded = np.rint(dense / scales[:, None]).astype(np.int8)
         segment = _Segment(seqs, weights.lengths, entries, rounded, scales)
-        if self._segments and len(self._segments[-1].seqs) < SEGMENT:
-            parts: Iterable[Any] = zip(self._segments.pop(), segment, strict=True)
+        segments = list(self._segments)
+        if segments and len(segments[-1].seqs) < SEGMENT:
+            parts: Iterable[Any] = zip(segments.pop(), segment, strict=True)
             segment = _Segment(*(np.concatenate(pair) for pair in parts))
-        self._segments.append(segment)
-        held = sum(len(each.seqs) for each in self._segments)
-        while held - len(self._segments[0].seqs) >= self._capacity:
-            held -= len(self._segments.popleft().seqs)
+        segments.append(segment)
+        while sum(len(each.seqs) for each in segments[1:]) >= self.capacity:
+            del segments[0]
+        return Neighbours(self.capacity, tuple(segments))
 
     def shortlist(self, query: Vectors, size: int) -> Ints:
         """The seqs of the documents with the largest positive products with the one row."""

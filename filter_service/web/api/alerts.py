@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BaseModel, StrictBool
 
 from filter_service.model import Alert, Order, Vote
 from filter_service.web.access import Service, User
-from filter_service.web.api.shapes import AlertId, Id, Limit, as_json
+from filter_service.web.api.shapes import AlertId, Id, Limit, as_json, with_alerts
 from filter_service.web.events import Events
 from filter_service.web.problems import overloaded
 
@@ -74,7 +74,7 @@ def list_alerts(
     )
     page = list(found)
     more = len(page) > limit and order != "score"
-    return as_json(AlertPage(page[:limit], page[limit - 1].id if more else None))
+    return with_alerts(page[:limit], next=page[limit - 1].id if more else None)
 
 
 @router.get("/alerts/stream", response_class=_EventStream)
@@ -91,12 +91,12 @@ async def stream_alerts(
     if events.count(user.name) >= service.settings.max_streams:
         raise overloaded(429, f"you have {service.settings.max_streams} streams open already")
     cursor = after if last_event_id is None else last_event_id
-    now = await to_thread.run_sync(service.last_alert_id)
+    start = await to_thread.run_sync(service.last_alert_id) if cursor is None else cursor
 
     async def stream() -> AsyncIterator[bytes]:
         # An id with no data is no event, but a client that reconnects resumes from it.
-        yield b"id: %d\n\n" % now if cursor is None else b": resumed\n\n"
-        async for chunk in events.follow(user, profile_id, now if cursor is None else cursor):
+        yield b"id: %d\n\n" % start if cursor is None else b": resumed\n\n"
+        async for chunk in events.follow(user, profile_id, start):
             yield chunk
 
     return _EventStream(stream(), headers={"X-Accel-Buffering": "no"})

@@ -9,9 +9,11 @@ from typing import Generic, TypeVar
 from fastapi import HTTPException, Response
 
 from filter_service.errors import InputError
+from filter_service.model import Alert
 from filter_service.model.values import clean
+from filter_service.preemption import preemption_point
 from filter_service.sources.records import parse_json
-from filter_service.web.api.shapes import as_json
+from filter_service.web.api.shapes import as_json, with_alerts
 from filter_service.web.problems import problem
 
 MAX_RECORDS = 100_000
@@ -42,14 +44,15 @@ class RecordBatch(Generic[T]):
         known = clean(str(name)[:200]) if isinstance(name, str | int) else None
         self.refused.append(Refusal(record, known, clean(str(cause))))
 
-    def answer(self, **members: object) -> Response:
+    def answer(self, alerts: list[Alert] | None = None, **members: object) -> Response:
         """200 naming the refused records, or 422 when there were no others."""
         self.refused.sort(key=lambda refusal: refusal.record)
         if self.refused and not self.accepted:
             first = self.refused[0]
             detail = f"record {first.record}: " * (len(self.refused) > 1) + first.cause
             return problem(422, detail, refused=self.refused)
-        return as_json({"accepted": len(self.accepted), "refused": self.refused, **members})
+        answer = {"accepted": len(self.accepted), "refused": self.refused, **members}
+        return as_json(answer) if alerts is None else with_alerts(alerts, **answer)
 
 
 def read_batch(body: bytes, read: Callable[[object], T]) -> RecordBatch[T]:
@@ -58,6 +61,7 @@ def read_batch(body: bytes, read: Callable[[object], T]) -> RecordBatch[T]:
         raise HTTPException(413, "the body holds too many values; send it in smaller parts")
     batch: RecordBatch[T] = RecordBatch()
     for count, (place, record) in enumerate(_records(body)):
+        preemption_point()
         if count == MAX_RECORDS:
             raise HTTPException(413, _TOO_MANY)
         try:

@@ -1,13 +1,20 @@
 """What the API's routes share: ids, cursors, and JSON in and out."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Annotated, Any
 
 import orjson
 from fastapi import Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, BeforeValidator, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from filter_service.model import Alert
 from filter_service.model.values import as_text
+from filter_service.preemption import preemption_point
+
+_PIECE = 1 << 20
 
 
 class _AnyText(PathConvertor):
@@ -44,6 +51,26 @@ def as_json(content: object) -> Response:
     """Skips FastAPI's validation of what goes out, which costs more than producing it."""
     body = orjson.dumps(content, _dump_model, orjson.OPT_SERIALIZE_NUMPY)
     return Response(body, media_type="application/json")
+
+
+def with_alerts(alerts: list[Alert], **members: object) -> Response:
+    """An object with these `alerts`. Each repeats its profile's metadata, so it may be huge."""
+
+    def pieces() -> Iterator[bytes]:
+        piece = bytearray(orjson.dumps(members | {"alerts": []})[:-2])
+        for position, alert in enumerate(alerts):
+            if len(piece) > _PIECE:
+                yield bytes(piece)
+                piece.clear()
+                preemption_point()
+            piece += b"," if position else b""
+            piece += orjson.dumps(alert)
+        yield bytes(piece + b"]}")
+
+    rest = pieces()
+    if len(first := next(rest)) <= _PIECE:
+        return Response(first, media_type="application/json")
+    return StreamingResponse(chain([first], rest), media_type="application/json")
 
 
 def _dump_model(model: BaseModel) -> object:
