@@ -346,6 +346,8 @@ destinations = Table(
     Column("failing_since", Double),
     Column("last_error", Text),
     Column("last_success", Double),
+    # The ranges [after, last] of alert ids that pauses left out. `last` is null while paused.
+    Column("skipped", JSON(none_as_null=True)),
     sqlite_autoincrement=True,
 )
 

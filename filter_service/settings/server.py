@@ -3,6 +3,7 @@
 from typing import Literal
 from urllib.parse import urlsplit
 
+import idna
 from pydantic import BaseModel, Field, SecretStr, field_validator
 
 
@@ -35,7 +36,11 @@ class ServerSettings(BaseModel):
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/"):
             raise ValueError("give a scheme and a host with no path, like https://alerts.example")
         default_port = ":443" if parts.scheme == "https" else ":80"
-        return f"{parts.scheme}://{parts.netloc.lower().removesuffix(default_port)}"
+        host = parts.netloc.lower().removesuffix(default_port)
+        if not host.isascii():  # headers carry it, and browsers give their origin, in this form
+            name, colon, port = host.partition(":")
+            host = idna.encode(name, uts46=True).decode() + colon + port
+        return f"{parts.scheme}://{host}"
 
     @field_validator("log_level", "log_format", mode="before")
     @classmethod
