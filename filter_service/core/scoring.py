@@ -1,18 +1,19 @@
 """The settings that a database remembers, and the model that they name."""
 
 from collections.abc import Sequence, Set
+from contextlib import suppress
 from pathlib import Path
 
 import orjson
 
 from filter_service.db.counters import Counters, read_counters, sequenced_write
 from filter_service.db.database import Database
-from filter_service.embedder import expected_prefixes, load_embedder
+from filter_service.embedder import as_published, cached_revision, load_embedder
 from filter_service.engine.analysis import language_name
 from filter_service.engine.analysis.languages import canonical
 from filter_service.engine.retrieval import EMBEDDED, Model
 from filter_service.engine.vectors import Floats
-from filter_service.errors import InputError
+from filter_service.errors import InputError, MissingExtraError
 from filter_service.settings import SCORING_SETTINGS, ScoringSettings, Settings
 from filter_service.settings.scoring import ENGLISH_MODEL, MULTILINGUAL_MODEL
 
@@ -26,7 +27,8 @@ class ScoringConfig:
 
     def _embed(self, texts: Sequence[str], prefix: str) -> Floats:
         """An embedding model loads at the first text, so reading alerts never waits for it."""
-        return load_embedder(self.settings.embedding_model)(texts, prefix)
+        embed = load_embedder(self.settings.embedding_model, self.settings.embedding_revision)
+        return embed(texts, prefix)
 
     @property
     def generation(self) -> int:
@@ -34,18 +36,18 @@ class ScoringConfig:
 
 
 def with_fitting_model(settings: Settings, given: Set[str]) -> Settings:
-    """Choose the embedding model and its prefixes, unless their names are among those given.
+    """Choose the embedding model, its revision and prefixes, unless they are among those given.
 
     Fails if the model cannot be loaded, before a database comes to depend on it.
     """
     if settings.model not in EMBEDDED:
         return settings
-    name = settings.embedding_model
+    name, revision = settings.embedding_model, settings.embedding_revision
     is_english = canonical(settings.language) in ("english", "porter", "none")
     if name == ENGLISH_MODEL and not is_english and "embedding_model" not in given:
-        name = MULTILINGUAL_MODEL
-    prefixes = zip(("query_prefix", "document_prefix"), expected_prefixes(name), strict=True)
-    chosen = {field: prefix for field, prefix in prefixes if field not in given}
+        name, revision = MULTILINGUAL_MODEL, revision if "embedding_revision" in given else None
+    published = as_published(name, revision)._asdict()
+    chosen = {field: value for field, value in published.items() if field not in given}
     return settings.model_copy(update={"embedding_model": name, **chosen})
 
 
@@ -69,6 +71,7 @@ class StoredScoringConfig:
             first = stored_form(with_fitting_model(given, given.model_fields_set))
             with sequenced_write(database) as (_, counters):
                 counters.scoring = counters.scoring or first
+        counters = self._pin_revision(database, counters, given.embedding_revision)
         remembered, wanted = self.at(counters).settings, orjson.loads(stored_form(given))
         for name in sorted(SCORING_SETTINGS & given.model_fields_set):
             if wanted[name] != getattr(remembered, name):
@@ -77,6 +80,18 @@ class StoredScoringConfig:
                     f"{wanted[name]!r}. To change it, run `filter-service rebuild` with these "
                     f"settings, or open it without and call rebuild({name}={wanted[name]!r})"
                 )
+
+    def _pin_revision(self, database: Database, counters: Counters, given: str | None) -> Counters:
+        """Release 1.0.0 stored no revision. It used the copy in this machine's cache."""
+        old = self.at(counters)
+        if old.settings.model in EMBEDDED and not old.settings.embedding_revision:
+            with suppress(MissingExtraError):
+                if revision := given or cached_revision(old.settings.embedding_model):
+                    pinned = old.settings.model_copy(update={"embedding_revision": revision})
+                    with sequenced_write(database) as (_, counters):
+                        if counters.scoring == old.stored:
+                            counters.scoring = stored_form(pinned, old.generation)
+        return counters
 
     def at(self, counters: Counters) -> ScoringConfig:
         """Return the configuration in force in the transaction that read these counters."""

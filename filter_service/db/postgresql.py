@@ -15,7 +15,7 @@ _KEYWORDS = re.compile(
     r"(?:[\w ]+=.*[\s;])?(?:host|hostaddr|port|dbname|user|password|service)\s*=", re.IGNORECASE
 )
 # People leave @ and / in a password unescaped. libpq would take the rest for a host, and show it.
-_CREDENTIALS = re.compile(r"(?P<user>[^:/?]*):(?P<password>(?:(?!\?\w+=).)*)@")
+_CREDENTIALS = re.compile(r"(?P<user>[^:/?]*):(?P<password>(?:(?!\?[a-z_]{4,}=).)*)@")
 
 _DEFAULTS = {"connect_timeout": "10", "keepalives_idle": "20", "tcp_user_timeout": "60000"}
 """Without these, a host that vanishes leaves its clients waiting for hours."""

@@ -27,9 +27,11 @@ class ScoringSettings(BaseModel):
     lsi_dimensions: int = Field(default=150, ge=2, le=500)
     embedding_model: str = Field(default=ENGLISH_MODEL, min_length=1)
     """For dense and hybrid: an ONNX model's name on Hugging Face, or its folder."""
+    embedding_revision: str | None = Field(default=None, pattern="^[0-9a-f]{40}$")
+    """The model's commit on Hugging Face, so that every process has the same weights."""
     query_prefix: str = ""
     document_prefix: str = ""
-    """Unless these are given, a database takes those that its embedding model expects."""
+    """Unless these three are given, a database takes them from its embedding model."""
     alpha: float = Field(default=1.0, ge=0)
     beta: float = Field(default=0.75, ge=0)
     gamma: float = Field(default=0.15, ge=0)

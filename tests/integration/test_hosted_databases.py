@@ -167,7 +167,7 @@ def test_an_unknown_option_is_named():
         postgresql.parse("postgresql://me:pw@127.0.0.1/db?connection_limit=1")
 
 
-@given(st.text("ab1:/@#?&+ '\\é", min_size=1), st.booleans())
+@given(st.text("a1:/@#?=&+ '\\é", min_size=1, max_size=20), st.booleans())
 def test_a_password_is_read_escaped_or_not(password, escaped):
     written = quote(password, safe="") if escaped else password
     assert postgresql.parse(f"postgresql://me@org:{written}@db:6543/x?application_name=a@b") == {

@@ -55,14 +55,41 @@ def test_a_folder_gives_the_same_vectors(embedding_model, folder):
     )
 
 
-def test_a_model_may_ask_for_its_first_token(embedding_model, folder):
+@pytest.mark.parametrize(
+    ("declared", "pool"),
+    [
+        ({"pooling_mode": "cls"}, lambda states: states[0]),
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, lambda s: s[0]),
+        ({"pooling_mode": ["lasttoken"]}, lambda states: states[-1]),
+        ({"pooling_mode_max_tokens": True}, lambda states: states.max(axis=0)),
+        ({"pooling_mode_mean_sqrt_len_tokens": True}, lambda states: states.sum(axis=0)),
+        ({"pooling_mode_weightedmean_tokens": True}, lambda s: s[0] + 2 * s[1] + 3 * s[2]),
+    ],
+)
+def test_a_model_is_pooled_as_it_declares(folder, declared, pool):
+    from onnxruntime import InferenceSession
+
     (folder / "1_Pooling").mkdir()
-    (folder / "1_Pooling/config.json").write_text(json.dumps({"pooling_mode_cls_token": True}))
-    first, mean = (
-        load_embedder(str(folder))([FILLER])[0],
-        load_embedder(embedding_model)([FILLER])[0],
-    )
-    assert 0.1 < first @ mean < 0.95
+    (folder / "1_Pooling/config.json").write_text(json.dumps(declared))
+    oil = np.array([[101, 3514, 102]])
+    given = {"input_ids": oil, "attention_mask": np.ones_like(oil), "token_type_ids": 0 * oil}
+    expected = pool(InferenceSession(folder / "model.onnx").run(None, given)[0][0])
+    (vector,) = load_embedder(str(folder))(["oil"])
+    assert vector == pytest.approx(expected / np.linalg.norm(expected), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "cause"),
+    [
+        ("1_Pooling/config.json", {"pooling_mode": ["cls", "max"]}, "pooling by cls and max"),
+        ("modules.json", [{"type": "sentence_transformers.models.Dense"}], "a Dense layer"),
+    ],
+)
+def test_a_model_that_cannot_be_run_as_published_is_refused(folder, file, content, cause):
+    (folder / "1_Pooling").mkdir()
+    (folder / file).write_text(json.dumps(content))
+    with pytest.raises(InputError, match=cause):
+        FilterService.open(":memory:", Settings(model="dense", embedding_model=str(folder)))
 
 
 @pytest.mark.parametrize("declared", [True, False])

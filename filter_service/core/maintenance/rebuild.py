@@ -75,12 +75,19 @@ def _changed(settings: Settings, changes: Mapping[str, object]) -> Settings:
     kept = settings.model_dump(include=SCORING_SETTINGS)
     if changes.get("model") in ("bm25", "lm"):
         kept["weighting"] = None
+    if changes.get("embedding_model", settings.embedding_model) != settings.embedding_model:
+        kept["embedding_revision"] = None
     try:
         wanted = ScoringSettings.model_validate(kept | dict(changes))
     except ValidationError as error:
         raise InputError(f"setting {causes(error)}") from None
     settings = settings.model_copy(update=dict(wanted))
-    if not changes or changes.keys() & {"model", "language", "embedding_model"}:
+    if not changes or changes.keys() & {
+        "model",
+        "language",
+        "embedding_model",
+        "embedding_revision",
+    }:
         settings = with_fitting_model(settings, changes.keys())
     return settings.model_copy(
         update=dict(ScoringSettings.model_validate_json(stored_form(settings)))
@@ -90,7 +97,7 @@ def _changed(settings: Settings, changes: Mapping[str, object]) -> Settings:
 def _analysis(settings: ScoringSettings) -> int:
     """A hash of all that stored vectors depend on. The other settings apply as they are read."""
     embedding = f"{settings.embedding_model}{settings.query_prefix}{settings.document_prefix}"
-    embedding = embedding if settings.model in EMBEDDED else ""
+    embedding = f"{embedding}{settings.embedding_revision}" if settings.model in EMBEDDED else ""
     return documents.digest(f"{SYNTAX} {settings.language} {embedding}".encode())
 
 
