@@ -16,11 +16,12 @@ from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_address
-from typing import Any
+from typing import Any, Literal
 
 import anyio
 import httpcore
 import httpx
+import idna
 
 from filter_service.errors import FilterServiceError, InputError
 
@@ -64,11 +65,19 @@ def is_allowed(address: str, allowed: Networks) -> bool:
     return ip.is_global and not ip.is_multicast and not any(ip in net for net in _NOT_PUBLIC)
 
 
+def ascii_host(host: str) -> str:
+    """Apply IDNA 2008. Python's own codec is of 2003, and turns straße.de into strasse.de."""
+    try:
+        return host if host.isascii() else idna.encode(host, uts46=True).decode()
+    except UnicodeError:
+        raise InputError(f"{host[:100]} is not a domain name") from None
+
+
 def resolve(host: str, allowed: Networks) -> list[str]:
     """The addresses of a host that may be dialled. It blocks."""
     try:
-        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError) as error:
+        found = socket.getaddrinfo(ascii_host(host), None, type=socket.SOCK_STREAM)
+    except (OSError, ValueError) as error:
         raise RequestError(f"cannot find the host {host}") from error
     addresses = dict.fromkeys(str(entry[4][0]) for entry in found)
     if usable := [address for address in addresses if is_allowed(address, allowed)]:
@@ -155,7 +164,7 @@ class Client:
     def __init__(self, allowed: Networks) -> None:
         # httpcore, not httpx: only its pool takes a network backend, which is where the guard sits.
         self._pool = httpcore.AsyncConnectionPool(
-            ssl_context=tls_context(),
+            ssl_context=tls_context("http"),
             max_connections=None,
             max_keepalive_connections=16,
             keepalive_expiry=4,
@@ -240,9 +249,12 @@ class Client:
 
 
 @cache
-def tls_context() -> ssl.SSLContext:
-    """Built once, since it takes tens of milliseconds. Honours SSL_CERT_FILE."""
-    return httpx.create_ssl_context()
+def tls_context(protocol: Literal["http", "smtp"]) -> ssl.SSLContext:
+    """The system's trust store, with SSL_CERT_FILE. Loading it takes tens of milliseconds.
+
+    Each protocol has its own, because httpcore makes the one that it is given announce HTTP.
+    """
+    return ssl.create_default_context()
 
 
 class _GuardedBackend(httpcore.AsyncNetworkBackend):

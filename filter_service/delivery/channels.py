@@ -2,8 +2,9 @@
 
 import logging
 
-from filter_service.delivery import chat, mail, webhook
+from filter_service.delivery import chat, mail, smtp, webhook
 from filter_service.delivery.message import Message, SendError
+from filter_service.errors import InputError, MissingExtraError
 from filter_service.model.destination import Destination
 from filter_service.outgoing import Client, RequestError, parse_url
 from filter_service.settings import Settings
@@ -14,7 +15,7 @@ log = logging.getLogger(__name__)
 def check(destination: Destination, settings: Settings) -> None:
     """Refuse an address that could never work, with an InputError."""
     if destination.kind == "email":
-        mail.check(destination.address)
+        smtp.ascii_address(destination.address)
     elif destination.kind == "webhook":
         webhook.check(destination.address, settings)
     elif destination.kind == "chat":
@@ -47,8 +48,10 @@ async def send(message: Message, settings: Settings, client: Client) -> SendErro
             await chat.send(message, settings, client)
     except SendError as error:
         return error
-    except RequestError as error:
+    except (RequestError, MissingExtraError) as error:
         return SendError(str(error))
+    except InputError as error:  # an address that an earlier release accepted
+        return SendError(str(error), final=True)
     except Exception:  # one message that cannot be built must not block those behind it
         log.exception("cannot send delivery %d", message.delivery.id)
         return SendError("something went wrong; the server's log has the cause")

@@ -61,12 +61,12 @@ def text(message: Message, max_bytes: int) -> str:
     if message.notices:
         lines = (_escape(f"{notice.subject}\n{notice.text}") for notice in message.notices)
         whole = "\n\n".join(lines).encode()
-        ending = f"…\nSee all: {message.links.base}/destinations"
+        ending = f"…\nSee all: {message.page}"
         cut = whole[: max_bytes - len(ending.encode())].decode(errors="ignore") + ending
         return whole.decode() if len(whole) <= max_bytes else cut
     if not message.stories:
         return TEST_TEXT
-    page = message.links.to("message", message.delivery.id)
+    page = message.page
 
     def listing(count: int, with_links: bool) -> str:
         blocks = [
@@ -85,7 +85,7 @@ def text(message: Message, max_bytes: int) -> str:
 
 
 def _line(story: SentStory, with_link: bool) -> str:
-    also = f" (also {', '.join(story.profiles[1:])})" if len(story.profiles) > 1 else ""
+    also = f" (also {story.others})" if story.others else ""
     line = _escape(f"• {story.title}{also}")
     if with_link and story.url:
         line += "\n" + re.sub(r"[<>\[\]@]", lambda match: f"%{ord(match[0]):02X}", story.url)

@@ -1,24 +1,24 @@
 """What an owner does with destinations. The command line, the API and the pages all come here."""
 
 import asyncio
-import hashlib
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from filter_service.core import FilterService, alerts
+from filter_service.core import FilterService, alerts, owners, quotas
+from filter_service.db import schema
 from filter_service.db.counters import read_counters
-from filter_service.db.schema import destinations, invitations, moment
-from filter_service.delivery import channels, notices, outbox, stored, webhook
+from filter_service.db.schema import destinations, moment
+from filter_service.delivery import channels, invitations, notices, outbox, stored, webhook
 from filter_service.delivery.attempts import forget_failures, record_attempts
 from filter_service.delivery.links import Links
-from filter_service.delivery.mail import NO_SERVER
 from filter_service.delivery.message import Message, SendError
 from filter_service.delivery.schedule import HOUR, first_enqueue
 from filter_service.delivery.session import DeliverySession
+from filter_service.delivery.smtp import NO_SERVER
 from filter_service.delivery.stored import StoredDestination
 from filter_service.errors import InputError
 from filter_service.model import ADMIN
@@ -32,10 +32,7 @@ from filter_service.model.destination import (
 )
 from filter_service.outgoing import Client
 
-MAX_DESTINATIONS = 1000
 TESTS_AN_HOUR = 60
-INVITATIONS_AN_HOUR = 100
-INVITATIONS_AN_ADDRESS = 5
 
 NO_PROFILES = "profiles: choose at least one, or all"
 
@@ -54,15 +51,14 @@ class Destinations:
             raise InputError(NO_PROFILES)
         with self._database.write() as connection:
             others = stored.of_owner(connection, self._owner)
-            if len(others) >= MAX_DESTINATIONS:
-                raise InputError(f"you have reached the limit of {MAX_DESTINATIONS:,} destinations")
+            quotas.require(connection, self._owner, "destinations", len(others) + 1)
             for other in others:
                 if destination.address and _identity(other.definition) == _identity(destination):
                     raise InputError(f"destination {other.id} already sends these alerts there")
             pack_after = first_enqueue(destination, time.time())
             number = stored.add(connection, self._owner, destination, pack_after)
             if destination.kind == "email":
-                self._limit_invitations(connection, destination)
+                invitations.count(connection, self._owner, destination.address, "confirm")
                 outbox.queue(connection, number, "confirmation")
         return self.get(number)
 
@@ -103,6 +99,7 @@ class Destinations:
         with self._changing(number) as (connection, current):
             forget_failures(connection, current)
             connection.execute(destinations.delete().where(destinations.c.id == number))
+        self._database.scrub()
 
     def rotate(self, number: int) -> Registered:
         """Replace the secret. A webhook is signed with both for a day; earlier links break."""
@@ -121,7 +118,7 @@ class Destinations:
             if outbox.count_recent(connection, number, "test", HOUR) >= TESTS_AN_HOUR:
                 raise InputError(f"a destination takes at most {TESTS_AN_HOUR} tests an hour")
             if not current.confirmed:
-                self._limit_invitations(connection, current.definition)
+                invitations.count(connection, self._owner, current.definition.address, "confirm")
                 outbox.end_waiting(connection, number, "cancelled", "a newer request replaced it")
             # This process sends it. The delay leaves it to a server only if this one dies first.
             purpose: Purpose = "test" if current.confirmed else "confirmation"
@@ -175,18 +172,6 @@ class Destinations:
         with self._database.write() as connection:
             yield connection, stored.get(connection, number, self._owner)
 
-    def _limit_invitations(self, connection: Connection, destination: Destination) -> None:
-        """Rate-limit requests to confirm. Removing the destination does not reset the count."""
-        c, now = invitations.c, time.time()
-        address = hashlib.sha256(destination.address.lower().encode()).digest()
-        connection.execute(invitations.delete().where(~c.created.between(now - HOUR, now + HOUR)))
-        connection.execute(
-            invitations.insert().values(owner=self._owner, address=address, created=now)
-        )
-        asked = connection.scalars(select(c.address).where(c.owner == self._owner)).all()
-        if len(asked) > INVITATIONS_AN_HOUR or asked.count(address) > INVITATIONS_AN_ADDRESS:
-            raise InputError("too many requests to confirm were sent; try again in an hour")
-
     def _shown(self, current: StoredDestination) -> Registered:
         definition = current.definition
         feed = Links(self._settings.base_url, current).to("feed")
@@ -203,6 +188,13 @@ class Destinations:
             failing_since=moment(current.failing_since),
             last_error=current.last_error,
         )
+
+
+def erase_owner(connection: Connection, owner: str) -> None:
+    """Delete all that delivery keeps of an owner. Logs and sent stories go with destinations."""
+    for table in destinations, schema.notices:
+        connection.execute(table.delete().where(table.c.owner == owners.id_of(owner)))
+    connection.execute(schema.invitations.delete().where(schema.invitations.c.owner == owner))
 
 
 _TIMING = ("schedule", "at", "weekday", "timezone")

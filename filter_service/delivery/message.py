@@ -13,6 +13,7 @@ from filter_service.delivery.stories import (
     SentStory,
     add_excerpts,
     by_profile,
+    first_three,
     read_stories,
     undelivered,
 )
@@ -66,6 +67,13 @@ class Message:
         return by_profile(self.stories)
 
     @property
+    def page(self) -> str:
+        """The link to all its stories or notices, for a channel that cannot hold them."""
+        if self.notices:
+            return f"{self.links.base}/destinations"
+        return self.links.to("message", self.delivery.id)
+
+    @property
     def summary(self) -> str:
         """How many alerts, as in "3 new alerts" or "Daily digest: 3 alerts"."""
         schedule = self.destination.definition.schedule
@@ -84,9 +92,9 @@ class Message:
             more = len(self.notices) - 1
             return self.notices[0].subject + (f" (and {more:,} more)" if more else "")
         if len(self.stories) == 1 and self.destination.definition.schedule == "instant":
-            return f"{_first_three(self.stories[0].profiles)}: {self.stories[0].title}"
+            return f"{first_three(self.stories[0].profiles)}: {self.stories[0].title}"
         names = dict.fromkeys(name for story in self.stories for name in story.profiles)
-        return f"{self.summary} for {_first_three(list(names))}"
+        return f"{self.summary} for {first_three(list(names))}"
 
 
 def compose(
@@ -125,8 +133,3 @@ def _fill(connection: Connection, settings: Settings, message: Message) -> str |
         add_excerpts(connection, message.stories[:IN_FULL], settings.language)
         return None if message.stories else "an earlier message already had this story"
     return None
-
-
-def _first_three(names: list[str]) -> str:
-    more = len(names) - 3
-    return ", ".join(names[:3]) + (f" and {more:,} more" if more > 0 else "")

@@ -27,8 +27,9 @@ def raise_notice(
     except_to: int | None = None,
 ) -> None:
     """Notify the owner by e-mail and chat, unless a notice with this key is still active."""
+    owner_id = owners.ensure(connection, owner)
     insert = upsert(connection, notices).values(
-        owner=owners.id_of(owner),
+        owner=owner_id,
         key=key,
         subject=storable(subject[:200]),
         text=storable(text[:2000]),
@@ -38,7 +39,7 @@ def raise_notice(
     if number is None:
         return
     d = destinations.c
-    recipients = select(d.id).where(d.owner == owners.id_of(owner), is_sendable, d.confirmed)
+    recipients = select(d.id).where(d.owner == owner_id, is_sendable, d.confirmed)
     for recipient in connection.scalars(recipients.where(d.kind != "webhook")).all():
         if recipient != except_to:
             outbox.queue_notice(connection, recipient, number, GATHER_SECONDS)

@@ -30,6 +30,11 @@ class SentStory:
     excerpt: Excerpt = field(default_factory=list)
 
     @property
+    def others(self) -> str:
+        """Name the other profiles that it matched, if any."""
+        return first_three(self.profiles[1:])
+
+    @property
     def url(self) -> str | None:
         return excerpts.safe_link(self.lead.url)
 
@@ -67,6 +72,11 @@ def add_excerpts(connection: Connection, sent: Sequence[SentStory], language: st
     for each, number in zip(sent, numbers, strict=True):  # a document can be megabytes long
         marker = Highlighter([orjson.loads(definitions[number] or "{}")], analyzer, language)
         each.excerpt = marker.excerpt(documents.body(connection, each.story.alerts[0].version))
+
+
+def first_three(names: list[str]) -> str:
+    more = len(names) - 3
+    return ", ".join(names[:3]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def by_profile(sent: Iterable[SentStory]) -> dict[str, list[SentStory]]:

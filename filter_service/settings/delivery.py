@@ -36,8 +36,8 @@ class DeliverySettings(BaseModel):
     @field_validator("smtp_from")
     @classmethod
     def _one_sender(cls, sender: str | None) -> str | None:
-        address = parseaddr(sender or "")[1]
-        if sender and not (sender.isprintable() and "@" in address and address.isascii()):
+        name, _, domain = parseaddr(sender or "")[1].rpartition("@")
+        if sender and not (sender.isprintable() and name and name.isascii() and domain):
             raise ValueError("write it as alerts@example.org or Alerts <alerts@example.org>")
         return sender
 

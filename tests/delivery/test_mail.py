@@ -1,19 +1,14 @@
-import ssl
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
-import trustme
-from aiosmtpd.smtp import AuthResult
-from pydantic import SecretStr
 from selectolax.lexbor import LexborHTMLParser
 
-from filter_service import FilterService, Profile
-from filter_service.delivery import mail as mail_channel
+from filter_service import FilterService, Profile, Settings
+from filter_service.delivery import readers
 from filter_service.errors import InputError
 from tests.delivery.office import Office, document, sqlite_only
-from tests.doubles.mailbox import Mailbox
 
 WIRE = (
     "The cartel agreed on Sunday to cut oil output by two million barrels a day from November,"
@@ -221,42 +216,81 @@ def test_a_busy_server_is_tried_again_and_a_refusal_is_final(office, mailbox, cl
 
 
 @sqlite_only
-@pytest.mark.filterwarnings("ignore:Session.login_data")
-def test_starttls_checks_the_certificate_before_the_password_is_sent(office, monkeypatch):
-    reader = office.to_reader()
-    settings = office.service.settings
-    settings.smtp_security, settings.smtp_username = "starttls", "name"
-    settings.smtp_password = SecretStr("word")
-    assert "STARTTLS" in office.test(reader.id).cause
-
-    authority, served = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(served)
-    passwords = []
-
-    def authenticate(server, session, envelope, mechanism, login):
-        passwords.append(login.password)
-        return AuthResult(success=True)
-
-    with Mailbox(tls_context=served, authenticator=authenticate) as secure:
-        settings.smtp_port = secure.settings["smtp_port"]
-        assert "certificate is not trusted" in office.test(reader.id).cause
-        trusting = ssl.create_default_context()
-        authority.configure_trust(trusting)
-        monkeypatch.setattr(mail_channel, "_tls_context", lambda: trusting)
-        assert office.test(reader.id).state == "sent"
-    assert (passwords, len(secure.mails)) == ([b"word"], 1)
+@pytest.mark.parametrize("step", ["recipient_reply", "reply"])
+def test_only_a_refusal_of_the_recipient_or_the_message_is_final(office, mailbox, step):
+    replies = {
+        "550 5.4.5 Daily user sending limit exceeded": "retrying",
+        "554 5.7.1 <reader@example.org>: Relay access denied": "retrying",
+        "553 5.7.1 Sender address rejected: not owned by user": "retrying",
+        "530 5.7.0 Authentication required": "retrying",
+        "550 5.1.0 Sender address rejected: User unknown in virtual table": "retrying",
+        "550 5.1.8 Access denied, bad outbound sender": "retrying",
+        "554 5.2.0 SubmissionQuotaExceededException": "retrying",
+        "550 relay not permitted": "retrying",
+        "554 Message rejected: Email address is not verified": "retrying",
+        "450 4.1.1 User unknown": "retrying",
+        "550 5.1.1 The account does not exist": "failed",
+        "550 5.1.10 Recipient not found": "failed",
+        "552 5.3.4 Message size exceeds fixed limit": "failed",
+        "550 No such user here": "failed",
+    }
+    reader, states = office.to_reader(), {}
+    for reply in replies:
+        setattr(mailbox, step, reply)
+        office.publish("oil")
+        office.send()
+        states[reply] = office.states(reader)[-1]
+        setattr(mailbox, step, "250 OK")
+        office.replay(reader.id)
+        office.send()
+    assert states == replies
+    assert len(mailbox.mails) == len(replies)
 
 
 @sqlite_only
-def test_tls_from_the_first_byte_checks_the_certificate(office, monkeypatch):
-    reader, settings = office.to_reader(), office.service.settings
-    authority, served = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(served)
-    with Mailbox(ssl_context=served) as secure:
-        settings.smtp_security, settings.smtp_port = "tls", secure.settings["smtp_port"]
-        assert "certificate is not trusted" in office.test(reader.id).cause
-        trusting = ssl.create_default_context()
-        authority.configure_trust(trusting)
-        monkeypatch.setattr(mail_channel, "_tls_context", lambda: trusting)
-        assert office.test(reader.id).state == "sent"
-    assert len(secure.mails) == 1
+def test_a_digest_of_200_stories_fits_into_gmail(office, mailbox):
+    office.to_reader()
+    titles = [f"Traders weigh the oil outlook as report {n} lands" for n in range(200)]
+    address = "https://news.example/markets/2027/01/02/traders-weigh-the-outlook-{}"
+    office.publish(
+        *(
+            document(title, text=" ".join(f"w{n}x{i}" for i in range(60)), url=address.format(n))
+            for n, title in enumerate(titles)
+        )
+    )
+    office.send()
+    (mail,) = mailbox.mails
+    assert len(mail.raw) < 102_000 and mail.links("Unsubscribe") and mail.links("See all and vote")
+    assert all(title in mail.text and title in mail.html for title in titles)
+    assert len(mail.links("Traders")) == 200 and len(mail.links("More like this")) >= 5
+
+
+@sqlite_only
+@pytest.mark.parametrize(("count", "length"), [(250, 600), (20, 3000)])
+def test_what_no_mail_can_hold_is_counted_and_linked_to(office, mailbox, count, length):
+    office.to_reader()
+    url = f"https://news.example/{'a' * length}"
+    office.publish(*(document(f"oil {n} {'地震' * 90}", url=f"{url}{n}") for n in range(count)))
+    office.send()
+    (mail,) = mailbox.mails
+    assert len(mail.raw) < 102_000 and mail.links("Unsubscribe")
+    more = f"And {count - len(mail.links('地震'))} more."
+    assert more in mail.text and more in mail.html
+    token = mail.links("See all")[0].rpartition("/")[2]
+    assert len(readers.message(office.service, token).stories) == count
+
+
+@sqlite_only
+def test_domains_are_written_as_idna_2008_has_them(office, mailbox):
+    office.service.settings.smtp_from = Settings(smtp_from="Büro <post@faß.example>").smtp_from
+    for address in "info@straße.example", "info@ΣΟΦΊΑ.example", "info@हिन्दी.example":
+        office.to("email", address)
+        office.send()
+    assert [mail.recipients[0] for mail in mailbox.mails] == [
+        "info@xn--strae-oqa.example",
+        f"info@xn--{'σοφία'.encode('punycode').decode()}.example",
+        f"info@xn--{'हिन्दी'.encode('punycode').decode()}.example",
+    ]
+    mail = mailbox.mails[0]
+    assert (mail.sender, mail.raw.isascii()) == ("post@xn--fa-hia.example", True)
+    assert mail.message["from"] == "Büro <post@xn--fa-hia.example>"

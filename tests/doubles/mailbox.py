@@ -12,11 +12,13 @@ from tests.servers.process import reserve_port
 class Mail:
     def __init__(self, envelope):
         self.raw = envelope.content
+        self.sender = envelope.mail_from
         self.recipients = envelope.rcpt_tos
         self.message = email.message_from_bytes(self.raw, policy=email.policy.default)
         self.subject = str(self.message["subject"])
         self.text = self.message.get_body(("plain",)).get_content()
-        self.html = self.message.get_body(("html",)).get_content()
+        html = self.message.get_body(("html",))
+        self.html = html.get_content() if html else ""
 
     def links(self, label):
         """The targets of the links whose text contains the label."""
@@ -25,13 +27,13 @@ class Mail:
 
 
 class Mailbox:
-    """Set `reply` to refuse messages. Options go to aiosmtpd's controller."""
+    """Set `reply` to refuse messages, or `recipient_reply`. Options go to aiosmtpd's controller."""
 
     def __init__(self, **options):
         self._reservation, port = reserve_port()
         self.mails = []
         self.refused = []
-        self.reply = "250 OK"
+        self.reply = self.recipient_reply = "250 OK"
         self.on_mail = lambda mail: None
         self.settings = {
             "smtp_host": "127.0.0.1",
@@ -47,6 +49,10 @@ class Mailbox:
     def __exit__(self, *_):
         self._controller.stop()
         self._reservation.close()
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        envelope.rcpt_tos.append(address)
+        return self.recipient_reply
 
     async def handle_DATA(self, server, session, envelope):
         mail = Mail(envelope)

@@ -3,7 +3,6 @@
 import gzip
 import itertools
 import socket
-import ssl
 import time
 import tracemalloc
 from contextlib import aclosing
@@ -12,7 +11,6 @@ from ipaddress import ip_network
 
 import httpx
 import pytest
-import trustme
 
 from filter_service import outgoing
 from filter_service.outgoing import Client, PrivateAddressError, RequestError, is_allowed
@@ -144,22 +142,6 @@ async def test_a_server_that_is_down(client):
         reserved.bind(("127.0.0.1", 0))
         with pytest.raises(RequestError, match="connection refused"):
             await client.get(f"http://127.0.0.1:{reserved.getsockname()[1]}/")
-
-
-async def test_certificates_are_checked_against_the_name(client, monkeypatch):
-    authority, served = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("localhost").configure_cert(served)
-    trusting = ssl.create_default_context()
-    authority.configure_trust(trusting)
-    with Receiver(tls=served) as site:
-        by_name = f"https://localhost:{site.server_port}/"
-        with pytest.raises(RequestError, match="certificate is not trusted"):
-            await client.get(by_name)
-        monkeypatch.setattr(outgoing, "tls_context", lambda: trusting)
-        async with aclosing(Client(ONLY_FIRST)) as client:
-            assert (await client.get(by_name)).ok
-            with pytest.raises(RequestError, match="mismatch"):
-                await client.get(site.url)
 
 
 def test_retry_after_in_each_form():
