@@ -12,6 +12,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.conn import collect_hosts, create_conn
 
 from filter_service.errors import FilterServiceError, InputError
+from filter_service.kafka.empty_batches import CommittedConsumer
 from filter_service.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,11 @@ FATAL_ERRORS = (
 
 class BrokerError(FilterServiceError):
     """Kafka is out of reach. The same call may succeed later."""
+
+
+def longest_request(settings: Settings) -> float:
+    """In seconds. Joining a group is one request, and may take a whole session timeout."""
+    return settings.kafka_session_timeout + TIMEOUT
 
 
 @asynccontextmanager
@@ -68,17 +74,16 @@ async def producing(settings: Settings) -> AsyncIterator[AIOKafkaProducer]:
 @asynccontextmanager
 async def consuming(settings: Settings, group: str | None) -> AsyncIterator[AIOKafkaConsumer]:
     session = int(settings.kafka_session_timeout * 1000)
-    consumer = AIOKafkaConsumer(
+    consumer = CommittedConsumer(
+        _options(settings),
         group_id=group,
         enable_auto_commit=False,
         auto_offset_reset="none" if group else "earliest",  # a worker always seeks
-        isolation_level="read_committed",
         session_timeout_ms=session,
         heartbeat_interval_ms=min(session // 4, 1000),
         max_partition_fetch_bytes=4 << 20,
         # One fetch is in flight a broker, so waiting on an idle partition stalls the busy ones.
         fetch_max_wait_ms=100,
-        **_options(settings),
     )
     async with _started(consumer, consumer.stop):
         yield consumer
@@ -156,8 +161,7 @@ def _options(settings: Settings) -> dict[str, Any]:
     return {
         "bootstrap_servers": settings.kafka_brokers,
         "client_id": "filter-service",
-        # Joining a group is one request, and may take a whole session timeout.
-        "request_timeout_ms": int((settings.kafka_session_timeout + TIMEOUT) * 1000),
+        "request_timeout_ms": int(longest_request(settings) * 1000),
         "metadata_max_age_ms": 60_000,
         **_security(settings),
     }

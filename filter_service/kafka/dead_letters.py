@@ -8,6 +8,7 @@ from aiokafka import AIOKafkaProducer
 
 from filter_service.kafka import metrics
 from filter_service.kafka.clients import RECORD_OVERHEAD
+from filter_service.kafka.outage import waiting_for_kafka
 from filter_service.kafka.records import Record, dead_letter
 from filter_service.settings import Settings
 
@@ -29,4 +30,5 @@ class DeadLetters:
             letter = dead_letter(record, cause, self._limit)
             receipts.append(await self._producer.send(self._topic, letter, origin.encode()))
             metrics.DEAD_LETTERS.labels(record.topic).inc()
-        await asyncio.gather(*receipts)
+        with waiting_for_kafka(f"acknowledge dead letters on {self._topic}"):
+            await asyncio.gather(*receipts)

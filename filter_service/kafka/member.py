@@ -5,22 +5,18 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from aiokafka import (
-    ConsumerRebalanceListener,
-    TopicPartition,
-    errors,
-)
+from aiokafka import ConsumerRebalanceListener, TopicPartition, errors
 
 from filter_service.core import FilterService
 from filter_service.db.database import ConflictError
 from filter_service.errors import UnavailableError
 from filter_service.kafka import metrics
-from filter_service.kafka.clients import TIMEOUT, Clients
+from filter_service.kafka.clients import TIMEOUT, Clients, longest_request
 from filter_service.kafka.dead_letters import DeadLetters
 from filter_service.kafka.early_votes import EarlyVotes
 from filter_service.kafka.effects import Effects
 from filter_service.kafka.offsets import OffsetStore
-from filter_service.kafka.outage import Outage, pause
+from filter_service.kafka.outage import Outage, pause, waiting_for_kafka
 from filter_service.kafka.polling import poll
 from filter_service.kafka.relay import Relay
 
@@ -61,10 +57,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     async def run(self, stop: asyncio.Event) -> None:
         topics = [self._settings.kafka_documents_topic, self._settings.kafka_feedback_topic]
         self._consumer.subscribe(topics, listener=self)
-        loops = [
-            asyncio.create_task(self._repeat(step, stop))
-            for step in (self._consume, self._send_alerts, self._resolve_votes, self._monitor)
-        ]
+        steps = self._consume, self._send_alerts, self._resolve_votes, self._monitor, self._commit
+        loops = [asyncio.create_task(self._repeat(step, stop)) for step in steps]
         try:
             await asyncio.gather(*loops)
         finally:
@@ -72,8 +66,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                 loop.cancel()
             await asyncio.wait(loops)
         with suppress(UnavailableError, TimeoutError):  # what is left goes at the next start
-            await self._commit_to_kafka()
             async with asyncio.timeout(TIMEOUT):
+                await self._commit()
                 while self._relays and await self._relay.send_page():
                     pass
 
@@ -112,7 +106,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
                     return 0
                 for source, offset in starts.items():
                     self._consumer.seek(source, offset)
-            records = await poll(self._consumer, self._settings.kafka_batch_size)
+            with waiting_for_kafka("assign partitions", longest_request(self._settings)):
+                records = await poll(self._consumer, self._settings.kafka_batch_size)
             if generation == self._generation:
                 ends = {one: await self._consumer.position(one) for one in self._partitions}
                 await self._effects.apply(records, ends)
@@ -143,16 +138,17 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         if not self._is_leader:
             metrics.UNSENT_ALERTS.set(0)
             metrics.WAITING_VOTES.set(0)
-        await self._commit_to_kafka()
         if await asyncio.to_thread(self._database.end_stalled_writers):
             log.warning("ended the database session of a process that froze while writing")
         return 1
 
-    async def _commit_to_kafka(self) -> None:
+    async def _commit(self) -> float:
+        """Show Kafka's lag monitors the stored offsets. No other step waits for this."""
         stored = self._offsets.stored
         reached = {one: stored[one].offset for one in self._partitions if one in stored}
         if reached and reached != self._committed:
             with suppress(errors.CommitFailedError, errors.IllegalStateError):
-                async with asyncio.timeout(self._settings.kafka_session_timeout + TIMEOUT):
+                with waiting_for_kafka("store the group's offsets"):
                     await self._consumer.commit(reached)
                 self._committed = reached
+        return 1

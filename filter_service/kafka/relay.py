@@ -15,6 +15,7 @@ from filter_service.kafka import metrics
 from filter_service.kafka.alert_values import AlertValues
 from filter_service.kafka.clients import RECORD_OVERHEAD
 from filter_service.kafka.dead_letters import DeadLetters
+from filter_service.kafka.outage import waiting_for_kafka
 from filter_service.kafka.records import Record
 from filter_service.settings import Settings
 
@@ -47,13 +48,14 @@ class Relay:
         page = await asyncio.to_thread(self._next_page, partitions)
         if page is None:
             return False
-        receipts = [
-            await self._producer.send_batch(batch, self._topic, partition=partition)
-            for partition, batch in page.batches
-        ]
+        with waiting_for_kafka(f"acknowledge alerts on {self._topic}"):
+            receipts = [
+                await self._producer.send_batch(batch, self._topic, partition=partition)
+                for partition, batch in page.batches
+            ]
+            await asyncio.gather(*receipts)
         cause = "the alert is larger than kafka_max_record_bytes allows"
         await self._dead.send((record, cause) for record in page.too_large)
-        await asyncio.gather(*receipts)
         metrics.ALERTS.inc(sum(batch.record_count() for _, batch in page.batches))
         await in_thread(self._database.write, mark_sent, self._topic, page.last)
         return True

@@ -23,10 +23,7 @@ class Worker:
     def __init__(self, open_service: Callable[[], FilterService], *, history: bool = False) -> None:
         self._open_service = open_service
         self._history = history
-        self._outages = {
-            UnavailableError: Outage("database"),
-            clients.BrokerError: Outage("broker"),
-        }
+        self._database_outage, self._broker_outage = Outage("database"), Outage("broker")
 
     async def run(self, stop: asyncio.Event) -> None:
         working = asyncio.create_task(self._work(stop))
@@ -48,10 +45,12 @@ class Worker:
                 try:
                     service = service or await asyncio.to_thread(self._open_service)
                     await asyncio.to_thread(service.warm)  # before the group counts on this worker
-                    self._outages[UnavailableError].end()
+                    self._database_outage.end()
                     await self._join(service, stop)
-                except (UnavailableError, clients.BrokerError) as error:
-                    await pause(self._outages[type(error)].note(error), stop)
+                except UnavailableError as error:
+                    await pause(self._database_outage.note(error), stop)
+                except clients.BrokerError as error:
+                    await pause(self._broker_outage.note(error), stop)
         finally:
             if service:
                 service.close()
@@ -67,7 +66,10 @@ class Worker:
                 inspector=await stack.enter_async_context(clients.consuming(settings, group=None)),
                 consumer=await stack.enter_async_context(clients.consuming(settings, group)),
             )
-            self._outages[clients.BrokerError].end()
+            # Connecting proves little. The outage is over once any request has had time to fail.
+            proven = clients.longest_request(settings) + clients.TIMEOUT
+            timer = asyncio.get_running_loop().call_later(proven, self._broker_outage.end)
+            stack.callback(timer.cancel)
             if self._history:
                 ends = await kafka.end_offsets(topic)
                 if await in_thread(service.database.write, mark_history, group, topic, ends):

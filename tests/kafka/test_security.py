@@ -35,10 +35,16 @@ def test_sasl_over_tls(rig, kafka, mechanism):
     assert_works(rig, sasl(kafka, kafka_sasl_mechanism=mechanism))
 
 
+def test_the_default_trust_store_is_the_systems(rig, kafka, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(kafka.ca_file))
+    assert_works(rig, sasl(kafka, kafka_ca_file=None))
+
+
 def test_what_waiting_cannot_cure_stops_the_worker_with_its_cause(rig, kafka, tmp_path):
     trustme.CA().cert_pem.write_to_path(tmp_path / "other.pem")
     for changes, cause in [
         ({"kafka_password": "mistyped"}, "Authentication failed"),
+        ({"kafka_ca_file": None}, "certificate verify failed"),
         ({"kafka_ca_file": tmp_path / "other.pem"}, "certificate verify failed"),
         ({"kafka_brokers": kafka.sasl_brokers.replace("127.0.0.1", "localhost")}, "mismatch"),
         ({"kafka_ca_file": tmp_path / "absent.pem"}, "absent.pem"),

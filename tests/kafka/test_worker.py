@@ -5,7 +5,7 @@ import base64
 
 import orjson
 import pytest
-from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import RecordsToDelete
 
 from filter_service import Document, Profile
@@ -342,3 +342,19 @@ def test_missing_topics_are_named_when_creating_them_is_off(rig):
     options = {"kafka_create_topics": False, "kafka_feedback_topic": "absent"}
     with pytest.raises(InputError, match="absent"), rig.worker(**options) as running:
         running.result(timeout=60)
+
+
+def test_a_fault_that_follows_each_connection_is_one_outage(rig, monkeypatch, caplog):
+    async def fail(*_):
+        raise errors.CorruptRecordException("a bad checksum")
+
+    async def record(seconds, _stop):
+        pauses.append(seconds)
+
+    pauses = []
+    monkeypatch.setattr("filter_service.kafka.member.poll", fail)
+    monkeypatch.setattr("filter_service.kafka.worker.pause", record)
+    with rig.worker():
+        wait_until(lambda: len(pauses) >= 3, "three attempts")
+    assert pauses[0] < pauses[1] < pauses[2]
+    assert "a bad checksum; waiting for it" in caplog.text

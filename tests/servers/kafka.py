@@ -1,9 +1,10 @@
-"""Apache Kafka in KRaft mode: one node, its jars resolved by Maven."""
+"""Apache Kafka in KRaft mode, alone or as a cluster, its jars resolved by Maven."""
 
 import re
 import secrets
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import trustme
@@ -47,6 +48,8 @@ class Kafka(Server):
         self.client_file = self.folder / "client.pem"
         self._properties = self.folder / "server.properties"
         self._log_start = 0
+        self.cluster_id = f"k{secrets.token_urlsafe(16)[1:]}"
+        self.overrides = {}
 
     def java(self, main, *arguments, level="warn"):
         """The command that runs one of Kafka's programs."""
@@ -59,12 +62,13 @@ class Kafka(Server):
 
     def prepare(self):
         self._write_certificates()
-        self._properties.write_text("".join(f"{k}={v}\n" for k, v in self._settings().items()))
+        settings = self._settings() | self.overrides
+        self._properties.write_text("".join(f"{k}={v}\n" for k, v in settings.items()))
         users = [
             f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={self.password}]"
             for bits in (256, 512)
         ]
-        cluster = f"--cluster-id=k{secrets.token_urlsafe(16)[1:]}"
+        cluster = f"--cluster-id={self.cluster_id}"
         command = self.java("kafka.tools.StorageTool", "format", "-c", self._properties, cluster)
         subprocess.run([*command, *users], check=True, capture_output=True)
 
@@ -124,5 +128,36 @@ class Kafka(Server):
             "broker.heartbeat.interval.ms": 500,
             "broker.session.timeout.ms": 6000,
             "log.cleaner.dedupe.buffer.size": 2_000_000,
+            "log.cleaner.backoff.ms": 200,
             "log.index.size.max.bytes": 100_000,
         }
+
+
+class KafkaCluster:
+    """Three nodes, each a broker and a controller, so that any one may stop."""
+
+    def __init__(self):
+        self.nodes = {number: Kafka() for number in (1, 2, 3)}
+        self.brokers = ",".join(node.brokers for node in self.nodes.values())
+        voters = ",".join(f"{number}@{node._controller}" for number, node in self.nodes.items())
+        for number, node in self.nodes.items():
+            node.cluster_id = self.nodes[1].cluster_id
+            node.overrides = {
+                "node.id": number,
+                "controller.quorum.voters": voters,
+                "offsets.topic.replication.factor": 3,
+                "min.insync.replicas": 2,
+            }
+
+    def __enter__(self):
+        try:
+            with ThreadPoolExecutor() as pool:  # none is ready until most are
+                list(pool.map(Kafka.__enter__, self.nodes.values()))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for node in self.nodes.values():
+            node.__exit__()
