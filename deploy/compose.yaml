@@ -10,22 +10,16 @@ x-filter-service: &filter-service
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 45s
-
-x-environment: &environment
-  FILTER_SERVICE_DB: postgresql://filter@postgres/filter
-  PGPASSWORD: ${POSTGRES_PASSWORD:?set it in deploy/.env}
-  FILTER_SERVICE_KAFKA_BROKERS: kafka:19092
+  # Not `environment`, which would override settings.env.
+  env_file:
+    - defaults.env
+    - {path: settings.env, required: false, format: raw}  # raw leaves a $ or # in a value alone
 
 services:
   server:
     <<: *filter-service
     build: {context: .., dockerfile: deploy/Dockerfile}
     command: [serve]
-    environment:
-      <<: *environment
-      FILTER_SERVICE_ADMIN_TOKEN: ${FILTER_SERVICE_ADMIN_TOKEN:?set it in deploy/.env}
-      FILTER_SERVICE_PUBLIC_URL: ${FILTER_SERVICE_PUBLIC_URL:-http://localhost:8000}
-    env_file: [{path: settings.env, required: false}]
     ports: ["127.0.0.1:8000:8000"]
     depends_on:
       postgres: {condition: service_healthy}
@@ -36,11 +30,6 @@ services:
   worker:
     <<: *filter-service
     command: [worker]
-    environment:
-      <<: *environment
-      FILTER_SERVICE_KAFKA_METRICS_HOST: 0.0.0.0
-      FILTER_SERVICE_KAFKA_METRICS_PORT: "9100"
-    env_file: [{path: settings.env, required: false}]
     deploy:
       replicas: 2
     depends_on: [kafka, server]

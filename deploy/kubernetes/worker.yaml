@@ -4,6 +4,7 @@ metadata:
   name: filter-service-worker
 spec:
   replicas: 2
+  strategy: {type: Recreate}  # an old release must not run on a database that a new one migrates
   selector:
     matchLabels: &labels
       app.kubernetes.io/name: filter-service
