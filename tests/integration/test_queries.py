@@ -104,6 +104,21 @@ def test_operators(local, query, expected):
 
 
 @pytest.mark.parametrize(
+    ("query", "wanted", "unwanted"),
+    [
+        ("Paris, Texas", ["Paris in Texas"], ["Paris in France", "Texas"]),
+        ("coffee not Brazil", ["Kenyan coffee"], ["Brazilian coffee", "Brazilians like coffee"]),
+        ("surgery without pain", ["surgery", "surgery without any pain"], ["pain after surgery"]),
+        ("optimi*", ["optimised", "optimizer"], ["options"]),
+        ("optimi* linkers", ["optimised linkers"], ["linkers", "optimised"]),
+    ],
+)
+def test_what_a_query_brings(local, query, wanted, unwanted):
+    local.subscribe(Profile(id="p", query=query))
+    assert alerted(local.publish(story(each, each) for each in wanted + unwanted)) == set(wanted)
+
+
+@pytest.mark.parametrize(
     ("query", "cause"),
     [
         ("-cricket", "only what to leave out"),

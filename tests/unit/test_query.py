@@ -37,6 +37,21 @@ def read(query, language="english"):
         ("I want news about gold or silver", "gold|silver"),
         ("Please tell me when a ferry sinks", "a ferry sinks"),
         ("latest tidal power news", "tidal power"),
+        ("what's happening with Norvik?", "Norvik"),
+        ("news from Kenya", "Kenya"),
+        ("either gold or silver", "gold|silver"),
+        ("(red or white) wine", "red wine|white wine"),
+        ("- coffee\n- cocoa", "coffee|cocoa"),
+        ("1. coffee\n2) cocoa • sugar", "coffee|cocoa|sugar"),
+        ("Topics: coffee, cocoa", "coffee|cocoa"),
+        ("Norvik: jobs, lawsuits", "Norvik: jobs|Norvik: lawsuits"),
+        ("Paris, Texas or Rome, Georgia", "Paris, Texas|Rome, Georgia"),
+        ("London, Paris", "London|Paris"),
+        ("France, Germany", "France|Germany"),
+        ("coffee, Brazil", "coffee|Brazil"),
+        ("Norvik, China, tariffs", "Norvik|China|tariffs"),
+        ("2026,2027", "2026|2027"),
+        ("optimi* compilers OR linkers", "compilers optimi*|linkers"),
     ],
 )
 def test_alternatives(query, alternatives):
@@ -56,6 +71,15 @@ def test_alternatives(query, alternatives):
         ("jaguar (the animal, not the car)", "jaguar the animal", "the car"),
         ("metals other than gold", "metals", "gold"),
         ("which metals, except gold, are mined", "which metals, are mined", "gold"),
+        ("oil without palm or soy", "oil", "palm|soy"),
+        ("trains instead of planes", "trains", "planes"),
+        ("metals, neither gold nor silver", "metals", "gold|silver"),
+        ("layoffs, ignore tech", "layoffs", "tech"),
+        ("sports besides football", "sports", "football"),
+        ("climate — no opinion", "climate", "opinion"),
+        ("oil !palm", "oil", "palm"),
+        ("coffee not Brazil", "coffee", "Brazil|Brazilian"),
+        ("wine -france", "wine", "france|French"),
         ("wheat not corn", "wheat", "corn"),
         ("grain except wheat and corn", "grain", "wheat|corn"),
         ("vegetable oils, not crude oil or petroleum", "vegetable oils", "crude oil|petroleum"),
@@ -81,6 +105,19 @@ def test_exclusions(query, subject, excluded):
         "not for profit hospitals",
         "drugs not approved by regulators",
         "1,000 jobs cut",
+        "1,5 million",
+        "January 6, 2021 hearings",
+        "Norvik, Inc. earnings",
+        "Paris, Texas",
+        "paris, texas",
+        "jobs in Cambridge, MA",
+        "Washington, D.C.",
+        "Perth, Western Australia weather",
+        "Doctors Without Borders",
+        "asthma with or without eczema",
+        "weight loss without dieting",
+        "can it be solved without iteration",
+        "frost at minus 5 degrees",
         "covid-19 e-mail",
         "frost at -5 degrees",
         "why is the boundary layer not stable, or is it?",
@@ -127,6 +164,13 @@ def test_any_query_is_read_and_gives_rules_that_can_be_read(pieces, between):
 @pytest.mark.timeout(20)
 def test_a_long_odd_query_is_read_in_bounded_time(piece):
     assert parse_query(piece * (9990 // len(piece)), "english").alternatives
+
+
+@pytest.mark.parametrize(
+    "query", ["tax site: a.example intitle:vat", "tax site:a.example title:vat"]
+)
+def test_prefixes(query):
+    assert read(query).filters == ["site:a.example", "title:vat"]
 
 
 def test_a_plus_asks_for_its_word():
