@@ -1,6 +1,7 @@
 """Kernels: functions that Numba compiles. Any kernel may call any other."""
 
 import logging
+import pickle
 import re
 from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
@@ -26,9 +27,14 @@ class _Kernel:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.py_func = function
+        _kernels.append(self)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        return self.dispatcher(*arguments, **named)
+        try:
+            return self.dispatcher(*arguments, **named)
+        except (EOFError, pickle.UnpicklingError):  # from a cache file that a power cut damaged
+            _clear_cache()
+            return self.dispatcher(*arguments, **named)
 
     @cached_property
     def dispatcher(self) -> Any:
@@ -41,6 +47,16 @@ class _Kernel:
         except RuntimeError:  # a read-only install and no writable home
             advice = "Set NUMBA_CACHE_DIR to a writable folder, or it happens at every start."
             return _njit(advice, cached=False)(self.py_func)
+
+
+_kernels: list[_Kernel] = []
+
+
+def _clear_cache() -> None:
+    """Of every kernel, since the damaged file may be that of any which the failed one calls."""
+    for folder in {each.dispatcher.stats.cache_path for each in _kernels} - {None}:
+        for index in Path(folder).glob("*.nbi"):
+            index.unlink(missing_ok=True)
 
 
 @cache
