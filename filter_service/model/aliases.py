@@ -1,4 +1,4 @@
-"""The other names that records give to their text and title."""
+"""A record's other fields: those that stand for its text and title, and the values of all."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -23,6 +23,7 @@ _TITLES = (
 )
 """The first that a record has is its title."""
 _TITLE_CHARACTERS = 1000
+_NESTED = (dict, list, tuple)
 _MARKUP = re.compile(r"</[a-z]\w*>|<br\b", re.IGNORECASE)
 
 
@@ -52,10 +53,27 @@ def _bare(name: str) -> str:
     return re.sub("[ _-]", "", name.lower())
 
 
-def texts_in(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
-    """Yield each text in nested fields, with its path as the setting `fields` takes it."""
-    if isinstance(value, str):
-        yield path, value
-    elif isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from texts_in(item, f"{path}.{name}" if path else str(name))
+def values_in(
+    fields: object, numbered: bool = False, path: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each plain value in nested fields, with the names that lead to it.
+
+    A list's items share its path, unless they are to be `numbered`.
+    """
+    if isinstance(fields, dict):
+        for name, value in fields.items():
+            if isinstance(value, _NESTED):
+                yield from values_in(value, numbered, (*path, name))
+            elif value is not None:
+                yield (*path, name), value
+    elif isinstance(fields, _NESTED):
+        for number, item in enumerate(fields):
+            yield from values_in(item, numbered, (*path, str(number)) if numbered else path)
+    elif fields is not None:
+        yield path, fields
+
+
+def texts_in(fields: object) -> list[tuple[str, str]]:
+    """Each text in nested fields, with its path as the setting `fields` takes it."""
+    found = values_in(fields, numbered=True)
+    return [(".".join(path), value) for path, value in found if isinstance(value, str)]

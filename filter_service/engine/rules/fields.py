@@ -4,7 +4,8 @@ A need is `=` (exact case), `~LANGUAGE` (stems), `*LENGTH` (prefixes), `:FIELD` 
 or `<FIELD` (its numbers and dates).
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from filter_service.engine.analysis.chunks import ChunkCache
 from filter_service.engine.analysis.languages import canonical
 from filter_service.engine.rules import keys
 from filter_service.engine.vectors import Doubles, Ints
+from filter_service.model.aliases import values_in
 from filter_service.model.document import Document
 
 
@@ -35,19 +37,17 @@ class DocumentKeys(NamedTuple):
 class FieldExtractor:
     def __init__(self, language: str) -> None:
         self._language = language
-        self._needs: set[str] = set()
+        self._needs = frozenset[str]()
         self._reader = keys.KeyReader(frozenset())
         self._cache = ChunkCache()
         self._reads_fields = self._reads_custom_fields = False
 
-    def need(self, needs: Iterable[str]) -> None:
-        new = set(needs) - self._needs
-        self._needs |= new
-        self._reads_fields |= any(need[0] in ":<" for need in new)
-        self._reads_custom_fields |= any(need.startswith("fields.", 1) for need in new)
-        if of_words := {need for need in new if need[0] not in ":<"}:
-            self._reader = keys.KeyReader(self._reader.needs | of_words)
-            self._cache = ChunkCache()
+    def set_needs(self, needs: frozenset[str]) -> None:
+        of_words = frozenset(need for need in needs if need[0] not in ":<")
+        self._needs, self._reads_fields = needs, needs != of_words
+        self._reads_custom_fields = any(need.startswith("fields.", 1) for need in needs)
+        if of_words != self._reader.needs:
+            self._reader, self._cache = keys.KeyReader(of_words), ChunkCache()
 
     def extract(self, documents: Sequence[Extracted]) -> DocumentKeys:
         texts: list[str] = []
@@ -110,16 +110,13 @@ def _keywords(name: str, value: str) -> list[str]:
 
 
 def _flattened(record: object) -> Iterator[tuple[str, str]]:
-    """Each plain value as text, under its dotted path. A list's items share the list's path."""
-    waiting = [("fields", record)]
-    while waiting:
-        path, value = waiting.pop()
-        if isinstance(value, dict):
-            if len(path) < 256:  # no rule can name a longer one
-                waiting += [(f"{path}.{keys.field_name(str(k))}", v) for k, v in value.items()]
-        elif isinstance(value, list | tuple):
-            waiting += [(path, item) for item in value]
-        elif isinstance(value, float):
-            yield path, str(value).removesuffix(".0")
-        elif value is not None:
-            yield path, str(value)
+    """Each plain value as text, under the name that a rule gives its field."""
+    for path, value in values_in(record):
+        text = str(value)
+        yield _dotted(path), text.removesuffix(".0") if isinstance(value, float) else text
+
+
+@lru_cache(maxsize=4096)
+def _dotted(path: tuple[str, ...]) -> str:
+    """Cut short where no rule can name it."""
+    return ".".join(["fields", *(keys.field_name(name[:256]) for name in path)])[:256]

@@ -1,5 +1,7 @@
 """The rules of all profiles: their programs end to end in one array, and a presearcher."""
 
+import sys
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,6 +25,12 @@ class RuleIndex:
         self._used, self._deleted = 1, 0
         # By profile number, and 0 without a rule. The last is always 0, and serves all beyond it.
         self._starts, self._sizes = np.zeros(1, np.int64), np.zeros(1, np.int64)
+        self._rule_only = np.zeros(1, np.bool_)
+        self._needs = np.zeros(1, object)
+        """By profile number, the line of its program that says what it needs from documents."""
+        self._needed = Counter[str]()
+        """How many rules have each such line."""
+        self._needs_changed = False
         self._presearcher = Presearcher.of(np.empty(0, np.int64), np.empty(0, np.int64))
         self._buffer: list[tuple[Ints, Ints]] = []
         """Anchors and postings that the presearcher does not have yet."""
@@ -34,8 +42,11 @@ class RuleIndex:
         if not len(profiles):
             return
         self.remove(profiles)
-        needs, _, codes = zip(*[bytes(stored).partition(b"\n") for stored in programs], strict=True)
-        self._extractor.need(b" ".join(set(needs)).decode().split())
+        lines, _, codes = zip(*[bytes(stored).partition(b"\n") for stored in programs], strict=True)
+        shared = {line: sys.intern(line.decode()) for line in set(lines)}
+        needs = [shared[line] for line in lines]
+        self._needs_changed |= not all(line in self._needed for line in shared.values())
+        self._needed.update(needs)
         code = np.frombuffer(b"".join(codes), "<i8").astype(np.int64)
         sizes = np.fromiter(map(len, codes), np.int64, len(codes)) // 8
         starts = offsets_of(sizes)[:-1]
@@ -44,8 +55,11 @@ class RuleIndex:
             df, n = statistics.counters, statistics.documents
             anchors, postings = choose_anchors(code, code.view(HEADER), starts[rule_only], df, n)
             self._buffer.append((anchors, postings + (self._used << 32)))
-        self._starts = grown(self._starts, int(profiles.max()) + 2)
-        self._sizes = grown(self._sizes, len(self._starts))
+        self._starts, self._sizes, self._rule_only, self._needs = (
+            grown(column, int(profiles.max()) + 2)
+            for column in (self._starts, self._sizes, self._rule_only, self._needs)
+        )
+        self._rule_only[profiles], self._needs[profiles] = rule_only, np.array(needs, object)
         self._starts[profiles], self._sizes[profiles] = starts + self._used, sizes
         self._code = grown(self._code, self._used + len(code))
         self._code[self._used : self._used + len(code)] = code
@@ -56,19 +70,27 @@ class RuleIndex:
         ruled = np.unique(profiles[self._starts.take(profiles, mode="clip") != 0])
         self._code[self._starts[ruled]] = REJECT
         self._deleted += int(self._sizes[ruled].sum())
-        self._starts[ruled] = 0
+        for line, count in Counter(self._needs[ruled]).items():
+            self._needed[line] -= count
+            if not self._needed[line]:
+                del self._needed[line]
+                self._needs_changed = True
+        self._starts[ruled] = self._rule_only[ruled] = self._needs[ruled] = 0
         if 2 * self._deleted >= self._used - 1 > 0:
             self._compact()
 
     def apply(self, documents: Sequence[Extracted], matches: Matches) -> Matches:
         """Drop the pairs whose rule fails, and add those of rule-only profiles at a margin of 0."""
-        if self._used == 1:
+        if self._needs_changed:
+            self._extractor.set_needs(frozenset(" ".join(self._needed).split()))
+            self._needs_changed = False
+        if not self._needed:
             return matches
         self._flush()
         starts = self._starts.take(matches.profiles, mode="clip")
         ruled = np.flatnonzero(starts)
         asking = matches.documents[ruled]
-        read = np.arange(len(documents)) if len(self._presearcher.anchors) else np.unique(asking)
+        read = np.arange(len(documents)) if self._rule_only.any() else np.unique(asking)
         if not len(read):
             return matches
         holds, found = interpreter.run(
@@ -85,6 +107,7 @@ class RuleIndex:
         return _merged(passed, found) if len(found) else passed
 
     def _flush(self) -> None:
+        """Build the presearcher again, with what was put since."""
         if self._buffer:
             parts = (self._presearcher.anchors, self._presearcher.postings), *self._buffer
             self._presearcher = Presearcher.of(*map(np.concatenate, zip(*parts, strict=True)))

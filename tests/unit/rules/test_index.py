@@ -1,12 +1,14 @@
 """The rule index against a naive oracle, under any mix of puts and removals."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from filter_service.engine.analysis import Analyzer, extract
 from filter_service.engine.rows import Matches
 from filter_service.engine.rules import RuleIndex, compile_rule
+from filter_service.engine.rules.fields import FieldExtractor
 from filter_service.engine.statistics import Statistics
 from filter_service.errors import RuleError
 from filter_service.model.document import Document
@@ -126,8 +128,37 @@ def test_the_index_agrees_with_the_oracle(steps, seed):
         assert list(zip(result.documents, result.profiles, result.margins, strict=True)) == expected
 
 
+def put(index, number, rule, alone=False):
+    index.put(np.array([number]), [compile_rule(rule, "english")], np.array([alone]), Statistics())
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_rule_that_is_gone_costs_nothing_in_reading_documents(replaced, monkeypatch):
+    read, extract_keys = [], FieldExtractor.extract
+
+    def counting(extractor, documents):
+        found = extract_keys(extractor, documents)
+        read.append(len(found.keys) + len(found.attribute_keys))
+        return found
+
+    monkeypatch.setattr(FieldExtractor, "extract", counting)
+    index, documents = RuleIndex(ANALYZER), extract([Document(text="Oil wells", price=3, by="me")])
+    asked = Matches(np.array([0]), np.array([1]), np.ones(1))
+    put(index, 1, "oil OR " + " OR ".join(f"w{n}" for n in range(50)))
+    index.apply(documents, asked)
+    for number in (2, 3):
+        put(index, number, "~well we* =Oil fields.price<5 fields.by:me", alone=True)
+    index.remove(np.array([3]))
+    assert index.apply(documents, asked).profiles.tolist() == [1, 2]
+    put(index, 2, "gas") if replaced else index.remove(np.array([2]))
+    assert index.apply(documents, asked).profiles.tolist() == [1]
+    assert read[0] == read[2] < read[1]
+
+
 def test_documents_that_no_rule_asks_about_are_not_read():
     index = RuleIndex(ANALYZER)
-    index.put(np.array([1]), [compile_rule("oil", "english")], np.array([False]), Statistics())
+    put(index, 1, "oil OR tea OR war")
+    put(index, 3, "gas", alone=True)
+    index.remove(np.array([3]))
     asked = Matches(np.array([0, 1]), np.array([2, 1]), np.ones(2))
     assert index.apply([None, *extract([Document(text="oil")])], asked).profiles.tolist() == [2, 1]
