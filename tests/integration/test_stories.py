@@ -89,7 +89,39 @@ def test_one_wire_story_from_three_sites(service):
     ],
 )
 def test_near_duplicates(first, second, same):
+    assert is_one_story(first, second) == same
+
+
+def is_one_story(first, second):
     with FilterService.open(":memory:") as service:
         service.subscribe(Profile(id="p", rule="-cricket"))
         _, alert = service.publish([Document(id="a", **first), Document(id="b", **second)])
-    assert alert.duplicate_of == ("a" if same else None)
+    return alert.duplicate_of == "a"
+
+
+@pytest.mark.parametrize(
+    ("field", "one", "other", "within_a_site", "across_sites"),
+    [
+        ("length", "2 m", "5 m", False, False),
+        ("site", "Leeds", "York", False, False),
+        ("count", 2, 3, False, False),
+        ("bedroom_count", 2, 3, False, False),
+        ("powerSource", "mains", "battery", False, False),
+        ("starts_at", "09:00", "14:00", False, False),
+        ("sizes", ["S", "M"], ["S", "L"], False, False),
+        ("offers", [{"id": 1, "price": 5}], [{"id": 1, "price": 6}], False, False),
+        ("category", "Phones", "Spares", False, True),
+        ("key", "C", "D", False, True),
+        ("keywords", ["tide"], ["power"], False, True),
+        ("sizes", ["S", "M"], ["m", "s"], True, True),
+        ("offers", [{"id": 1, "price": 5}], [{"id": 2, "price": 5.0}], True, True),
+        ("site", "alpha.example", "beta.example", True, True),
+        ("word_count", 200, 210, True, True),
+        ("publisher", {"name": "Alpha"}, {"name": "Beta"}, True, True),
+        ("dateModified", "2027-01-01", "2027-01-02", True, True),
+    ],
+)
+def test_which_fields_tell_two_stories_apart(field, one, other, within_a_site, across_sites):
+    first = {"text": PHONE, "source": "Alpha", field: one}
+    assert is_one_story(first, first | {field: other}) == within_a_site
+    assert is_one_story(first, first | {field: other, "source": "Beta"}) == across_sites

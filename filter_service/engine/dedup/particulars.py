@@ -1,14 +1,13 @@
 """What tells two notices from one template apart, beside their text: titles and fields."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
 from functools import lru_cache
-from typing import Any
 
 import regex
 
 from filter_service.model import Document
-from filter_service.model.aliases import names_text
+from filter_service.model.aliases import names_text, values_in
 
 WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+")
 """Not `analysis.words.scan`: every word of both texts is needed, and `findall` is far quicker."""
@@ -21,21 +20,34 @@ _LABEL = re.compile(
     r"^\W*(update|correct|breaking|exclusive|watch|video|opinion|refile|rpt|fwd)\w*( \d+)?",
     re.IGNORECASE,
 )
+# Each pattern must match a field's whole name, so `bedroom_count` and `power_source` are facts.
+_HANDLED = "created|updated|modified|published|pub|fetched|crawled|scraped|received|seen|indexed"
 _BOOKKEEPING = re.compile(
-    r"^(date|time|datetime)$|\b(at|g?u?u?id|key|hash|etag|slug|ur[il]|link|image|img|thumbnail"
-    r"|created|updated|modified|published|pub|pubdate|fetched|crawled|scraped|received|timestamp"
-    r"|source|site|feed|domain|publisher|outlet|provider|author|byline|creator|headline|lang"
-    r"|section|category|topic|count|views|likes|shares|comments|score|rank|words|length)\b"
+    r"(.+ )?(g?u?u?id|hash|etag|slug|ur[il]|link|image|img|thumbnail|timestamp|embedding)s?( .+)?"
+    rf"|(.+ )?({_HANDLED}|ingested|retrieved|added|collected|posted)( ?(at|on|date|time|utc))*"
+    r"|((num|total) )?(view|like|share|comment|word|char)s?( count)?|(content|text|body) length"
+    r"|((news|rss) )?(source|feed|domain|outlet|publisher|byline|author|creator)s?( name| title)?"
+    r"|site name|headline|lang"
 )
-"""The fields that say where and when a copy was found, not what it is about."""
+"""Fields about the record itself: its ids, its handling, its audience and where it was found."""
+_FILING = re.compile(
+    r"(.+ )?(key|section|category|categories|topic|tag|keyword|score|rank)s?( name)?"
+    r"|provider|date|time|date ?time"
+)
+"""Fields that each site fills in its own way, so they say something only within one site."""
+_SPACES = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
+_ADDRESS = re.compile(r"://|^(?:[a-z][a-z\d-]*+\.)+[a-z]{2,}$")
+"""A URL or a host's name."""
 
 
 def fields_differ(a: Document, b: Document) -> bool:
-    """Whether both have a field, such as a price or a place, with another value."""
+    """Whether both have a field, such as a price or a place, with other values."""
     if not (a.model_extra and b.model_extra):
         return False
-    theirs = dict(_facts(b.model_extra))
-    return any(theirs.get(path, value) != value for path, value in _facts(a.model_extra))
+    # A site may also file one page under two sections.
+    filed_alike = site(a) == site(b) and not (a.url and a.url == b.url)
+    ours, theirs = _facts(a, filed_alike), _facts(b, filed_alike)
+    return any(ours[field] != theirs[field] for field in ours.keys() & theirs.keys())
 
 
 def titles_differ(a: Document, b: Document, texts: list[str]) -> bool:
@@ -82,20 +94,23 @@ def _stems(words: list[str]) -> set[str]:
     return set(map(_stem, words))
 
 
-def _facts(fields: dict[str, Any], path: str = "") -> Iterator[tuple[str, object]]:
-    for name, value in fields.items():
-        if value is None or _is_bookkeeping(name):
-            continue
-        if isinstance(value, dict):
-            yield from _facts(value, f"{path}{name.lower()}.")
-        elif isinstance(value, str):
-            if value.strip() and "://" not in value:
-                yield path + name.lower(), " ".join(value.lower().split())
-        elif not isinstance(value, list):
-            yield path + name.lower(), str(value).lower().removesuffix(".0")
+def _facts(document: Document, with_filing: bool) -> dict[str, set[str]]:
+    """By field, the values that tell what a document is about. A list's order does not count."""
+    facts, source = defaultdict(set), (document.source or "").lower()
+    for path, value in values_in(document.model_extra):
+        if field := _fact_name(path, with_filing):
+            text = " ".join(str(value).lower().split()).removesuffix(".0")
+            if text and text != source and not _ADDRESS.search(text):
+                facts[field].add(text)
+    return facts
 
 
 @lru_cache(maxsize=4096)
-def _is_bookkeeping(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower()
-    return bool(_BOOKKEEPING.search(words)) or names_text(name)
+def _fact_name(path: tuple[str, ...], with_filing: bool) -> str:
+    """Empty for a field that holds no fact, or lies inside one that holds none."""
+    names = [_SPACES.sub(" ", name[:200]).strip().lower() for name in path]
+    for name in names:
+        is_filing = not with_filing and _FILING.fullmatch(name)
+        if is_filing or _BOOKKEEPING.fullmatch(name) or names_text(name):
+            return ""
+    return ".".join(names)
