@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from filter_service.engine.rules import compile_native, compile_rule, dialects, native_rule
+from filter_service.engine.rules.forms import FORMS
 from filter_service.errors import RuleError
 from tests.unit.rules.test_language import matches
 
@@ -44,6 +45,7 @@ TRANSLATED = [
     ("diabet*[tiab] AND heart attack[Title/Abstract]", 'diabet* "heart attack"'),
     ("a[tiab] b[tiab]", "a b"),
     ('"a b"[ti] OR c d [Title] OR e[TI]', 'title:"a b" OR title:"c d" OR title:e'),
+    ("'heart attack' OR -title:'a b c'", '"heart attack" OR -title:"a b c"'),
     ('(a OR b) and "c d"', '(a OR b) "c d"'),
     ("https://example.org/a?b=c!", '"https example org a b c"'),
 ]
@@ -111,6 +113,11 @@ def test_any_other_form_is_refused_with_the_form_to_use(rule, place, advice):
     assert raised.value.position == rule.index(place)
 
 
+def test_each_form_matches_its_example():
+    for form in FORMS:
+        assert dialects._compiled(form.pattern, form.in_quotes).search(form.example), form.example
+
+
 TEXT = [
     *("Yahoo!", "Jeopardy!", "P!nk", "C++", "C#", "AT&T", "9:30", "and/or", "50%", "w/o", "24/7"),
     *("example.org/a?b=c", "401(k)", "vaccine(s)", "Fe(III)", "benzo[a]pyrene", "[video]", "N95"),
@@ -119,7 +126,9 @@ TEXT = [
 ]
 
 
-@pytest.mark.parametrize("text", [*TEXT, "war and peace", "THE NEXT WEB", "call +44 20 now"])
+@pytest.mark.parametrize(
+    "text", [*TEXT, "war and peace", "rock 'n' roll", "THE NEXT WEB", "call +44 20 now"]
+)
 def test_ordinary_text_stays_text(text):
     for rule in (text, f"A {text} B"):
         assert native_rule(rule, "english") == (rule, None)
