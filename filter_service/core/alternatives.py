@@ -1,14 +1,13 @@
 """The alternatives of a query, as they are stored with their profile and handed to the engine."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import orjson
 from sqlalchemy import Connection
 
 from filter_service.core import judgments
-from filter_service.core.profiles import StoredProfile, batch_of, columns_of
+from filter_service.core.profiles import StoredProfile
 from filter_service.engine.alternatives import share_evidence
 from filter_service.engine.learning import Evidence, ProfileBatch
 from filter_service.engine.vectors import Vectors
@@ -41,7 +40,7 @@ def load(
     connection: Connection, profiles: Sequence[StoredProfile]
 ) -> tuple[ProfileBatch, list[bytes | None]]:
     """An entry for each alternative, with its share of the profile's evidence; and their rules."""
-    given = judgments.with_evidence(connection, profiles).evidence
+    given = judgments.evidence_of(connection, profiles)
     entries: list[StoredProfile] = []
     evidence: dict[int, Evidence] = {}
     for position, profile in enumerate(profiles):
@@ -53,5 +52,4 @@ def load(
                 at: share for at, share in numbered if len(share.labels) + len(share.examples)
             }
         entries += own
-    batch = replace(batch_of(columns_of(entries)), evidence=evidence)
-    return judgments.with_common_nouns(connection, batch), [each.rule for each in entries]
+    return judgments.batch_with(connection, entries, evidence), [each.rule for each in entries]

@@ -14,9 +14,9 @@ from filter_service.core.alerts import in_buckets
 from filter_service.core.profiles import StoredProfile, batch_of, columns_of
 from filter_service.db.counters import read_counters
 from filter_service.db.dialects import AnySelect, among, tuples
-from filter_service.db.schema import alerts, bucket, documents, votes
+from filter_service.db.schema import alerts, bucket, counters, documents, votes
 from filter_service.db.schema import profiles as stored_profiles
-from filter_service.engine.analysis import visible_text
+from filter_service.engine.analysis import Analyzer, visible_text
 from filter_service.engine.learning import (
     DOWN,
     MAX_SKIPPED,
@@ -32,9 +32,16 @@ from filter_service.engine.vectors import Ints, Vectors
 
 _NO_EXAMPLES = Vectors.of([])
 _SPELLING_SAMPLE = 5
+"""So many of the latest liked documents show how a name is spelled."""
 
 
 def with_evidence(connection: Connection, profiles: Sequence[StoredProfile]) -> ProfileBatch:
+    """These profiles as the learner takes them."""
+    return batch_with(connection, profiles, evidence_of(connection, profiles))
+
+
+def evidence_of(connection: Connection, profiles: Sequence[StoredProfile]) -> dict[int, Evidence]:
+    """By position, for the profiles that have any."""
     owners, judged, labels = _labels(connection, [row for row in profiles if row.voted])
     seqs, stored = stored_documents.counts(connection, np.unique(judged).tolist())
     kept = np.isin(judged, seqs)  # the others are erased
@@ -43,7 +50,7 @@ def with_evidence(connection: Connection, profiles: Sequence[StoredProfile]) -> 
 
     numbers = np.array([row.number for row in profiles], np.int64)
     starts, ends = (np.searchsorted(owners, numbers + step).tolist() for step in (0, 1))
-    evidence = {
+    return {
         position: Evidence(
             examples=Vectors.load(row.examples) if row.examples else _NO_EXAMPLES,
             documents=judged[start:end],
@@ -53,26 +60,29 @@ def with_evidence(connection: Connection, profiles: Sequence[StoredProfile]) -> 
         for position, (row, start, end) in enumerate(zip(profiles, starts, ends, strict=True))
         if row.examples or start < end
     }
-    return with_common_nouns(connection, replace(batch_of(columns_of(profiles)), evidence=evidence))
 
 
-def with_common_nouns(connection: Connection, batch: ProfileBatch) -> ProfileBatch:
-    """People also capitalise `Coffee`. The documents that they like show what they meant."""
-    evidence = dict(batch.evidence)
-    for position in evidence.keys() & np.flatnonzero(split_names(batch.queries)[1]).tolist():
-        given, number = evidence[position], int(batch.profiles[position])
-        evidence[position] = replace(given, common_noun=_is_common_noun(connection, number, given))
+def batch_with(
+    connection: Connection, profiles: Sequence[StoredProfile], evidence: dict[int, Evidence]
+) -> ProfileBatch:
+    """Also settles which queries are names. People capitalise `Coffee`, but documents do not."""
+    batch, evidence = batch_of(columns_of(profiles)), dict(evidence)
+    queries, names = split_names(batch.queries)
+    for position in evidence.keys() & np.flatnonzero(names).tolist():
+        given, number = evidence[position], profiles[position].number
+        if liked := given.documents[given.labels == UP][-_SPELLING_SAMPLE:].tolist():
+            common = _is_common_noun(connection, number, queries.row(position)[0], liked)
+            evidence[position] = replace(given, common_noun=common)
     return replace(batch, evidence=evidence)
 
 
-def _is_common_noun(connection: Connection, number: int, given: Evidence) -> bool:
-    liked = given.documents[given.labels == UP][-_SPELLING_SAMPLE:].tolist()
-    if not liked:
-        return False
-    p = stored_profiles.c
-    definition = connection.scalar(select(p.definition).where(p.number == number)) or "{}"
-    texts = map(visible_text, stored_documents.bodies(connection, liked).values())
-    return is_common_noun(orjson.loads(definition).get("query", ""), texts)
+def _is_common_noun(connection: Connection, number: int, terms: Ints, liked: list[int]) -> bool:
+    p, c = stored_profiles.c, counters.c
+    query = select(p.definition, select(c.scoring).scalar_subquery()).where(p.number == number)
+    definition, scoring = map(orjson.loads, connection.execute(query).one())
+    analyzer = Analyzer(definition.get("language") or scoring["language"])
+    texts = list(map(visible_text, stored_documents.bodies(connection, liked).values()))
+    return is_common_noun(definition.get("query", ""), terms, texts, analyzer)
 
 
 def _labels(connection: Connection, voted: Sequence[StoredProfile]) -> Ints:
@@ -80,25 +90,31 @@ def _labels(connection: Connection, voted: Sequence[StoredProfile]) -> Ints:
     if not voted:
         return np.empty((3, 0), np.int64)
     v = votes.c
-    query = select(v.profile, v.document, v.relevant, v.created, v.origin)
-    cast = _columns(
-        connection, query.where(among(connection, v.profile, [r.number for r in voted]))
-    )
-    cast = cast[:, np.lexsort((cast[1], cast[3], cast[0]))].astype(np.int64)
+    query = select(v.profile, v.document, v.relevant, v.created)
+    query = query.where(among(connection, v.profile, [row.number for row in voted]))
+    owners, judged, relevant, created = _columns(connection, query)
+    order = np.lexsort((judged, created, owners))
+    cast = np.stack([owners, judged, np.where(relevant, UP, DOWN)])[:, order].astype(np.int64)
     remembered = _among_last(cast[0], MAX_VOTES)
-    found = np.stack([cast[0], cast[1], np.where(cast[2], UP, DOWN)])[:, remembered]
-
+    found = cast[:, remembered]
     if automatic := [row for row in voted if row.threshold is None]:
-        numbers, since = np.array(sorted((row.number, row.since) for row in automatic)).T
-        # Alerts among forgotten votes are forgotten too, or they would outweigh the votes left.
-        forgotten = cast[:2, ~remembered & np.isin(cast[0], numbers)]
-        np.maximum.at(since, np.searchsorted(numbers, forgotten[0]), forgotten[1])
-        sent = _columns(connection, _unvoted(connection, numbers.tolist())).astype(np.int64)
-        sent = sent[:, sent[1] > since[np.searchsorted(numbers, sent[0])]]
-        sent = sent[:, np.lexsort(sent[::-1])]
-        sent = sent[:, _among_last(sent[0], MAX_SKIPPED)]
-        found = np.hstack([np.vstack([sent, np.full(sent.shape[1], SKIPPED)]), found])
+        found = np.hstack([_skipped(connection, automatic, cast[:, ~remembered]), found])
     return found[:, np.argsort(found[0], kind="stable")]
+
+
+def _skipped(connection: Connection, automatic: list[StoredProfile], forgotten: Ints) -> Ints:
+    """The skipped alerts that count, in the form of `_labels`.
+
+    Those among `forgotten` votes are forgotten too, or they would outweigh the votes that are left.
+    """
+    numbers, since = np.array(sorted((row.number, row.since) for row in automatic)).T
+    owners, judged, _ = forgotten[:, np.isin(forgotten[0], numbers)]
+    np.maximum.at(since, np.searchsorted(numbers, owners), judged)
+    sent = _columns(connection, _unvoted(connection, numbers.tolist())).astype(np.int64)
+    sent = sent[:, sent[1] > since[np.searchsorted(numbers, sent[0])]]
+    sent = sent[:, np.lexsort(sent[::-1])]
+    sent = sent[:, _among_last(sent[0], MAX_SKIPPED)]
+    return np.vstack([sent, np.full(sent.shape[1], SKIPPED)])
 
 
 def _unvoted(connection: Connection, numbers: list[int]) -> AnySelect:

@@ -63,11 +63,12 @@ def test_liking_the_days_best_alert_loses_no_good_ones(service, reuters):
     assert len(liked & wanted) > 2 * len(liked - wanted)
 
 
-@pytest.mark.parametrize("name", ["Cargill", "Volcker"])
-def test_a_name_stays_a_name(service, reuters, name):
+@pytest.mark.parametrize("query", ["Cargill", "I want news about Volcker"])
+def test_a_name_stays_a_name(service, reuters, query):
+    name = query.split()[-1]
     wanted = mentioning(reuters, name) - {each.id for each in reuters.documents[:HISTORY]}
     habits = [like_the_best, vote_on_five]
-    for sent in follow(service, reuters.documents, wanted, habits, query=name):
+    for sent in follow(service, reuters.documents, wanted, habits, query=query):
         assert sent >= wanted
         assert len(sent - wanted) < len(sent) / 10
 

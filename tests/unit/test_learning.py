@@ -256,7 +256,20 @@ def test_a_short_query_with_capitals_is_marked_as_a_name(query, language, is_nam
     assert plain.pack() == counts.pack()
 
 
-def test_documents_show_whether_a_capital_makes_a_name():
-    assert is_common_noun("Coffee", ["Coffee rose. Traders bought coffee, and more coffees."])
-    assert not is_common_noun("Apple or pear", ["Apple sued. An apple is Apple's logo, no pear."])
-    assert not is_common_noun("Cargill", ["No mention."])
+@pytest.mark.parametrize(
+    ("query", "name", "text", "common"),
+    [
+        ("Coffee", "Coffee", "Coffee rose. Traders bought coffee, and more coffees.", True),
+        ("Apple or pear", "Apple", "Apple sued. An apple is Apple's logo, no pear.", False),
+        ("Cargill", "Cargill", "No mention.", False),
+        ("I want news on Cargill", "Cargill", "Cargill is in it, I hear.", False),
+        ("Cargill OR Coffee", "Cargill", "Cargill buys coffee or sells coffee.", False),
+        ("Meta", "Meta", "Meta buys metal and more metals.", False),
+        ("WHO", "WHO", "The WHO knows who is who.", False),
+        ("Bank of Oz", "Bank of Oz", "Bank of Oz, a bank that lends to banks, is no bank.", False),
+    ],
+)
+def test_documents_show_whether_a_capital_makes_a_name(query, name, text, common):
+    analyzer = Analyzer("english")
+    terms = analyzer.queries([name], [None]).terms
+    assert is_common_noun(query, terms, [text], analyzer) == common

@@ -4,13 +4,15 @@ Term counts know no capitals, so the counts of a query typed as a name carry one
 It is stored and cached with them, and the learner takes it off again.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import regex
 
 from filter_service.engine.analysis import Analyzer
-from filter_service.engine.vectors import Flags, Vectors, offsets_of
+from filter_service.engine.vectors import Flags, Ints, Vectors, offsets_of
 
 _MARK = np.iinfo(np.int64).min
 """The first term of its row, since terms ascend."""
@@ -43,12 +45,19 @@ def split_names(queries: Vectors) -> tuple[Vectors, Flags]:
     return Vectors(offsets_of(queries.lengths - names), terms, values, queries.dense), names
 
 
-def is_common_noun(query: str, texts: Iterable[str]) -> bool:
-    """Whether these texts mostly write the query's capitalised words in lower case."""
-    words = [word for word in regex.findall(r"\w+", query) if _has_capital(word)]
-    pattern = regex.compile(r"\b\L<words>", regex.IGNORECASE, words=words)
-    spellings = [found for text in texts for found in pattern.findall(text) if found]
-    return 2 * sum(map(_has_capital, spellings)) < len(spellings)
+def is_common_noun(query: str, terms: Ints, texts: Sequence[str], analyzer: Analyzer) -> bool:
+    """Whether these texts mostly write each word of a supposed name in lower case.
+
+    The name has these `terms`. Its query may have other words too, as in "I want news on Shell".
+    """
+    wanted = set(terms.tolist())
+    words = [query[start:end] for start, end, term in analyzer.words(query) if term in wanted]
+    candidates = regex.compile(r"\b\L<words>\w*", regex.IGNORECASE, words=words)
+    lead = Counter[int]()  # by term, the spellings with a capital less those without
+    for spelling, count in Counter(chain(*map(candidates.findall, texts))).items():
+        for term in wanted.intersection(term for *_, term in analyzer.words(spelling)):
+            lead[term] += count if _has_capital(spelling) else -count
+    return max(lead.values(), default=0) < 0
 
 
 def _has_capital(text: str) -> bool:
