@@ -7,20 +7,25 @@ from filter_service.feeds.addresses import entry_link
 from filter_service.feeds.elements import unescape
 from filter_service.feeds.formats import Item
 
+
+def _at(host_and_path: str) -> re.Pattern[str]:
+    return re.compile(rf"([\w-]+\.)?{host_and_path}")
+
+
 _REDIRECTORS = {
-    r"google(\.com?)?(\.\w\w)?/(news/)?url": "url|q",
-    r"scholar\.google(\.com?)?(\.\w\w)?/scholar_url": "url",
-    r"bing\.com/news/apiclick\.aspx": "url",
-    r"facebook\.com/l\.php": "u",
-    r"out\.reddit\.com/.*": "url",
+    _at(r"google(\.com?)?(\.\w\w)?/(news/)?url"): "(?:url|q)",
+    _at(r"scholar\.google(\.com?)?(\.\w\w)?/scholar_url"): "url",
+    _at(r"bing\.com/news/apiclick\.aspx"): "url",
+    _at(r"facebook\.com/l\.php"): "u",
+    _at(r"out\.reddit\.com/.*"): "url",
 }
 """By host and path, the query parameter that holds the story's address."""
 _FORUMS = {
-    r"reddit\.com/.*": r'<a href="(?!https://\w\.redd\.it/)([^"<>]++)">\[link\]</a>',
-    r"news\.ycombinator\.com/item": r'Article URL: <a href="([^"<>]++)"',
+    _at(r"reddit\.com/.*"): r'<a href="(?!https://\w\.redd\.it/)([^"<>]++)">\[link\]</a>',
+    _at(r"news\.ycombinator\.com/item"): r'Article URL: <a href="([^"<>]++)"',
 }
 """By host and path, where the entry's HTML links to the story under discussion."""
-_OPAQUE = r"news\.google\.com/.*"
+_OPAQUE = _at(r"news\.google\.com/.*")
 """These links do not hold the story's address, but the entry's <source> gives its site."""
 
 
@@ -34,22 +39,25 @@ def addresses(item: Item, link: str | None) -> dict[str, str | None]:
     found = {"url": url}
     if link and link != url:
         found["via"] = link
-    if url and _is_at(_OPAQUE, url) and (site := entry_link("", item.source_url)):
+    if url and (site := entry_link("", item.source_url)) and _OPAQUE.fullmatch(_place(url)):
         found["publisher_url"] = site
     return found
 
 
 def _behind(url: str, item: Item) -> str | None:
-    for place, parameter in _REDIRECTORS.items():
-        if _is_at(place, url) and (found := re.search(f"[?&](?:{parameter})=(http[^&#]+)", url)):
+    place = _place(url)
+    for redirector, parameter in _REDIRECTORS.items():
+        if redirector.fullmatch(place) and (
+            found := re.search(f"[?&]{parameter}=(http[^&#]+)", url)
+        ):
             return unquote(found[1])
-    for place, anchor in _FORUMS.items():
-        for part in item.parts if _is_at(place, url) else ():
+    for forum, anchor in _FORUMS.items():
+        for part in item.parts if forum.fullmatch(place) else ():
             if found := re.search(anchor, part.html or ""):
                 return unescape(found[1])
     return None
 
 
-def _is_at(place: str, url: str) -> bool:
+def _place(url: str) -> str:
     parts = urlsplit(url)
-    return bool(re.fullmatch(rf"([\w-]+\.)?{place}", f"{parts.hostname}{parts.path}"))
+    return f"{parts.hostname}{parts.path}"

@@ -67,7 +67,7 @@ class Element:
     def all(self, *names: str) -> list["Element"]:
         """The children of these names, in the order of the names."""
         found = [child for child in self.children if child.name in names]
-        return sorted(found, key=lambda child: names.index(child.name))
+        return sorted(found, key=lambda child: names.index(child.name)) if found[1:] else found
 
     def first(self, *names: str) -> str:
         """The text of the first such child that has any."""
@@ -84,6 +84,8 @@ class Element:
     @property
     def text(self) -> str:
         """The content with its references resolved. Any tags in it stay."""
+        if "<" not in (content := self.source[self.start : self.end]):
+            return unescape(content.strip())
         return "".join(piece if literal else unescape(piece) for piece, literal in self._pieces())
 
     @property
@@ -153,6 +155,7 @@ def unescape(text: str) -> str:
     """Resolve XML's and HTML's references, and join surrogate pairs. `?a=1&copy=2` has none."""
     if "&" not in text:
         return text
+    text = text.replace("&lt;", "<").replace("&gt;", ">")  # the bulk of escaped HTML, at speed
     return clean(_REFERENCE.sub(_character, text))
 
 

@@ -25,6 +25,8 @@ class Entry:
     """As the feed has it. The document's url may be the story behind it."""
     document: Document
     """Its id and source are given later."""
+    shown: str
+    """The document's visible text."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,13 +67,15 @@ def _entry(item: Item, base: str, date_order: DateOrder | None) -> Entry:
     title = " ".join(item.title.split())[:MAX_TITLE_CHARACTERS]
     body = text.body(title, item.parts, item.captions)
     record = {
-        "title": title if title or "".join(body.values()).strip() else addresses["url"],
+        "title": title if title or (body.html or body.shown).strip() else addresses["url"],
+        "html" if body.html else "text": body.html or body.shown,
         "authors": item.authors,
         "tags": item.tags,
         "language": item.language,
         "published": _date(item.dates, date_order),
     }
-    return Entry(item.guid or None, link, Document.from_record(record | addresses | body))
+    document = Document.from_record(record | addresses)
+    return Entry(item.guid or None, link, document, clean(body.shown))
 
 
 def _date(written: list[object], order: DateOrder | None) -> datetime | None:

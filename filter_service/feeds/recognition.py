@@ -29,7 +29,7 @@ _MISDECODED = re.compile(r"[\x80-\u02ff\ufffd]")
 def fingerprint_of(entry: Entry) -> Fingerprint:
     document = entry.document
     link = entry.link and same_page(entry.link)
-    parts = (entry.guid, link, document.title, " ".join(visible_text(document).split()))
+    parts = (entry.guid, link, document.title, " ".join(entry.shown.split()))
     guid, page, title, body = (key_of(part) if part else None for part in parts)
     published = document.published.timestamp() if document.published else None
     return Fingerprint(guid, page, title, body, published)

@@ -12,18 +12,22 @@ from filter_service.model import Document
 _LEAD_CHARACTERS = 5000
 """A teaser is looked for in so much of the article, which keeps the search linear."""
 
-_OPENING = re.compile(r"<(?=([a-z][\w:.-]*+)([^<>]*+)(>?))|<!--", re.IGNORECASE)
-_END_TAG = re.compile(r"</([a-z][\w:.-]*+)\s*+>", re.IGNORECASE)
 _OFTEN_UNCLOSED = re.compile(
     r"a|article|b|blockquote|body|br|center|code|d[dlt]|div|em|embed|figcaption|figure|font|h[1-6r]"
     r"|header|html|i|img|input|li|link|main|meta|[ou]l|p|pre|section|small|source|span|strong"
     r"|su[bp]|t[dhr]|table|tbody|u|wbr"
 )
-_QUOTED_ATTRIBUTE = re.compile(r"""\s++[\w:-]++=["']""")
+_NAME = r"[a-zA-Z][\w:.-]*+"
+_PLAINLY_A_TAG = rf"""{_NAME}\s++[\w:-]++=["']|(?:{_OFTEN_UNCLOSED.pattern})>"""
+_DOUBTFUL_OPENING = re.compile(
+    rf"<(?:!--|(?=[a-zA-Z])(?!{_PLAINLY_A_TAG})(?=({_NAME})([^<>]*+)(>?)))"
+)
+_END_TAG = re.compile(rf"</({_NAME})\s*+>")
 _SIGN_OF_HTML = re.compile(r"</[a-z]\w*+>|<br\s*+/?>|<img\s|&#?\w++;", re.IGNORECASE)
-_SURROGATES = re.compile(r"(?:&#(?:5[5-7]\d{3}|xd[89a-f][0-9a-f]{2});){2}", re.IGNORECASE)
+_SURROGATE = r"&#(?:5[5-7]\d{3}|[xX][dD][89a-fA-F][0-9a-fA-F]{2});"
+_SURROGATE_PAIR = re.compile(_SURROGATE * 2)
 _IMAGE = re.compile(r"""<img\s((?:[^<>"]++|"[^"<]*+")*+)""", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"\n|(?<=[.!?…\]])\s+|(?<=[。！？])")
+_SENTENCE_END = re.compile(r"[.!?…\]。！？](?:(?=\s)|(?<=[。！？]))")
 _CUT_SHORT = ("…", "...", "…]", "...]")
 _WORD = re.compile(r"\w+")
 _EMPTY = Document.model_construct()
@@ -38,7 +42,7 @@ class Part(NamedTuple):
     @classmethod
     def from_html(cls, source: str) -> Self:
         """Read what a feed calls HTML, which is as often plain text with a < in it."""
-        source = _SURROGATES.sub(lambda pair: unescape(pair[0]), _escape_stray_brackets(source))
+        source = _SURROGATE_PAIR.sub(lambda pair: unescape(pair[0]), _escape_stray_brackets(source))
         return cls(_shown(source), source)
 
     @classmethod
@@ -47,18 +51,28 @@ class Part(NamedTuple):
         return cls.from_html(source) if _SIGN_OF_HTML.search(source) else cls(source)
 
 
-def body(title: str, parts: Sequence[Part], captions: Sequence[Part] = ()) -> dict[str, str]:
-    """Return `text` or `html`: the longest part, and then whatever the others add to it."""
+def body(title: str, parts: Sequence[Part], captions: Sequence[Part] = ()) -> Part:
+    """The longest part, and then whatever the others add to it."""
     main = max(parts, key=lambda part: len(part.shown.strip()), default=Part(""))
-    others = [part.shown for part in [*parts, *captions] if part.shown not in ("", main.shown)]
+    others = [part.shown for part in [*parts, *captions] if not _begins(main.shown, part.shown)]
     others += [text for part in parts if not part.shown for text in _image_texts(part.html or "")]
-    added = list(_additions(f"{title}\n{main.shown}", others)) if others else []
+    if not (added := list(_additions(f"{title}\n{main.shown}", others)) if others else []):
+        return main
     if main.html:
         whole = main.html + "".join(f"\n<p>{html.escape(text)}</p>" for text in added)
         # HTML that was cut inside a tag would hide what follows it.
-        if not added or _shown(whole).endswith("\n".join(added)):
-            return {"html": whole}
-    return {"text": "\n\n".join(filter(None, [main.shown, *added]))}
+        if (shown := _shown(whole)).endswith("\n".join(added)):
+            return Part(shown, whole)
+    return Part("\n\n".join(filter(None, [main.shown, *added])))
+
+
+def _begins(article: str, other: str) -> bool:
+    """Whether the other text is the article or its start, as most are. This saves `_additions`."""
+    if other in ("", article):
+        return True
+    start = " ".join(other.split())
+    start = start.rstrip("[….] ") if start.endswith(_CUT_SHORT) else f"{start} "
+    return f"{' '.join(article[: 2 * len(other)].split())} ".startswith(start)
 
 
 def _additions(said: str, others: Sequence[str]) -> Iterator[str]:
@@ -79,7 +93,8 @@ def _additions(said: str, others: Sequence[str]) -> Iterator[str]:
 
 
 def _sentences(text: str) -> list[str]:
-    return [" ".join(sentence.split()) for sentence in _SENTENCE_END.split(text)]
+    lines = _SENTENCE_END.sub(lambda end: f"{end[0]}\n", text).split("\n")
+    return [" ".join(line.split()) for line in lines if line]
 
 
 def _words(text: str) -> str:
@@ -93,6 +108,8 @@ def _image_texts(source: str) -> list[str]:
 
 def _escape_stray_brackets(source: str) -> str:
     """Escape each < that opens no tag, as in `2<z<4`, `a<b and c>d` or `List<String>`."""
+    if not _DOUBTFUL_OPENING.search(source):
+        return source
     closed = {name.lower() for name in _END_TAG.findall(source)}
     last_comment_end = source.rfind("-->")
 
@@ -100,8 +117,6 @@ def _escape_stray_brackets(source: str) -> str:
         name, rest, end = found.groups()
         if not name:
             return found.start() < last_comment_end
-        if _QUOTED_ATTRIBUTE.match(rest):
-            return True
         if not end or rest[:1].strip(" \t\r\n/"):
             return False
         name = name.lower()
@@ -109,7 +124,9 @@ def _escape_stray_brackets(source: str) -> str:
             return name in closed and len(name) > 1
         return name in closed or rest.endswith("/") or bool(_OFTEN_UNCLOSED.fullmatch(name))
 
-    return _OPENING.sub(lambda at: at[0] if opens_markup(at) else html.escape(at[0]), source)
+    return _DOUBTFUL_OPENING.sub(
+        lambda at: at[0] if opens_markup(at) else html.escape(at[0]), source
+    )
 
 
 def _shown(source: str) -> str:
