@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from filter_service.core import FilterService
 from filter_service.db.schema import feeds
@@ -47,20 +47,24 @@ class Feeds:
     def change(
         self, feed: int | str, *, name: str | None = None, full_text: bool | None = None
     ) -> Feed:
-        """Change the name or `full_text`, for the entries from now on."""
+        """Change the name or `full_text`, for the entries from now on.
+
+        Rules that name the feed as it was called go on matching it.
+        """
         if full_text:
             articles.require_extractor()
-        number = self._find(feed).id
-        given = {"name": feed_name(name), "full_text": full_text}
-        if values := {key: value for key, value in given.items() if value is not None}:
-            with self._database.write() as connection:
-                stored.change(connection, number, **values)
-        return self.get(number)
+        with self._database.write() as connection:
+            found = _find(connection, feed)
+            if (name := feed_name(name)) and name != found.name:
+                stored.rename(connection, found, name)
+            if full_text is not None and full_text != found.full_text:
+                stored.change(connection, found.id, full_text=full_text)
+        return self.get(found.id)
 
     def remove(self, feed: int | str) -> None:
         """Remove a feed. Its documents and their alerts stay."""
-        number = self._find(feed).id
         with self._database.write() as connection:
+            number = _find(connection, feed).id
             stored.remove(connection, number)
             health.clear_warning(connection, number)
 
@@ -103,13 +107,18 @@ class Feeds:
             return list(connection.execute(select(feeds).order_by(feeds.c.id)))
 
     def _find(self, feed: int | str) -> StoredFeed:
-        found, named = None, str(feed)
-        with self._database.read() as connection, suppress(InputError):
-            if named.isdecimal() and len(named) < 19:
-                found = connection.execute(select(feeds).where(feeds.c.id == int(named))).first()
-            else:
-                found = stored.by_url(connection, feed_url(named))
-                named = without_password(feed_url(named)) if "@" in named else named
-        if found is None:
-            raise NotFoundError(f"no feed has the id or address {named!r:.200}")
-        return found
+        with self._database.read() as connection:
+            return _find(connection, feed)
+
+
+def _find(connection: Connection, feed: int | str) -> StoredFeed:
+    found, named = None, str(feed)
+    with suppress(InputError):
+        if named.isdecimal() and len(named) < 19:
+            found = connection.execute(select(feeds).where(feeds.c.id == int(named))).first()
+        else:
+            found = stored.by_url(connection, feed_url(named))
+            named = without_password(feed_url(named)) if "@" in named else named
+    if found is None:
+        raise NotFoundError(f"no feed has the id or address {named!r:.200}")
+    return found

@@ -3,9 +3,10 @@
 import random
 import time
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from filter_service.core import FilterService
+from filter_service.db import schema
 from filter_service.db.database import ConflictError
 from filter_service.db.schema import moment
 from filter_service.delivery import notices
@@ -47,11 +48,14 @@ def failed(
             worked = f"{shown.last_success:%Y-%m-%d %H:%M} UTC" if shown.last_success else "never"
             subject = f"The feed {shown.name} {'is gone' if gone else 'keeps failing'}"
             text = f"{shown.url}: {cause}. Last success: {worked}."
-            notices.raise_notice(connection, ADMIN, f"feed {feed.id}", subject, text)
+            administrators = select(schema.users.c.name).filter_by(role="admin")
+            for name in sorted({ADMIN, *connection.scalars(administrators)}):
+                notices.raise_notice(connection, name, f"feed {feed.id}", subject, text)
 
 
 def clear_warning(connection: Connection, number: int) -> None:
-    notices.clear_notice(connection, ADMIN, f"feed {number}")
+    """For everyone, since an administrator who was told may no longer be one."""
+    connection.execute(schema.notices.delete().where(schema.notices.c.key == f"feed {number}"))
 
 
 def describe(feed: StoredFeed) -> Feed:

@@ -48,14 +48,14 @@ async def run(service: FilterService) -> None:
 
 
 def _claim_due(service: FilterService, slots: int, running: set[int]) -> list[StoredFeed]:
-    now = time.time()
-    with service.database.read() as connection:
-        due = [feed for feed in stored.due(connection, now, FETCHES) if feed.id not in running]
-    if not due[:slots]:
-        return []
-    until = now + min(LEASE_SECONDS, service.settings.feed_interval_seconds)
+    with service.database.read() as connection:  # most rounds need no write lock
+        if not stored.due(connection, time.time(), running, slots):
+            return []
     with service.database.write() as connection:
-        return [feed for feed in due[:slots] if stored.claim(connection, feed, now, until)]
+        now, seconds = time.time(), min(LEASE_SECONDS, service.settings.feed_interval_seconds)
+        due = stored.due(connection, now, running, slots)
+        stored.lease(connection, due, now, now + seconds)
+    return list(due)
 
 
 def _conditions(feed: StoredFeed) -> dict[str, str]:

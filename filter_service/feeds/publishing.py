@@ -37,6 +37,9 @@ def plan(service: FilterService, feed: StoredFeed, parsed: Parsed) -> Plan:
     pairs = recognise(shown, known, service.documents, now)
     found = Plan(feed.name or parsed.title or host_of(feed.url), known)
     taken = {old.document_id for old in known}
+    names = {"source": found.name}
+    if feed.former_names:
+        names["former_sources"] = feed.former_names
     for fingerprint, document in shown.items():
         date = fingerprint.published or now
         if old := pairs.get(fingerprint):
@@ -49,7 +52,7 @@ def plan(service: FilterService, feed: StoredFeed, parsed: Parsed) -> Plan:
             found.added += 1
         found.shown.append(entry)
         if not old or wording(old.fingerprint) != wording(fingerprint):
-            named = document.model_copy(update={"id": entry.document_id, "source": found.name})
+            named = document.model_copy(update={"id": entry.document_id, **names})
             (found.history if history else found.live).append(named)
     return found
 

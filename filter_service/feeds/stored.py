@@ -1,6 +1,6 @@
 """Stored feeds: their schedule and health, and fingerprints of the entries they have shown."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, or_, select, update
@@ -51,17 +51,16 @@ def by_url(connection: Connection, url: str) -> StoredFeed | None:
     return connection.execute(select(feeds).where(or_(c.url == url, c.first_url == url))).first()
 
 
-def due(connection: Connection, now: float, limit: int) -> Sequence[StoredFeed]:
+def due(connection: Connection, now: float, busy: Set[int], limit: int) -> Sequence[StoredFeed]:
     """Return the feeds to poll. One scheduled at a future time is due: the clock was set back."""
-    waiting = or_(c.due <= now, c.scheduled > now + 60)
-    query = select(feeds).where(c.due.is_not(None), waiting).order_by(c.due).limit(limit)
-    return connection.execute(query).all()
+    waiting = c.due.is_not(None), or_(c.due <= now, c.scheduled > now + 60), c.id.not_in(busy)
+    return connection.execute(select(feeds).where(*waiting).order_by(c.due).limit(limit)).all()
 
 
-def claim(connection: Connection, feed: StoredFeed, now: float, until: float) -> bool:
-    """Take a lease by moving `due` to `until`. Return False if another server just did."""
-    unclaimed = update(feeds).where(c.id == feed.id, c.due == feed.due)
-    return connection.execute(unclaimed.values(due=until, scheduled=now)).rowcount == 1
+def lease(connection: Connection, taken: Sequence[StoredFeed], now: float, until: float) -> None:
+    """Keep other servers off these feeds, by moving their `due` to `until`."""
+    chosen = update(feeds).where(among(connection, c.id, [feed.id for feed in taken]))
+    connection.execute(chosen.values(due=until, scheduled=now))
 
 
 def advance(connection: Connection, feed: StoredFeed, **values: object) -> bool:
@@ -73,6 +72,12 @@ def advance(connection: Connection, feed: StoredFeed, **values: object) -> bool:
 def change(connection: Connection, number: int, **values: object) -> None:
     changed = update(feeds).where(c.id == number)
     connection.execute(changed.values(revision=c.revision + 1, **values))
+
+
+def rename(connection: Connection, feed: StoredFeed, name: str) -> None:
+    """Keep the feed's former names, since rules may use them."""
+    used = {*(feed.former_names or ()), feed.name} - {name, None}
+    change(connection, feed.id, name=name, former_names=sorted(used) or None)
 
 
 def remove(connection: Connection, number: int) -> None:

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from filter_service import FilterService, delivery
+from filter_service import FilterService, Profile, delivery
+from filter_service.accounts import Accounts
 from filter_service.errors import InputError, NotFoundError, UnavailableError
 from filter_service.feeds import Feeds, run
 from filter_service.feeds.opml import read_opml, write_opml
@@ -100,6 +101,46 @@ def test_a_login_page_five_times_gives_one_warning(service, feeds, site, mailbox
     site.pages, site.items = {}, [item(1), item(0)]
     assert (feeds.poll()[0].status, office.notices()) == ("ok", [])
     assert len(list(service.alerts())) == 1
+
+
+def test_every_administrator_is_told_of_a_failure(service, feeds, site, mailbox):
+    accounts = Accounts(service)
+    for name, role in [("second", "admin"), ("third", "admin"), ("reader", "reader")]:
+        accounts.add_user(name, role)
+    offices = [Office(service, mailbox, name) for name in ("admin", "second", "third", "reader")]
+    offices[1].to_reader("second@example.org")
+    feeds.add(site.feed)
+    site.pages["/news.xml"] = (410, {}, b"")
+    feeds.poll()
+    assert [len(office.notices()) for office in offices] == [1, 1, 1, 0]
+    eventually(lambda: offices[1].send() or mailbox.mails)
+    assert "410" in mailbox.mails[0].text
+
+    accounts.set_role("third", "reader")
+    site.pages = {}
+    feeds.poll()
+    assert not any(office.notices() for office in offices)
+
+
+def test_rules_follow_a_renamed_feed(service, feeds, site):
+    rules = {"first": 'source:"Harbour News"', "second": "source:Port", "third": "source:Quay"}
+    rules["excluding"] = "oil -source:Harbour"
+    service.subscribe(Profile(id=name, rule=rule) for name, rule in rules.items())
+    feeds.add(site.feed)
+    for number, (name, alerted) in enumerate(
+        [
+            ("Port", {"first", "second"}),
+            ("Quay", {"first", "second", "third"}),
+            ("Harbour News", {"first", "second", "third"}),
+        ],
+        start=1,
+    ):
+        last = service.last_alert_id()
+        feeds.change(1, name=name)
+        site.items = [item(number), *site.items]
+        feeds.poll()
+        alerts = [(alert.profile_id, alert.source) for alert in service.alerts(after=last)]
+        assert sorted(alerts) == [(profile, name) for profile in sorted({"oil", *alerted})]
 
 
 @sqlite_only
