@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import orjson
 from aiokafka.partitioner import murmur2
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from filter_service.core import profiles
 from filter_service.core.alerts import is_imported
@@ -67,7 +67,8 @@ class AlertValues:
             self._hashes[profiles.changed(connection, counters, self._changes)] = -1
         self._changes = counters.changes
         missing = np.unique(numbers[self._hashes[numbers] < 0]).tolist()
-        query = select(p.number, schema.owners.c.name, p.name, p.metadata).where(
+        profile_id = func.coalesce(p.former_name, p.name)
+        query = select(p.number, schema.owners.c.name, profile_id, p.metadata).where(
             schema.owners.c.id == p.owner, among(connection, p.number, missing)
         )
         for number, owner, name, metadata in tuples(connection, query):

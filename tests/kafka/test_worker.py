@@ -81,6 +81,15 @@ def test_alerts_that_were_taken_back_are_not_sent(rig):
     assert [alert["document_id"] for alert in rig.values(rig.alerts)] == ["b"]
 
 
+def test_an_alert_keeps_its_profile_id_when_that_is_used_again(rig):
+    rig.service.publish(Document(**oil("a")))
+    rig.service.unsubscribe("oil")
+    rig.service.subscribe(Profile(id="oil", rule="gas"))
+    rig.work()
+    (record,) = rig.read(rig.alerts)
+    assert (record.key, orjson.loads(record.value)["profile_id"]) == (b"oil", "oil")
+
+
 def test_imported_alerts_are_not_sent(rig):
     rig.service.publish(Document(**oil(name)) for name in ("imported", "b"))
     with rig.service.database.write() as connection:
