@@ -6,13 +6,13 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import Connection, Table, delete, func, insert, inspect, select, text
+from sqlalchemy import Connection, Table, delete, func, insert, select, text
 from sqlalchemy.dialects.postgresql import REGCLASS
 
 from filter_service.db import schema
 from filter_service.db.database import Database
 from filter_service.db.dialects import append
-from filter_service.db.migrations import VERSION_TABLE, migrate
+from filter_service.db.migrations import VERSION_TABLE, migrate, own_tables
 from filter_service.errors import InputError, StoreError, UnavailableError
 
 BULK = (schema.alerts, schema.documents, schema.profiles)
@@ -29,7 +29,7 @@ def copy_database(
         if _holds_data(writer, tables):
             raise InputError(f"{target} is already in use; copy into an empty database")
         known = {VERSION_TABLE, *(table.name for table in tables)}
-        if unknown := sorted(set(inspect(reader).get_table_names()) - known):
+        if unknown := sorted(set(own_tables(reader)) - known):
             raise StoreError(f"{source} has tables that a copy would lose: {', '.join(unknown)}")
         for table in reversed(tables):
             writer.execute(delete(table))  # the rows that every new database starts with

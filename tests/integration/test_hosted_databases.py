@@ -93,8 +93,11 @@ def test_a_role_that_does_not_own_the_schema(postgres, postgres_url):
             owner.execute(change)
             with pytest.raises(StoreError, match=r"^[^\n]* schema[^\n]*\. Make this role the"):
                 FilterService.open(as_guest)
-        owner.execute("CREATE SCHEMA AUTHORIZATION guest")
+        owner.execute("CREATE SCHEMA AUTHORIZATION guest; GRANT USAGE ON SCHEMA public TO guest")
+        owner.execute("CREATE TABLE public.users (of_another_program text)")
     assert_works(as_guest)
+    with FilterService.open(as_guest) as service:
+        assert service.copy_to(":memory:")[1]["alerts"] == 1
 
 
 def test_sql_ascii_holds_any_text(postgres):

@@ -37,6 +37,12 @@ def migrate(database: Database, *, create: bool = True) -> None:
     return database.use_wal()
 
 
+def own_tables(connection: Connection) -> list[str]:
+    """Those of the schema that new tables go into. A role may see other schemas' too."""
+    inspector = inspect(connection)
+    return inspector.get_table_names(inspector.default_schema_name)
+
+
 def _create(connection: Connection) -> None:
     is_postgresql = connection.dialect.name == "postgresql"
     if is_postgresql:
@@ -76,11 +82,10 @@ def _upgrade(connection: Connection) -> None:
 
 
 def _revision(database: Database, connection: Connection) -> str | None:
-    tables = inspect(connection).get_table_names()
-    if not tables:
+    if not inspect(connection).has_table(VERSION_TABLE):
+        if own_tables(connection):
+            raise StoreError(f"{database} holds another program's tables; name an empty database")
         return None
-    if VERSION_TABLE not in tables:
-        raise StoreError(f"{database} holds another program's tables; name an empty database")
     revision: str | None = connection.scalar(select(_version))
     if revision not in _REVISIONS:
         raise StoreError(f"{database} was written by a newer release; upgrade filter-service")
