@@ -23,18 +23,11 @@ from filter_service.errors import FilterServiceError, InputError, StoreError
 from filter_service.feeds import Feeds, run
 from filter_service.feeds.opml import write_opml
 from tests.feeds.site import Site
-from tests.servers.pgbouncer import PgBouncer
 from tests.servers.plugin import found
 from tests.servers.process import free_ports, from_conda_forge
 from tests.web.running import eventually, running
 
 WORLDLY = Document(id="石油-é", title="Ölpreis 石油 🛢", text="oil نفط")
-
-
-@pytest.fixture(scope="module")
-def pgbouncer(postgres):
-    with found(lambda: PgBouncer(postgres)) as server:
-        yield server
 
 
 def configure(url, setting):

@@ -109,6 +109,6 @@ def test_the_model_is_as_published_at_the_stored_revision(hub, score, tmp_path):
 
     revision, by_mean = score(embedding_revision=SECOND)
     assert revision == SECOND and by_mean < by_first_token - 0.1
-    shutil.rmtree(tmp_path / "cache")
-    (tmp_path / "test.db").unlink()
-    assert score() == [SECOND, by_mean]
+
+    next(tmp_path.glob(f"cache/**/snapshots/{FIRST}/{POOLING}")).unlink()  # a partial copy
+    assert score(embedding_revision=FIRST) == [FIRST, by_first_token]

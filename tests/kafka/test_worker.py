@@ -367,3 +367,17 @@ def test_a_fault_that_follows_each_connection_is_one_outage(rig, monkeypatch, ca
         wait_until(lambda: len(pauses) >= 3, "three attempts")
     assert pauses[0] < pauses[1] < pauses[2]
     assert "a bad checksum; waiting for it" in caplog.text
+
+
+def test_two_workers_behind_a_pooler(kafka, postgres_url, pgbouncer, caplog):
+    with Rig(kafka, pgbouncer.url(postgres_url), kafka_batch_size=10) as rig:
+        rig.create_topics()
+        rig.service.subscribe(Profile(id="oil", rule="oil"))
+        with rig.worker(), rig.worker():
+            rig.send(rig.documents, *(oil(f"d{n}") for n in range(400)), partition=None)
+            rig.settle()
+        stored = list(rig.service.alerts())
+        assert len(stored) == len({alert.document_id for alert in stored}) == 400
+        assert {sent["id"] for sent in rig.values(rig.alerts)} == {alert.id for alert in stored}
+        assert rig.values(rig.dead_letters) == []
+    assert "waiting for it" not in caplog.text

@@ -1,1 +1,1 @@
-"""Real PostgreSQL and Kafka servers on loopback, for tests and benchmarks."""
+"""Real PostgreSQL, PgBouncer and Kafka servers on loopback, for tests and benchmarks."""

@@ -29,6 +29,14 @@ def postgres_url(postgres):
 
 
 @pytest.fixture(scope="session")
+def pgbouncer(postgres):
+    from tests.servers.pgbouncer import PgBouncer
+
+    with found(lambda: PgBouncer(postgres)) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def kafka():
     from tests.servers.kafka import Kafka
 
