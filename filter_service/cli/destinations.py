@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from filter_service.cli.options import Db, open_service
-from filter_service.cli.output import on_terminal, say, show
+from filter_service.cli.output import counted, on_terminal, say, show
 from filter_service.errors import FilterServiceError
 
 if TYPE_CHECKING:
@@ -66,9 +67,10 @@ def add(
         if kind != "webhook" and (note := local_links_note(service.settings)):
             say(note)
     if added.last_error:
+        retried = "`filter-service serve` keeps trying. " if added.next_attempt else ""
         raise FilterServiceError(
-            f"the request to confirm is not sent yet: {added.last_error}\n"
-            f"`filter-service serve` keeps trying; so does `destinations test {added.id}`."
+            f"the request to confirm is not sent: {added.last_error}\n"
+            f"{retried}`destinations test {added.id}` tries again now."
         )
     if kind == "email":
         say(f"Open the link in the message to {added.address}, or use `destinations confirm`.")
@@ -79,7 +81,7 @@ def add(
 
 @app.command("list")
 def list_(db: Db = None) -> None:
-    """List the destinations with their health."""
+    """List the destinations with their health, and how many alerts wait."""
     with _destinations(db) as destinations:
         _show(destinations.all())
         for notice in destinations.notices():
@@ -145,16 +147,25 @@ def log(
 ) -> None:
     """List a destination's deliveries, newest first, with the cause of each failure."""
     with _destinations(db) as destinations:
-        columns = ("created", "purpose", "state", "attempts", "next_attempt", "cause")
+        columns: dict[str, Any] = {
+            name: name for name in ("created", "purpose", "state", "attempts")
+        }
+        columns |= {"not before": lambda one: _to_the_second(one.next_attempt), "cause": "cause"}
         deliveries = destinations.log(number, state=state, limit=limit)
         show(deliveries, columns, "Nothing has been sent yet.")
+        if waiting := destinations.get(number).waiting:
+            say(f"{counted(waiting, 'alert')} waiting. Each is listed once its turn has come.")
 
 
 @app.command()
 def replay(number: Id, db: Db = None) -> None:
-    """Queue what failed again, under the same ids."""
+    """Make the failed and waiting deliveries due now, under the same ids."""
     with _destinations(db) as destinations:
-        say(f"Queued again: {destinations.replay(number):,}.")
+        count = destinations.replay(number)
+    if count:
+        say(f"{counted(count, 'alert')} due again, for `serve` or `destinations send`.")
+    else:
+        say("No alert needs another try.")
 
 
 @app.command()
@@ -200,11 +211,18 @@ def _fields(profiles: list[str] | None, weekday: str | None, **others: object) -
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def _to_the_second(moment: datetime | None) -> str | None:
+    """Cut to the minute, a retry would seem to be in the past."""
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}" if moment else None
+
+
 def _show(destinations: list["Registered"]) -> None:
     from filter_service.delivery import describe
 
     columns: dict[str, Any] = {name: name for name in ("id", "kind", "address", "status")}
     columns |= {"when": describe, "profiles": lambda one: one.profiles or "all"}
+    if any(one.waiting or one.next_attempt for one in destinations):
+        columns |= {"waiting": "waiting", "next try": lambda one: _to_the_second(one.next_attempt)}
     if any(one.last_error for one in destinations):
         columns["cause"] = "last_error"
     show(destinations, columns, "No destinations yet. Try: destinations add email you@example.org")

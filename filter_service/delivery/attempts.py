@@ -10,13 +10,15 @@ from sqlalchemy import Connection
 from filter_service.db.database import Database
 from filter_service.db.schema import moment
 from filter_service.delivery import channels, notices, outbox, stored
-from filter_service.delivery.message import Message, SendError
+from filter_service.delivery.channels import Prepared
+from filter_service.delivery.message import SendError
 from filter_service.delivery.schedule import HOUR, back_off
 from filter_service.delivery.stored import StoredDestination
 from filter_service.delivery.stories import mark_delivered
+from filter_service.model.destination import Delivery
 from filter_service.settings import Settings
 
-Outcome = tuple[Message, SendError | None]
+Outcome = tuple[Prepared, SendError | None]
 
 MAX_BACK_OFF = 60
 """However long a destination has been down, a new alert tries it within this many seconds."""
@@ -29,21 +31,22 @@ def record_attempts(
     database: Database, settings: Settings, number: int, outcomes: Sequence[Outcome]
 ) -> None:
     sent = [message for message, error in outcomes if not error]
-    failed = [(message, error) for message, error in outcomes if error]
+    failed = [(message.delivery, error) for message, error in outcomes if error]
+    ended_well = outcomes[-1][1] is None
     with database.write() as connection:
-        destination = stored.get(connection, number)
+        destination, faults = stored.get(connection, number), []
         if sent:
             _succeeded(connection, destination, sent)
-            destination = stored.get(connection, number)
-        for message, error in failed:
-            wait = back_off(message.delivery.attempts + 1, settings.delivery_retry_seconds)
-            is_last = error.final or message.delivery.purpose == "test"
+        for delivery, error in failed:
+            wait = back_off(delivery.attempts + 1, settings.delivery_retry_seconds)
+            is_last = error.final or delivery.purpose == "test"
             retry = None if is_last else max(wait, error.retry_after)
-            outbox.mark_attempt(connection, message.delivery.id, str(error), retry)
-        last_succeeded = outcomes[-1][1] is None
-        if errors := [e for m, e in failed if _is_down(settings, m, e, last_succeeded)]:
-            worst = max(errors, key=lambda error: (error.gone, error.retry_after))
-            _failed(connection, settings, destination, worst)
+            outbox.mark_attempt(connection, delivery.id, str(error), retry)
+            if _is_down(settings, destination, delivery, error, ended_well):
+                faults.append(error)
+        if faults:
+            worst = max(faults, key=lambda error: (error.gone, error.retry_after))
+            _failed(connection, settings, stored.get(connection, number), worst)
     ATTEMPTS.labels(destination.definition.kind, "sent").inc(len(sent))
     ATTEMPTS.labels(destination.definition.kind, "failed").inc(len(failed))
 
@@ -55,22 +58,26 @@ def forget_failures(connection: Connection, destination: StoredDestination) -> N
     notices.clear_notice(connection, destination.owner, _notice_key(destination))
 
 
-def _is_down(settings: Settings, message: Message, error: SendError, last_succeeded: bool) -> bool:
+def _is_down(
+    settings: Settings,
+    destination: StoredDestination,
+    delivery: Delivery,
+    error: SendError,
+    ended_well: bool,
+) -> bool:
     """Whether a failure counts against the destination, and not just against this message.
 
     A receiver that rejects one alert and takes the others should not be slowed down for it.
     """
-    delivery, created = message.delivery, message.delivery.created.timestamp()
-    if delivery.purpose == "test":
-        return False
+    created = delivery.created.timestamp()
     expired = time.time() - created > settings.delivery_give_up_hours * HOUR
-    succeeded_since = delivery.attempts > 0 and (message.destination.last_success or 0) > created
-    takes_others = last_succeeded or succeeded_since
+    succeeded_since = delivery.attempts > 0 and (destination.last_success or 0) > created
+    takes_others = ended_well or succeeded_since
     return bool(error.final or error.retry_after or expired or not takes_others)
 
 
 def _succeeded(
-    connection: Connection, destination: StoredDestination, sent: Sequence[Message]
+    connection: Connection, destination: StoredDestination, sent: Sequence[Prepared]
 ) -> None:
     outbox.mark_sent(connection, (message.delivery.id for message in sent))
     for message in sent:

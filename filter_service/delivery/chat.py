@@ -5,55 +5,64 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from filter_service.delivery.chat_apis import APIS, Session
-from filter_service.delivery.message import TEST_TEXT, Message, SendError
+from filter_service.delivery.chat_apis import APIS, ChatApi
+from filter_service.delivery.chat_session import Address, Post, Session
+from filter_service.delivery.message import TEST_TEXT, Message, Send, SendError
 from filter_service.delivery.stories import SentStory, by_profile
 from filter_service.errors import InputError, MissingExtraError
 from filter_service.inbox.excerpts import one_line
-from filter_service.outgoing import Client, RequestError, refuse_private
+from filter_service.outgoing import Client, refuse_private
 from filter_service.settings import Settings
 
 SERVICES = {scheme: api.name for scheme, api in APIS.items()}
-
-OPTIONS = {
-    *("api-version", "auth", "botname", "channel", "key", "mode", "priority", "sig", "silent"),
-    *("sound", "sp", "sv", "thread", "thread_id", "to", "token", "topic"),
-}
-"""The options that the senders honour. Some others make Apprise read a file while it parses."""
 
 MAX_MESSAGE_BYTES = 8000
 _MARKUP = re.compile(r"@(?=\S)|<(?=\S)|\](?=[(\[:])")
 
 
-def check(address: str, settings: Settings) -> None:
-    if host := _own_host(_parse(address)):
+def check(typed: str, settings: Settings) -> None:
+    api, address, _ = read(typed)
+    if host := _own_host(api, address):
         refuse_private(host, settings.allowed_networks)
 
 
-def shown(address: str) -> str:
+def read(typed: str) -> tuple[ChatApi, Address, Any]:
+    """Return an address's service, its parts and its one channel, or raise InputError."""
+    api, address = _parse(typed)
+    _refuse_options(typed, api.options)
+    channels = api.channels(address)
+    if not channels:
+        raise InputError("the address names no valid channel")
+    if len(channels) > 1:  # a retry for one would repeat the message in the others
+        raise InputError("the address names several channels; give each its own destination")
+    return api, address, channels[0]
+
+
+def shown(typed: str) -> str:
     """Show the service and the address's last characters, since most of the rest is a password."""
     try:
-        service = _parse(address)
+        api, address = _parse(typed)
     except InputError:
         return "chat"
-    where = f" at {host}" if (host := _own_host(service)) else ""
-    return f"{SERVICES[_scheme(service)]}{where} (…{address.partition('?')[0][-3:]})"
+    where = f" at {host}" if (host := _own_host(api, address)) else ""
+    return f"{api.name}{where} (…{typed.partition('?')[0][-3:]})"
 
 
-async def send(message: Message, settings: Settings, client: Client) -> None:
-    timeout = settings.delivery_timeout_seconds
+def prepare(message: Message, settings: Settings) -> Send:
+    typed, timeout = message.destination.definition.address, settings.delivery_timeout_seconds
+    api, address, channel = read(typed)
     title = _escape(one_line(message.summary if message.stories else message.subject, 60))
-    try:
-        # In a thread, because Apprise imports all its plugins on first use.
-        service = await asyncio.to_thread(_parse, message.destination.definition.address)
-        max_bytes = min(service.body_maxlen, MAX_MESSAGE_BYTES) - len(title.encode()) - 10
-        body = text(message, max_bytes)
-        async with asyncio.timeout(timeout):
-            await APIS[_scheme(service)].post(Session(client, timeout), service, title, body)
-    except (InputError, RequestError) as error:
-        raise SendError(str(error)) from error
-    except TimeoutError as error:
-        raise SendError(f"no complete answer within {timeout:g} seconds") from error
+    max_bytes = min(address.body_maxlen, MAX_MESSAGE_BYTES) - len(title.encode()) - 10
+    post = Post(message.delivery.message_id, title, text(message, max_bytes))
+
+    async def send(client: Client) -> None:
+        try:
+            async with asyncio.timeout(timeout):
+                await api.send(Session(client, timeout, typed), address, channel, post)
+        except TimeoutError as error:
+            raise SendError(f"no complete answer within {timeout:g} seconds") from error
+
+    return send
 
 
 def text(message: Message, max_bytes: int) -> str:
@@ -88,7 +97,7 @@ def _line(story: SentStory, with_link: bool) -> str:
     also = f" (also {story.others})" if story.others else ""
     line = _escape(f"• {story.title}{also}")
     if with_link and story.url:
-        line += "\n" + re.sub(r"[<>\[\]@]", lambda match: f"%{ord(match[0]):02X}", story.url)
+        line += "\n" + re.sub(r"[<>()\[\]@]", lambda match: f"%{ord(match[0]):02X}", story.url)
     return line
 
 
@@ -97,33 +106,39 @@ def _escape(outside: str) -> str:
     return _MARKUP.sub("\\g<0>\u200b", outside)
 
 
-def _parse(address: str) -> Any:
-    """Apprise's plugin object for the address. It is only read, and never asked to send."""
+def _parse(typed: str) -> tuple[ChatApi, Address]:
     try:
         import apprise
     except ImportError:
         raise MissingExtraError("chat", "chat") from None
-    scheme = address.partition("://")[0].lower()
-    options = re.findall(r"[?&;]([^=&;?]*)=", address)
-    if refused := [key for key in options if unquote(key).lower() not in OPTIONS]:
-        raise InputError(f"the option {refused[0][:40]!r} is not allowed in a chat address")
+    _refuse_options(typed, " ".join(api.options for api in APIS.values()))
+    scheme = typed.partition("://")[0].lower()
     # https stands for the webhook URLs that Slack, Discord and others hand out.
-    if {scheme, scheme.removesuffix("s")} & {*SERVICES, "https"} and address.count("://") == 1:
-        services = apprise.Apprise(asset=apprise.AppriseAsset(allow_path="", allow_url=""))
-        services.add(re.sub(r"(?<=[?&])thread_id=", "thread=", address))  # Discord's own spelling
-        if len(services) == 1 and _scheme(services[0]) in SERVICES:
-            if getattr(services[0], "encryption_key", None):
-                raise InputError("Pushover's encryption is not supported; remove the option 'key'")
-            return services[0]
+    if {scheme, scheme.removesuffix("s")} & {*APIS, "https"} and typed.count("://") == 1:
+        found = apprise.Apprise(asset=apprise.AppriseAsset(allow_path="", allow_url=""))
+        found.add(_in_apprise_spelling(typed))
+        if len(found) == 1 and (api := APIS.get(_scheme(found[0]))):
+            return api, found[0]
     raise InputError(f"give one Apprise URL for one of: {', '.join(sorted(SERVICES.values()))}")
 
 
-def _own_host(service: Any) -> str | None:
+def _refuse_options(typed: str, allowed: str) -> None:
+    for option in re.findall(r"[?&;]([^=&;?]*)=", typed):
+        if unquote(option).lower() not in allowed.split():
+            raise InputError(f"the option {option[:40]!r} is not supported; remove it")
+
+
+def _in_apprise_spelling(typed: str) -> str:
+    """Apprise knows only one of the forms in which Discord writes a webhook's URL."""
+    typed = re.sub(r"^https://(\w+\.)?discord\.com/api(/v\d+)?", "https://discord.com/api", typed)
+    return re.sub(r"(?<=[?&])thread_id=", "thread=", typed)
+
+
+def _own_host(api: ChatApi, address: Address) -> str | None:
     """The server of a service that people host themselves. Elsewhere `host` can be a token."""
-    hosted = APIS[_scheme(service)].self_hosted
-    elsewhere = getattr(service, "mode", None) in ("cloud", "t2bot")
-    return str(service.host).strip("[]") if hosted and not elsewhere else None
+    elsewhere = getattr(address, "mode", None) in ("cloud", "t2bot")
+    return str(address.host).strip("[]") if api.self_hosted and not elsewhere else None
 
 
-def _scheme(service: Any) -> str:
-    return str(service.url(privacy=True)).partition("://")[0].removesuffix("s")
+def _scheme(address: Address) -> str:
+    return str(address.url(privacy=True)).partition("://")[0].removesuffix("s")

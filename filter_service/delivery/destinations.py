@@ -10,14 +10,23 @@ from sqlalchemy import Connection
 
 from filter_service.core import FilterService, alerts, owners, quotas
 from filter_service.db import schema
-from filter_service.db.counters import read_counters
 from filter_service.db.schema import destinations, moment
-from filter_service.delivery import channels, invitations, notices, outbox, stored, webhook
+from filter_service.delivery import (
+    backlog,
+    channels,
+    invitations,
+    notices,
+    outbox,
+    pausing,
+    stored,
+    webhook,
+)
 from filter_service.delivery.attempts import forget_failures, record_attempts
+from filter_service.delivery.channels import Prepared
+from filter_service.delivery.dispatcher import send_due
 from filter_service.delivery.links import Links
 from filter_service.delivery.message import Message, SendError
 from filter_service.delivery.schedule import HOUR, first_enqueue
-from filter_service.delivery.session import DeliverySession
 from filter_service.delivery.smtp import NO_SERVER
 from filter_service.delivery.stored import StoredDestination
 from filter_service.errors import InputError
@@ -57,6 +66,8 @@ class Destinations:
                     raise InputError(f"destination {other.id} already sends these alerts there")
             pack_after = first_enqueue(destination, time.time())
             number = stored.add(connection, self._owner, destination, pack_after)
+            if destination.paused:
+                pausing.pause(connection, stored.get(connection, number))
             if destination.kind == "email":
                 invitations.count(connection, self._owner, destination.address, "confirm")
                 outbox.queue(connection, number, "confirmation")
@@ -64,14 +75,16 @@ class Destinations:
 
     def get(self, number: int) -> Registered:
         with self._database.read() as connection:
-            return self._shown(stored.get(connection, number, self._owner))
+            return self._shown(connection, stored.get(connection, number, self._owner))
 
     def all(self) -> list[Registered]:
         with self._database.read() as connection:
-            return [self._shown(row) for row in stored.of_owner(connection, self._owner)]
+            return [
+                self._shown(connection, row) for row in stored.of_owner(connection, self._owner)
+            ]
 
     def change(self, number: int, /, **changes: Any) -> Registered:
-        """Change fields. After a pause a webhook catches up, while e-mail and chat skip ahead."""
+        """Change the fields that are given."""
         with self._database.read() as connection:
             old = stored.get(connection, number, self._owner).definition
         new = old.changed(**changes)
@@ -84,14 +97,14 @@ class Destinations:
         with self._changing(number) as (connection, current):
             old, new = current.definition, current.definition.changed(**changes)
             values = stored.columns(connection, self._owner, new)
-            resumed = old.paused and not new.paused
-            if resumed or any(getattr(old, name) != getattr(new, name) for name in _TIMING):
+            if any(getattr(old, name) != getattr(new, name) for name in _TIMING):
                 values["pack_after"] = first_enqueue(new, time.time())
-            if resumed and new.for_people:
-                values["cursor"] = read_counters(connection).alerts
-            if resumed or new.address != old.address:
+            if new.address != old.address:
                 forget_failures(connection, current)
             stored.update(connection, number, **values)
+            if new.paused != old.paused:
+                switch = pausing.pause if new.paused else pausing.resume
+                switch(connection, stored.get(connection, number))
         return self.get(number)
 
     def remove(self, number: int) -> None:
@@ -123,10 +136,9 @@ class Destinations:
             # This process sends it. The delay leaves it to a server only if this one dies first.
             purpose: Purpose = "test" if current.confirmed else "confirmation"
             delay = 4 * self._settings.delivery_timeout_seconds
-            outbox.queue(connection, number, purpose, delay=delay)
-            latest = outbox.log(connection, number, limit=10)
-            delivery = next(one for one in latest if one.purpose == purpose)
-        message = Message(delivery, current, Links(self._settings.base_url, current))
+            delivery = outbox.queue_one(connection, number, purpose, delay)
+        links = Links(self._settings.base_url, current)
+        message = channels.prepare(Message(delivery, current, links), self._settings)
         error = asyncio.run(self._send(message))
         record_attempts(self._database, self._settings, number, [(message, error)])
         with self._database.read() as connection:
@@ -134,23 +146,39 @@ class Destinations:
 
     def send_now(self, number: int) -> Registered:
         """Send what is due to one destination, as a server would."""
-        asyncio.run(DeliverySession(self._service, self.get(number).id).run())
+        asyncio.run(send_due(self._service, only=self.get(number).id))
         return self.get(number)
 
     def replay(self, number: int) -> int:
-        """Try the failed and waiting deliveries again now, under their ids. Gives how many."""
+        """Try the failed and waiting deliveries again now, under their ids. Count their alerts."""
         with self._changing(number) as (connection, current):
             if current.definition.paused:
                 raise InputError("the destination is paused; resume it first")
             stored.update(connection, number, rest_until=0)
-            return outbox.retry_now(connection, number) + outbox.replay(connection, number)
+            outbox.retry_now(connection, number)
+            if current.confirmed:  # a reader who has unsubscribed gets no earlier alert either
+                outbox.replay(connection, number)
+            count, _ = outbox.waiting(connection, number)
+        if current.definition.schedule == "instant":  # those behind the cursor follow at once
+            with self._database.read() as connection:
+                count += backlog.count_unqueued(connection, current)
+        return count
+
+    def given_up(self, number: int) -> int:
+        """Count the alerts that were given up, which `replay` sends again."""
+        with self._database.read() as connection:
+            return outbox.count_failed(connection, stored.get(connection, number, self._owner).id)
 
     def log(
         self, number: int, *, state: State | None = None, before: int | None = None, limit: int = 50
     ) -> list[Delivery]:
         with self._database.read() as connection:
-            stored.get(connection, number, self._owner)
-            return outbox.log(connection, number, state=state, before=before, limit=limit)
+            current = stored.get(connection, number, self._owner)
+            found = outbox.log(connection, number, state=state, before=before, limit=limit)
+        for one in found:
+            if one.next_attempt:
+                one.next_attempt = backlog.attempt_time(current, one.next_attempt.timestamp())
+        return found
 
     def titles(self, log: Sequence[Delivery]) -> dict[int, str]:
         """For each delivery of alerts, the title of its first, unless that was withdrawn."""
@@ -163,30 +191,34 @@ class Destinations:
         with self._database.read() as connection:
             return list(notices.active(connection, self._owner).values())
 
-    async def _send(self, message: Message) -> SendError | None:
+    async def _send(self, message: Prepared) -> SendError | None:
         async with aclosing(Client(self._settings.allowed_networks)) as client:
-            return await channels.send(message, self._settings, client)
+            return await channels.send(message, client)
 
     @contextmanager
     def _changing(self, number: int) -> Iterator[tuple[Connection, StoredDestination]]:
         with self._database.write() as connection:
             yield connection, stored.get(connection, number, self._owner)
 
-    def _shown(self, current: StoredDestination) -> Registered:
+    def _shown(self, connection: Connection, current: StoredDestination) -> Registered:
         definition = current.definition
         feed = Links(self._settings.base_url, current).to("feed")
         address = feed if definition.kind == "atom" else channels.shown_address(definition)
         digests = definition.schedule != "instant" and not definition.paused
         chosen: dict[str, Any] = definition.model_dump() | {"address": address}
+        waiting, next_attempt = backlog.summary(connection, current)
+        refusal = channels.refusal(definition)
         return Registered(
             **chosen,
             id=current.id,
-            status=current.status,
+            status="failing" if refusal and current.status == "active" else current.status,
             secret=webhook.shown_secret(current.secret) if definition.kind == "webhook" else None,
-            next_digest=moment(current.pack_after if digests else None),
+            next_digest=moment(max(current.pack_after, time.time()) if digests else None),
             last_success=moment(current.last_success),
             failing_since=moment(current.failing_since),
-            last_error=current.last_error,
+            last_error=refusal or current.last_error,
+            waiting=waiting,
+            next_attempt=next_attempt,
         )
 
 

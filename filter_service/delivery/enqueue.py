@@ -1,6 +1,7 @@
 """Moves a destination's cursor along the alerts, and puts what it passes into the outbox."""
 
 import time
+from operator import attrgetter
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -15,10 +16,10 @@ from filter_service.delivery.stored import SKEW_SECONDS, StoredDestination
 from filter_service.settings import Settings
 
 WEBHOOKS_AHEAD = 1000
-"""The outbox takes this many at a time. A longer backlog waits behind the cursor, at no cost."""
-
 ALERTS_A_MESSAGE = 5000
 RECENT_SECONDS = 1800
+
+_planned_from = attrgetter("cursor", "definition", "confirmed", "skipped")
 
 
 class _Plan(NamedTuple):
@@ -28,44 +29,47 @@ class _Plan(NamedTuple):
     pack_after: float
 
 
-def enqueue(database: Database, settings: Settings, number: int) -> None:
-    """The cursor moves in the commit that fills the outbox, so each alert enters it once."""
+def enqueue(database: Database, settings: Settings, seen: StoredDestination) -> None:
+    """Take one step, however long the backlog. The rest waits behind the cursor, at no cost.
+
+    The cursor moves in the commit that fills the outbox, so each alert enters it once.
+    """
     with database.read() as connection:
-        seen = stored.get(connection, number)
-        if not seen.confirmed or seen.pack_after > time.time():
-            return
         if seen.definition.for_people:
-            plan = _summaries(connection, settings, seen)
-        elif outbox.due(connection, number, 1):  # the last webhooks go out first
-            return
+            plan = _summary(connection, settings, seen)
         else:
-            plan = _webhooks(connection, seen)
-    if (plan.cursor, plan.pack_after) == (seen.cursor, seen.pack_after):
-        return
+            created, cursor = _oldest(connection, seen, WEBHOOKS_AHEAD)
+            plan = _Plan([[number] for number in created], cursor, 0)
     with database.write() as connection:
-        if stored.get(connection, number) == seen:  # compare-and-set: its owner may have changed it
-            outbox.queue(connection, number, "alerts", plan.messages)
-            stored.update(connection, number, cursor=plan.cursor, pack_after=plan.pack_after)
+        if _planned_from(stored.get(connection, seen.id)) == _planned_from(seen):
+            outbox.queue(connection, seen.id, "alerts", plan.messages)
+            ahead = [[after, last] for after, last in seen.skipped if (last or 0) > plan.cursor]
+            stored.update(
+                connection, seen.id, cursor=plan.cursor, pack_after=plan.pack_after, skipped=ahead
+            )
 
 
-def _webhooks(connection: Connection, destination: StoredDestination) -> _Plan:
-    oldest = stored.pending_alerts(connection, destination).order_by(alerts.c.id)
-    ids = connection.scalars(oldest.limit(WEBHOOKS_AHEAD)).all()
-    cursor = ids[-1] if len(ids) == WEBHOOKS_AHEAD else read_counters(connection).alerts
-    return _Plan([[number] for number in ids], cursor, 0)
-
-
-def _summaries(connection: Connection, settings: Settings, destination: StoredDestination) -> _Plan:
-    """Gather all pending alerts into a digest or, once a burst has ended, into a summary."""
-    oldest = stored.pending_alerts(connection, destination).order_by(alerts.c.id)
-    created = dict(tuples(connection, oldest))
-    ids, now, pack_after = list(created), time.time(), 0.0
+def _summary(connection: Connection, settings: Settings, destination: StoredDestination) -> _Plan:
+    """Gather the pending alerts into a digest or, once a burst has ended, into one message."""
+    created, cursor = _oldest(connection, destination, ALERTS_A_MESSAGE)
+    ids, now = list(created), time.time()
+    messages = [ids] if ids else []
+    if len(ids) == ALERTS_A_MESSAGE:  # more may follow, and they are due as well
+        return _Plan(messages, cursor, now)
     if destination.definition.schedule != "instant":
-        pack_after = next_digest(destination.definition, now)
-    elif ids and created[ids[0]] < now + SKEW_SECONDS:
+        return _Plan(messages, cursor, next_digest(destination.definition, now))
+    if ids and created[ids[0]] < now + SKEW_SECONDS:
         recent = outbox.count_recent(connection, destination.id, "alerts", RECENT_SECONDS)
         end = burst_end(created[ids[0]], created[ids[-1]], settings.delivery_burst_seconds, recent)
         if end > now:
             return _Plan([], destination.cursor, end)
-    messages = [ids[at : at + ALERTS_A_MESSAGE] for at in range(0, len(ids), ALERTS_A_MESSAGE)]
-    return _Plan(messages, read_counters(connection).alerts, pack_after)
+    return _Plan(messages, cursor, 0)
+
+
+def _oldest(
+    connection: Connection, destination: StoredDestination, limit: int
+) -> tuple[dict[int, float], int]:
+    """Return the time of each of the oldest pending alerts, by id, and the cursor after them."""
+    query = stored.pending_alerts(connection, destination).order_by(alerts.c.id).limit(limit)
+    created = dict(tuples(connection, query))
+    return created, max(created) if len(created) == limit else read_counters(connection).alerts

@@ -1,11 +1,10 @@
 """A message as an e-mail, in HTML and text."""
 
-import asyncio
 from bisect import bisect_left
 from zoneinfo import ZoneInfo
 
 from filter_service.delivery import smtp
-from filter_service.delivery.message import IN_FULL, TEST_TEXT, Message
+from filter_service.delivery.message import IN_FULL, TEST_TEXT, Message, Send
 from filter_service.delivery.rendering import templates
 from filter_service.delivery.schedule import describe
 from filter_service.delivery.stories import by_profile
@@ -18,12 +17,12 @@ MAX_LISTED = 1000
 ALWAYS_IN_FULL = 5
 
 
-async def send(message: Message, settings: Settings) -> None:
-    mail = await asyncio.to_thread(build, message, settings)
-    await smtp.send(settings, message.destination.definition.address, mail)
+def prepare(message: Message, settings: Settings) -> Send:
+    address, mail = message.destination.definition.address, _fullest(message, settings)
+    return lambda _: smtp.send(settings, address, mail)
 
 
-def build(message: Message, settings: Settings) -> bytes:
+def _fullest(message: Message, settings: Settings) -> bytes:
     """Write the fullest mail that fits. Excerpts give way first, and then the last lines."""
     count = min(len(message.stories or message.notices), MAX_LISTED)
     if len(whole := _write(message, settings, IN_FULL, count)) <= MAX_BYTES:

@@ -1,11 +1,13 @@
 """The message that a channel sends. It is composed last, so that nothing erased is ever sent."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
 from filter_service.core import alerts
+from filter_service.db import schema
+from filter_service.db.dialects import among
 from filter_service.delivery import notices
 from filter_service.delivery.links import Links
 from filter_service.delivery.stored import StoredDestination
@@ -21,7 +23,7 @@ from filter_service.errors import FilterServiceError
 from filter_service.model import Alert
 from filter_service.model.destination import Delivery, Notice
 from filter_service.model.values import clean
-from filter_service.outgoing import Response
+from filter_service.outgoing import Client, Response
 from filter_service.settings import Settings
 
 TEST_TEXT = "This is a test. Your alerts will arrive here."
@@ -29,6 +31,9 @@ ERASED = "the document was withdrawn or has expired, or the profile was erased"
 
 IN_FULL = 40
 """The best stories of a message get an excerpt. The others get a line."""
+
+Send = Callable[[Client], Awaitable[None]]
+"""Makes one attempt to send a message, and raises SendError if that fails."""
 
 
 class SendError(FilterServiceError):
@@ -43,8 +48,8 @@ class SendError(FilterServiceError):
         self.gone = gone
 
     @classmethod
-    def of(cls, response: Response) -> "SendError":
-        cause = response.status_line
+    def of(cls, response: Response, explanation: str = "") -> "SendError":
+        cause = f"{response.status_line}: {explanation}" if explanation else response.status_line
         if 300 <= response.status < 400:
             cause += "; redirects are not followed, so give the address that it leads to"
         return cls(cause, retry_after=response.retry_after or 0, gone=response.status == 410)
@@ -115,6 +120,14 @@ def compose(
             message.alert = next(map(found.get, message.delivery.items), None)
         empty = {m.delivery.id: ERASED for m in messages if m.delivery.items and not m.alert}
     return [message for message in messages if message.delivery.id not in empty], empty
+
+
+def largest_metadata(connection: Connection, due: Sequence[Delivery]) -> int:
+    """Return the length of the largest metadata that a webhook for these deliveries carries."""
+    a, p = schema.alerts.c, schema.profiles.c
+    ids = among(connection, a.id, (item for delivery in due for item in delivery.items))
+    longest = select(func.max(func.length(p.metadata)))
+    return connection.scalar(longest.where(p.number.in_(select(a.profile).where(ids)))) or 0
 
 
 def _fill(connection: Connection, settings: Settings, message: Message) -> str | None:

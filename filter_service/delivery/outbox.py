@@ -7,18 +7,21 @@ from typing import Any
 
 from sqlalchemy import Connection, Double, and_, bindparam, exists, func, or_, select
 
-from filter_service.db.dialects import AnySelect, among
+from filter_service.db.dialects import AnySelect, among, tuples
 from filter_service.db.schema import alerts, deliveries, destinations, is_sendable, moment
 from filter_service.delivery.stored import SKEW_SECONDS
 from filter_service.model.destination import Delivery, Purpose, State
 
 c, d = deliveries.c, destinations.c
 _waiting = c.next_attempt.is_not(None)
+_alert_count = func.coalesce(
+    func.sum(func.json_array_length(c["items"])).filter(c.purpose == "alerts"), 0
+)
 
 _now = bindparam("now", callable_=lambda: time.time(), type_=Double)
 _has_alerts = exists().where(alerts.c.owner == d.owner, alerts.c.id > d.cursor)
 _READY = select(d.id).where(
-    is_sendable,
+    is_sendable | ~d.confirmed,  # an address that has unsubscribed can be asked to confirm again
     d.rest_until <= _now,
     or_(
         and_(d.confirmed, d.pack_after <= _now, or_(d.schedule != "instant", _has_alerts)),
@@ -27,9 +30,10 @@ _READY = select(d.id).where(
 )
 
 
-def ready(connection: Connection) -> list[int]:
-    """The destinations that have something to enqueue or to send, and that nobody is serving."""
-    return list(connection.scalars(_READY.where(d.held_until < _now)))
+def ready(connection: Connection) -> list[tuple[int, int]]:
+    """Return the id and owner of each unleased destination with work, longest unserved first."""
+    unleased = _READY.add_columns(d.owner).where(d.held_until < _now)
+    return tuples(connection, unleased.order_by(d.touched, d.id))
 
 
 def is_ready(connection: Connection, destination: int) -> bool:
@@ -55,15 +59,26 @@ def queue(
         connection.execute(deliveries.insert(), rows)
 
 
+def queue_one(connection: Connection, destination: int, purpose: Purpose, delay: float) -> Delivery:
+    """Add a test or a request to confirm, and return it."""
+    queue(connection, destination, purpose, delay=delay)
+    return log(connection, destination, limit=1)[0]
+
+
+def log_skipped(connection: Connection, destination: int, ids: Sequence[int], cause: str) -> None:
+    queue(connection, destination, "alerts", [ids])
+    cancel(connection, {log(connection, destination, limit=1)[0].id: cause})
+
+
 def queue_notice(connection: Connection, destination: int, notice: int, delay: float) -> None:
     """Add the notice to a message that no sender can have picked up yet, or else start one.
 
     The delay grows with each recent message, so a thousand broken feeds make a handful.
     """
     untouched = (c.purpose == "notice", c.state == "pending", c.next_attempt > _now + delay / 2)
-    if waiting := _read(connection, _of(destination).where(*untouched).limit(1)):
-        joined = deliveries.update().where(c.id == waiting[0].id)
-        connection.execute(joined.values(items=[*waiting[0].items, notice]))
+    if found := _read(connection, _of(destination).where(*untouched).limit(1)):
+        joined = deliveries.update().where(c.id == found[0].id)
+        connection.execute(joined.values(items=[*found[0].items, notice]))
     else:
         recent = min(count_recent(connection, destination, "notice", 3600), 5)
         queue(connection, destination, "notice", [[notice]], delay=delay * 4**recent)
@@ -101,6 +116,18 @@ def count_recent(connection: Connection, destination: int, purpose: Purpose, sec
     return connection.execute(select(func.count()).where(*recent)).scalar_one()
 
 
+def waiting(connection: Connection, destination: int) -> tuple[int, float | None]:
+    """Return how many alerts wait, and when the first delivery of any kind is due."""
+    query = select(_alert_count, func.min(c.next_attempt))
+    count, earliest = connection.execute(query.where(c.destination == destination, _waiting)).one()
+    return count, earliest
+
+
+def count_failed(connection: Connection, destination: int) -> int:
+    failed = select(_alert_count).where(c.destination == destination, c.state == "failed")
+    return int(connection.execute(failed).scalar_one())
+
+
 def mark_sent(connection: Connection, numbers: Iterable[int]) -> None:
     sent = deliveries.update().where(among(connection, c.id, numbers))
     connection.execute(sent.values(_ended("sent", None) | {"attempts": c.attempts + 1}))
@@ -124,22 +151,23 @@ def cancel(connection: Connection, causes: Mapping[int, str]) -> None:
 def end_waiting(
     connection: Connection, destination: int, state: State, cause: str, older_than: float = 0
 ) -> int:
-    """Fail or cancel the deliveries that have waited for `older_than` seconds, and count them."""
-    old = (c.destination == destination, _waiting, c.queued <= time.time() - older_than)
-    return connection.execute(deliveries.update().where(*old).values(_ended(state, cause))).rowcount
+    """Fail or cancel the waiting deliveries, or only those so many seconds old, and count them."""
+    ended = deliveries.update().where(c.destination == destination, _waiting)
+    if older_than:
+        ended = ended.where(c.queued <= time.time() - older_than)
+    return connection.execute(ended.values(_ended(state, cause))).rowcount
 
 
-def retry_now(connection: Connection, destination: int) -> int:
+def retry_now(connection: Connection, destination: int) -> None:
     later = (c.destination == destination, c.next_attempt > time.time(), c.state == "retrying")
-    hurried = deliveries.update().where(*later).values(next_attempt=time.time())
-    return connection.execute(hurried).rowcount
+    connection.execute(deliveries.update().where(*later).values(next_attempt=time.time()))
 
 
-def replay(connection: Connection, destination: int) -> int:
+def replay(connection: Connection, destination: int) -> None:
     """Put the failed alerts back, under the ids that they had."""
     failed = (c.destination == destination, c.state == "failed", c.purpose == "alerts")
     again = {"state": "pending", "next_attempt": _now, "queued": _now, "finished": None}
-    return connection.execute(deliveries.update().where(*failed).values(again)).rowcount
+    connection.execute(deliveries.update().where(*failed).values(again))
 
 
 def prune(connection: Connection, before: float, limit: int) -> int:

@@ -3,8 +3,7 @@
 from sqlalchemy import Connection
 
 from filter_service.core import FilterService
-from filter_service.delivery import outbox, stored
-from filter_service.delivery.destinations import Destinations
+from filter_service.delivery import outbox, pausing, stored
 from filter_service.delivery.links import Action, follow
 from filter_service.delivery.message import ERASED, Message, compose
 from filter_service.delivery.stored import StoredDestination
@@ -18,35 +17,32 @@ def destination_of(service: FilterService, action: Action, token: str) -> Stored
 
 
 def confirm(service: FilterService, token: str) -> StoredDestination:
-    destination = destination_of(service, "confirm", token)
-    number = destination.id
-    if destination.status == "unsubscribed":
-        Destinations(service, destination.owner).change(number, paused=False)
+    number = destination_of(service, "confirm", token).id  # a wrong token takes no write lock
     with service.database.write() as connection:
+        if (destination := stored.get(connection, number)).status == "unsubscribed":
+            pausing.resume(connection, destination)
         stored.update(connection, number, confirmed=True)
         return stored.get(connection, number)
 
 
 def unsubscribe(service: FilterService, token: str) -> StoredDestination:
-    """Pause the destination. Its owner cannot resume it until the address is confirmed again."""
     number = destination_of(service, "unsubscribe", token).id
     with service.database.write() as connection:
-        stored.update(connection, number, paused=True, confirmed=False)
-        outbox.end_waiting(connection, number, "cancelled", "the reader unsubscribed")
+        pausing.unsubscribe(connection, stored.get(connection, number))
         return stored.get(connection, number)
 
 
 def story_to_vote_on(service: FilterService, token: str) -> SentStory:
     with service.database.read() as connection:
-        story = _story(connection, token)
+        _, story = _story(connection, token)
         add_excerpts(connection, [story], service.settings.language)
         return story
 
 
 def vote(service: FilterService, token: str, relevant: bool | None) -> None:
     with service.database.read() as connection:
-        alert = _story(connection, token).alert
-    service.feedback(alert.profile_id, alert.document_id, relevant, owner=alert.owner)
+        owner, story = _story(connection, token)
+    service.feedback(story.alert.profile_id, story.alert.document_id, relevant, owner=owner)
 
 
 def message(service: FilterService, token: str) -> Message:
@@ -60,7 +56,9 @@ def message(service: FilterService, token: str) -> Message:
     return messages[0]
 
 
-def _story(connection: Connection, token: str) -> SentStory:
-    if stories := read_stories(connection, [follow(connection, "vote", token)[1]]):
-        return stories[0]
+def _story(connection: Connection, token: str) -> tuple[str, SentStory]:
+    """Return the owner and the story of a link to vote."""
+    destination, alert = follow(connection, "vote", token)
+    if stories := read_stories(connection, [alert]):
+        return destination.owner, stories[0]
     raise NotFoundError(ERASED)

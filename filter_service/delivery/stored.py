@@ -2,10 +2,11 @@
 
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Update, case, false, select
+from sqlalchemy import ColumnElement, Connection, Update, case, false, select
 
 from filter_service.core import owners, profiles
 from filter_service.core.alerts import is_imported, with_documents
@@ -31,13 +32,19 @@ class StoredDestination:
     id: int
     owner: str
     definition: Destination
+    profile_numbers: list[int] | None
     confirmed: bool
     secret: bytes
     old_secret: bytes | None
     rotated: float | None
     cursor: int
+    """The last alert that was put into the outbox or passed over."""
+    skipped: Sequence[Sequence[Any]]
+    """For each pause, the last alert before it and the last in it, or None while it lasts."""
     pack_after: float
     """When alerts are next put into the outbox."""
+    rest_until: float
+    """When its back-off ends."""
     held_until: float
     """When the lease runs out."""
     failures: int
@@ -97,43 +104,57 @@ def of_owner(connection: Connection, owner: str) -> list[StoredDestination]:
 
 
 def update(connection: Connection, number: int, **values: object) -> None:
-    connection.execute(_update(number).values(values))
+    connection.execute(_update(c.id == number).values(values))
 
 
 def pending_alerts(connection: Connection, destination: StoredDestination) -> AnySelect:
     """Select the id and time of its alerts after the cursor: all for a webhook, else the leads."""
-    owner, definition = destination.owner, destination.definition
     query = select(a.id, schema.documents.c.created).select_from(with_documents)
-    query = query.where(a.owner == owners.id_of(owner), a.id > destination.cursor)
+    query = query.where(a.owner == owners.id_of(destination.owner), a.id > destination.cursor)
     query = query.where(schema.is_stored(), ~is_imported)
-    if definition.kind != "webhook":
+    if destination.definition.kind != "webhook":
         query = query.where(is_lead)
-    if definition.profiles is not None:
-        numbers = profiles.numbers(connection, owner, definition.profiles, unsubscribed=True)
-        query = query.where(among(connection, a.profile, numbers.values()))
+    if destination.profile_numbers is not None:
+        query = query.where(among(connection, a.profile, destination.profile_numbers))
+    for after, last in destination.skipped:
+        query = query.where(a.id <= after if last is None else ~a.id.between(after + 1, last))
     return query
 
 
-def lease(connection: Connection, number: int, holder: str, seconds: float) -> bool:
-    """Take or renew the sole right to send to a destination."""
+def removed(connection: Connection, numbers: Sequence[int]) -> set[int]:
+    present = connection.scalars(select(c.id).where(among(connection, c.id, numbers)))
+    return set(numbers).difference(present)
+
+
+def lease(connection: Connection, numbers: Sequence[int], holder: str, seconds: float) -> set[int]:
+    """Take the sole right to send to those of the destinations that are free, and return them."""
     now = time.time()
-    free = _update(number).where((c.holder == holder) | (c.held_until < now))
-    return bool(connection.execute(free.values(holder=holder, held_until=now + seconds)).rowcount)
+    free = _update(among(connection, c.id, numbers), c.held_until < now)
+    taken = free.values(holder=holder, held_until=now + seconds)
+    return set(connection.scalars(taken.returning(c.id)))
+
+
+def renew(connection: Connection, numbers: Sequence[int], holder: str, seconds: float) -> set[int]:
+    """Extend those of the leases that the holder still has, and return them."""
+    held = _update(among(connection, c.id, numbers), c.holder == holder)
+    return set(connection.scalars(held.values(held_until=time.time() + seconds).returning(c.id)))
 
 
 def release(connection: Connection, number: int, holder: str) -> None:
-    connection.execute(_update(number).where(c.holder == holder).values(holder=None, held_until=0))
+    held = _update(c.id == number, c.holder == holder)
+    connection.execute(held.values(holder=None, held_until=0))
 
 
-def _update(number: int) -> Update:
+def _update(*chosen: ColumnElement[bool]) -> Update:
     """Start an update. It never lowers `touched`, by which a clock that was set back is noticed."""
     now = time.time()
     latest = case((c.touched > now, c.touched), else_=now)
-    return destinations.update().where(c.id == number).values(touched=latest)
+    return destinations.update().where(*chosen).values(touched=latest)
 
 
 def _stored(connection: Connection, row: AnyRow) -> StoredDestination:
-    values = row._asdict() | {"owner": row.owner_name}
+    values = row._asdict() | {"owner": row.owner_name, "profile_numbers": row.profiles}
+    values["skipped"] = row.skipped or []
     if row.profiles is not None:
         chosen = among(connection, p.number, row.profiles)
         names = connection.scalars(select(p.name).where(chosen))

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache
+from typing import NamedTuple
 
 import orjson
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from filter_service.core import alerts, documents, stories
 from filter_service.db import schema
@@ -12,17 +15,29 @@ from filter_service.db.dialects import among, tuples, upsert
 from filter_service.engine.analysis import Analyzer
 from filter_service.inbox import excerpts
 from filter_service.inbox.excerpts import Excerpt, Highlighter, one_line
-from filter_service.model import Alert
 
-a, p, t = schema.alerts.c, schema.profiles.c, schema.delivered_stories.c
+a, d, p, t = schema.alerts.c, schema.documents.c, schema.profiles.c, schema.delivered_stories.c
+
+
+class ShownAlert(NamedTuple):
+    """What people see of an alert. It leaves out the profile's metadata, which can be large."""
+
+    id: int
+    profile_id: str
+    document_id: str
+    title: str | None
+    url: str | None
+    source: str | None
+    published: datetime | None
+    created: datetime
 
 
 @dataclass
 class SentStory:
     story: stories.Story
-    lead: Alert
+    lead: ShownAlert
     """Its document is the one that is shown."""
-    alert: Alert
+    alert: ShownAlert
     """The best of the profiles' leads. A vote goes to this one."""
     title: str
     profiles: list[str]
@@ -45,7 +60,7 @@ class SentStory:
 
 def read_stories(connection: Connection, ids: Iterable[int]) -> list[SentStory]:
     """Load the stories of these alerts, best first. A copy takes an erased document's place."""
-    query = select(schema.documents.c.story, a.profile, a.owner).select_from(alerts.with_documents)
+    query = select(d.story, a.profile, a.owner).select_from(alerts.with_documents)
     rows = tuples(connection, query.where(among(connection, a.id, ids)).order_by(a.id))
     if not rows:
         return []
@@ -54,7 +69,7 @@ def read_stories(connection: Connection, ids: Iterable[int]) -> list[SentStory]:
     for number, story in stories.load(connection, numbers, a.owner == owners[0]).items():
         if served := [alert for alert in story.alerts if (number, alert.profile) in wanted]:
             found.append(stories.Story(number, served))
-    leads = alerts.load(connection, (lead.id for story in found for lead in story.best_first))
+    leads = _shown(connection, (lead.id for story in found for lead in story.best_first))
     sent = []
     for story in stories.ranked(found):
         first, best = story.alerts[0], [leads[lead.id] for lead in story.best_first]
@@ -65,13 +80,35 @@ def read_stories(connection: Connection, ids: Iterable[int]) -> list[SentStory]:
     return sent
 
 
+def _shown(connection: Connection, ids: Iterable[int]) -> dict[int, ShownAlert]:
+    name = func.coalesce(p.former_name, p.name)
+    query = select(a.id, name, d.id, d.title, d.url, d.source, d.published, d.created)
+    query = query.select_from(
+        alerts.with_documents.outerjoin(schema.profiles, p.number == a.profile)
+    )
+    shown = {}
+    for *fields, published, created in tuples(
+        connection, query.where(among(connection, a.id, ids))
+    ):
+        fields += (
+            published and datetime.fromisoformat(published),
+            datetime.fromtimestamp(created, UTC),
+        )
+        shown[fields[0]] = ShownAlert(*fields)
+    return shown
+
+
 def add_excerpts(connection: Connection, sent: Sequence[SentStory], language: str) -> None:
-    analyzer, numbers = Analyzer(language), [each.story.best_first[0].profile for each in sent]
-    query = select(p.number, p.definition).where(among(connection, p.number, numbers))
-    definitions = dict(tuples(connection, query))
-    for each, number in zip(sent, numbers, strict=True):  # a document can be megabytes long
-        marker = Highlighter([orjson.loads(definitions[number] or "{}")], analyzer, language)
-        each.excerpt = marker.excerpt(documents.body(connection, each.story.alerts[0].version))
+    analyzer = Analyzer(language)
+
+    @cache
+    def highlighter(profile: int) -> Highlighter:
+        definition = connection.scalar(select(p.definition).where(p.number == profile))
+        return Highlighter([orjson.loads(definition or "{}")], analyzer, language)
+
+    for each in sent:  # one at a time, since a document can be megabytes long
+        document = documents.body(connection, each.story.alerts[0].version)
+        each.excerpt = highlighter(each.story.best_first[0].profile).excerpt(document)
 
 
 def first_three(names: list[str]) -> str:
@@ -98,10 +135,10 @@ def undelivered(
 
 
 def mark_delivered(
-    connection: Connection, destination: int, delivery: int, sent: Sequence[SentStory]
+    connection: Connection, destination: int, delivery: int, numbers: Sequence[int]
 ) -> None:
     shared = {"destination": destination, "delivery": delivery}
-    if rows := [shared | {"story": each.story.number} for each in sent]:
+    if rows := [shared | {"story": number} for number in numbers]:
         connection.execute(
             upsert(connection, schema.delivered_stories).on_conflict_do_nothing(), rows
         )

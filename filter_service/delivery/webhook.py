@@ -3,11 +3,13 @@
 import base64
 import time
 from datetime import UTC, datetime
+from functools import partial
 
 import orjson
 from standardwebhooks import Webhook
 
-from filter_service.delivery.message import TEST_TEXT, Message, SendError
+from filter_service.delivery.message import TEST_TEXT, Message, Send, SendError
+from filter_service.delivery.stored import StoredDestination
 from filter_service.errors import InputError
 from filter_service.outgoing import Client, parse_url, refuse_private
 from filter_service.settings import Settings
@@ -27,7 +29,7 @@ def shown_secret(secret: bytes) -> str:
     return f"whsec_{base64.b64encode(secret).decode()}"
 
 
-async def send(message: Message, settings: Settings, client: Client) -> None:
+def prepare(message: Message, settings: Settings) -> Send:
     destination, alert, name = message.destination, message.alert, message.delivery.message_id
     body = orjson.dumps(
         {"type": "alert.created", "timestamp": alert.created, "data": alert}
@@ -35,11 +37,18 @@ async def send(message: Message, settings: Settings, client: Client) -> None:
         else {"type": "test", "timestamp": message.delivery.created, "data": {"text": TEST_TEXT}},
         option=orjson.OPT_UTC_Z,
     )
+    # Decoded, since orjson's bytes keep a buffer many times their size.
+    return partial(_post, destination, name, body.decode(), settings.delivery_timeout_seconds)
+
+
+async def _post(
+    destination: StoredDestination, name: str, body: str, timeout: float, client: Client
+) -> None:
     secrets = [destination.secret]
     if destination.old_secret and time.time() < (destination.rotated or 0) + OVERLAP_SECONDS:
         secrets.append(destination.old_secret)
     now = datetime.now(UTC)
-    signatures = (Webhook(secret).sign(name, now, body.decode()) for secret in secrets)
+    signatures = (Webhook(secret).sign(name, now, body) for secret in secrets)
     response = await client.request(
         "POST",
         destination.definition.address,
@@ -49,8 +58,8 @@ async def send(message: Message, settings: Settings, client: Client) -> None:
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": " ".join(signatures),
         },
-        content=body,
-        timeout=settings.delivery_timeout_seconds,
+        content=body.encode(),
+        timeout=timeout,
         max_bytes=65536,
         truncate=True,
     )

@@ -17,6 +17,8 @@ Purpose = Literal["alerts", "test", "confirmation", "notice"]
 State = Literal["pending", "retrying", "sent", "failed", "cancelled"]
 Status = Literal["active", "failing", "paused", "unconfirmed", "unsubscribed"]
 
+MOST_COUNTED = 10_000
+
 
 class Destination(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
@@ -101,6 +103,10 @@ class Registered:
     last_success: datetime | None
     failing_since: datetime | None
     last_error: str | None
+    waiting: int
+    """How many alerts are still to be sent, counted up to 10,000."""
+    next_attempt: datetime | None
+    """When something is next sent, if a server runs. None if nothing waits, and while paused."""
 
 
 @dataclass(slots=True)
@@ -120,6 +126,7 @@ class Delivery:
     """Why the last attempt failed, or why it was cancelled."""
     created: datetime
     next_attempt: datetime | None
+    """The earliest time at which it is tried. None once it has ended, and while paused."""
     finished: datetime | None
 
 

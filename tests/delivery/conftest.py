@@ -1,5 +1,6 @@
 import time
 
+import psycopg
 import pytest
 import time_machine
 
@@ -16,6 +17,11 @@ def receiver():
 
 @pytest.fixture
 def service(database, mailbox):
+    if database.startswith("postgresql"):  # as on some hosts, a stored time comes back rounded
+        with psycopg.connect(database, autocommit=True) as connection:
+            connection.execute(
+                f"ALTER DATABASE {connection.info.dbname} SET extra_float_digits = 0"
+            )
     with FilterService.open(database, Settings(**SETTINGS, **mailbox.settings)) as opened:
         opened.subscribe([Profile(id="oil", rule="oil"), Profile(id="gas", rule="gas")])
         yield opened

@@ -35,8 +35,7 @@ class Office(Destinations):
         """An e-mail destination, confirmed through the link that it was sent."""
         added = self.to("email", address, **fields)
         self.send()
-        (link,) = self.mailbox.mails.pop().links("Confirm")
-        readers.confirm(self.service, link.rpartition("/")[2])
+        readers.confirm(self.service, self.mailbox.mails.pop().token("Confirm"))
         return added
 
     def publish(self, *titles):

@@ -10,7 +10,7 @@ import httpx
 import pytest
 import requests
 
-from filter_service.delivery import readers
+from filter_service.delivery import readers, stored
 from filter_service.delivery.chat import SERVICES
 from filter_service.errors import InputError
 from filter_service.outgoing import Client, Response
@@ -39,35 +39,40 @@ OTHER_FORMS = f"""
     discord://bot@1234567890/secret1234?thread=77
     gchat://space/key/secret/thread1
     gotify://chat.test:8080/under/here/secret1234?priority=high
-    matrix://ann:secret@chat.test:8008/#news/other:elsewhere.test
+    matrix://ann:secret@chat.test:8008/#news
+    matrix://ann:secret@chat.test:8008/other:elsewhere.test
     matrixs://chat.test/!room?token=secret
-    matrixs://ann:secret@delegating.test/@bob/@eve:elsewhere.test
-    matrixs://ann:secret@chat.test
+    matrixs://ann:secret@delegating.test/#news
     matrixs://ann:secret@chat.test?mode=matrix
     matrixs://ann:secret@chat.test?mode=slack
     matrixs://ann:secret@chat.test?mode=hookshot
     https://webhooks.t2bot.io/api/v1/matrix/hook/{"a" * 64}
-    mmost://bot@chat.test:8065/under/secret1234?channel=news,other
-    mmosts://team@chat.test/secret1234?mode=bot&to=%23news,id123
+    mmost://bot@chat.test:8065/under/secret1234?channel=news
+    mmosts://team@chat.test/secret1234?mode=bot&to=%23news
+    mmosts://team@chat.test/secret1234?mode=bot&to=id123
     ntfy://topic
     https://ntfy.sh/topic?priority=high
-    ntfys://ann:secret@chat.test:8443/one/two
+    ntfys://ann:secret@chat.test:8443/one
     ntfys://tk_secret@chat.test/topic
-    pover://user@secret1234/phone/desk/#group1?priority=emergency&sound=bike
-    rockets://hook/secret1234@chat.test/#news/@ann/room1
+    pover://user@secret1234/phone/desk?priority=emergency&sound=bike
+    pover://user@secret1234/#group1
+    rockets://hook/secret1234@chat.test/@ann
+    rockets://hook/secret1234@chat.test/room1
     rocket://ann:secret@chat.test:3000/#news
     rockets://ann:{"t" * 40}@chat.test/room1
-    slack://bot@T000/B000/secret1234/news/+C123:17.5/@ann
-    slack://xoxb-1234-1234-secret/#news/ann@chat.example
+    slack://bot@T000/B000/secret1234/news
+    slack://bot@T000/B000/secret1234/+C123:17.5
+    slack://xoxb-1234-1234-secret/#news
+    slack://xoxb-1234-1234-secret/ann@chat.example
     slack://xoxb-1234-1234-secret
     https://hooks.slack-gov.com/services/T000/B000/secret1234
     https://hooks.slack.com/workflows/T000/A000/123/secret1234
     https://hooks.slack.com/triggers/T000/123/secret1234
-    tgram://123456789:secret1234_abcdefgh/-100123:7/@news?silent=yes
-    tgram://123456789:secret1234_abcdefgh?topic=3
+    tgram://123456789:secret1234_abcdefgh/-100123:7?silent=yes
+    tgram://123456789:secret1234_abcdefgh/@news?topic=3
     workflow://chat.test/abc123/secret
     https://a.b.environment.api.powerplatform.com:443/powerautomate/automations/direct/cu/7/workflows/abc123/triggers/manual/paths/invoke?api-version=1&sig=secret
-    zulip://news-bot@org.chat.test/secret{"a" * 26}/news/ann@chat.example
+    zulip://news-bot@org.chat.test/secret{"a" * 26}/ann@chat.example
 """.split()
 
 
@@ -79,14 +84,10 @@ class ChatServices:
         self.answers = {
             "delegating.test/.well-known": {"m.homeserver": {"base_url": "https://home.test/"}},
             "well-known|m.room.encryption": None,
-            "m.direct": {"@bob:chat.test": ["!bob:chat.test"]},
-            "createRoom": {"room_id": "!new:chat.test"},
-            "joined_rooms": {"joined_rooms": ["!one:chat.test", "!two:chat.test"]},
             "_matrix": {"user_id": "@ann:chat.test", "access_token": "session"},
             "v1/login": {"status": "success", "data": {"userId": "u1", "authToken": "session"}},
             "channels/name": {"id": "c1"},
             "slack.com/api": {"ok": True, "user": {"id": "U1"}},
-            "getUpdates": {"ok": True, "result": [{}, {"message": {"from": {"id": 42}}}]},
         }
 
     def answer(self, method, url, headers, body):
@@ -112,6 +113,7 @@ def routing(request):
     fields |= {**request.url.params, **request.headers}
     if "pushover" in request.url.host:  # its token is the one in the form
         fields.pop("authorization", None)
+        fields.setdefault("device", "ALL_DEVICES")  # Apprise's word for naming none
     names = """api-version authorization channel channel_id chat_id device disable_notification
         displayName expire key message_thread_id messageReplyOption priority retry roomId sig sound
         sp sv thread thread_id thread_ts to token type user username x-auth-token x-gotify-key
@@ -189,21 +191,80 @@ def test_a_message_goes_where_apprise_would_send_it(office, services, monkeypatc
     assert ours and ours == services.take_posts("marker")
 
 
-@pytest.mark.parametrize("scheme", ["matrixs", "rockets"])
-def test_a_login_ends_with_a_logout_through_the_guarded_client(office, services, scheme):
-    chat = office.to("chat", f"{scheme}://ann:secret@chat.test/#news")
+def test_a_login_to_rocket_chat_ends_with_a_logout(office, services):
+    chat = office.to("chat", "rockets://ann:secret@chat.test/#news")
     assert office.test(chat.id).state == "sent"
     logout = services.requests[-1]
     assert logout.url.path.endswith("/logout") and "session" in " ".join(logout.headers.values())
 
 
-def test_an_encrypted_matrix_room_gets_no_plain_text(office, services):
-    services.answers = {"m.room.encryption": {"algorithm": "megolm"}} | services.answers
-    chat = office.to("chat", ADDRESSES["matrix"])
+class Homeserver:
+    """Answers as the client-server API does, for one account and any room."""
+
+    def __init__(self):
+        self.tokens, self.events, self.encrypted, self.loses_answers = {"lasting"}, {}, False, False
+
+    def __call__(self, request):
+        status, answer = self.answer(request, request.path.removeprefix("/_matrix/client/v3/"))
+        return status, {}, json.dumps(answer).encode()
+
+    def answer(self, request, path):
+        token = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if path == "login" and request.json["password"] == "right":
+            self.tokens.add("session")
+            return 200, {"access_token": "session"}
+        if token not in self.tokens:
+            return 403, {"errcode": "M_FORBIDDEN", "error": "Invalid username or password"}
+        if path == "logout":
+            self.tokens.remove(token)
+        elif path.endswith("m.room.encryption"):
+            return (200, {"algorithm": "m.megolm.v1.aes-sha2"}) if self.encrypted else (404, {})
+        elif "/send/" in path:
+            self.events.setdefault((token, path), request.json)
+            return 502 if self.loses_answers else 200, {}
+        return 200, {"user_id": "@ann:chat.test", "room_id": "!room:chat.test"}
+
+
+@pytest.fixture
+def homeserver(receiver):
+    receiver.answer = Homeserver()
+    return receiver.answer
+
+
+def test_matrix_with_a_password_logs_in_and_out(office, receiver, homeserver):
+    wrong = office.to("chat", f"matrix://ann:wrong@{receiver.host}/#news")
+    assert office.test(wrong.id).cause == "HTTP 403 Forbidden: Invalid username or password"
+    right = office.to("chat", f"matrix://ann:right@{receiver.host}/#news")
+    assert office.test(right.id).state == "sent"
+    assert (len(homeserver.events), homeserver.tokens) == (1, {"lasting"})
+
+
+@pytest.mark.parametrize("login", ["lasting", "ann:right"])
+def test_an_encrypted_matrix_room_gets_no_plain_text(office, receiver, homeserver, login):
+    homeserver.encrypted = True
+    chat = office.to("chat", f"matrix://{login}@{receiver.host}/#news")
     office.publish("oil is up")
     office.send()
-    assert office.states(chat) == ["failed"] and "encrypted" in office.log(chat.id)[0].cause
-    assert not services.take_posts("oil is up")
+    assert office.states(chat) == ["failed"] and "encrypted" in office.notices()[0].text
+    assert (homeserver.events, homeserver.tokens) == ({}, {"lasting"})
+
+
+def test_matrix_can_tell_a_repeat_and_a_room_id_needs_no_server(office, receiver, homeserver):
+    room = "!" + "a" * 43
+    chat = office.to("chat", f"matrix://lasting@{receiver.host}/{room}")
+    office.publish("oil is up")
+    for homeserver.loses_answers in True, False:
+        office.replay(chat.id)
+        office.send()
+    assert office.log(chat.id)[0].attempts == 2
+    assert [event["m.mentions"] for event in homeserver.events.values()] == [{}]
+    assert unquote_plus(receiver.requests[0].path).endswith(f"/join/{room}")
+
+
+def test_a_refusal_is_given_in_the_services_words_but_without_the_token(office, receiver):
+    chat = office.to("chat", f"mmost://{receiver.host}/secret1234")
+    receiver.answer = lambda request: (400, {}, b'{"message": "No webhook secret1234 here"}')
+    assert office.test(chat.id).cause == "HTTP 400 Bad Request: No webhook … here"
 
 
 def test_a_refusal_with_status_200_is_a_failure(office, services):
@@ -213,30 +274,61 @@ def test_a_refusal_with_status_200_is_a_failure(office, services):
 
 
 @pytest.mark.parametrize(
-    "address",
+    ("address", "cause"),
     [
-        "mmosts://chat.test/secret?to=@ann",
-        "ntfys://chat.test?mode=private",
-        f"rockets://ann:{'t' * 40}@chat.test",
-        "tgram://123456789:secret1234_abcdefgh/no.such",
+        ("mmosts://chat.test/secret?to=@ann", "no valid channel"),
+        ("ntfys://chat.test?mode=private", "no valid channel"),
+        (f"rockets://ann:{'t' * 40}@chat.test", "no valid channel"),
+        ("rockets://hook/secret@chat.test/#no.such", "no valid channel"),
+        ("tgram://123456789:secret1234_abcdefgh/no.such", "no valid channel"),
+        ("tgram://123456789:secret1234_abcdefgh", "no valid channel"),
+        ("matrixs://ann:secret@chat.test", "no valid channel"),
+        ("matrixs://secret@chat.test/@bob", "not a user"),
+        ("matrixs://chat.test/#news", "token or a password"),
+        ("ntfys://chat.test/one/two", "several channels"),
+        ("pover://user@secret1234/phone/#group1", "several channels"),
+        ("slack://T000/B000/secret1234/ann@chat.example", "only a Slack bot"),
     ],
 )
-def test_an_address_without_a_valid_channel_is_a_failure(office, services, address):
-    assert "no valid channel" in office.test(office.to("chat", address).id).cause
-    assert not services.requests
+def test_an_address_must_name_one_channel(office, services, address, cause):
+    with pytest.raises(InputError, match=cause):
+        office.to("chat", address)
 
 
-def test_discord_takes_its_own_spelling_of_a_thread(office, services):
-    office.test(office.to("chat", ADDRESSES["discord"] + "?thread_id=77").id)
-    assert services.requests[0].url.params["thread_id"] == "77"
+def test_a_stored_address_that_is_now_refused_tells_its_owner(office, receiver, mailbox, clock):
+    office.to_reader(profiles=["gas"])
+    chat = office.to("chat", f"ntfy://{receiver.host}/one")
+    with office.service.database.write() as connection:
+        stored.update(connection, chat.id, address=f"ntfy://{receiver.host}/one/two")
+    shown = office.get(chat.id)
+    assert shown.status == "failing" and "several channels" in shown.last_error
+    office.publish("oil is up")
+    office.send()
+    clock.shift(10)
+    office.send()
+    (notice,) = mailbox.mails
+    assert "not reaching ntfy at" in notice.subject and "several channels" in notice.text
+    office.change(chat.id, address=f"ntfy://{receiver.host}/two")
+    assert office.replay(chat.id) == 1
+    office.send()
+    assert [request.json["topic"] for request in receiver.requests] == ["two"]
 
 
-def test_teams_gets_a_paragraph_for_each_line(office, services):
+@pytest.mark.parametrize("api", ["discord.com/api", "canary.discord.com/api/v10"])
+def test_discord_takes_its_own_spellings(office, services, api):
+    office.test(office.to("chat", f"https://{api}/webhooks/123/secret?thread_id=77").id)
+    sent_to = "https://discord.com/api/webhooks/123/secret?wait=true&thread_id=77"
+    assert [request.url for request in services.requests] == [sent_to]
+
+
+def test_teams_gets_a_paragraph_for_each_line_and_links_in_markdown(office, services):
     office.to("chat", ADDRESSES["workflow"])
-    office.publish("oil is up", "oil is down")
+    office.publish(document("oil is up", url="https://news.example/(a)"), "oil is down")
     office.send()
     card = json.loads(services.requests[0].content)["attachments"][0]["content"]
-    assert card["body"][1]["text"].count("\n\n• oil is") == 2
+    text, link = card["body"][1]["text"], "https://news.example/%28a%29"
+    assert text.count("\n\n• oil is") == 2
+    assert f"\n\n[{link}]({link})\n\n" in text and "Vote: [http" in text
 
 
 def test_retry_after_is_heeded(office, receiver):
@@ -249,9 +341,9 @@ def test_retry_after_is_heeded(office, receiver):
 
 
 def test_the_time_limit_covers_all_requests_of_a_message(office, receiver):
-    chat = office.to("chat", f"ntfy://{receiver.host}/a/b/c/d")
+    chat = office.to("chat", f"matrix://lasting@{receiver.host}/#news")
     office.service.settings.delivery_timeout_seconds = 0.5
-    receiver.answer = lambda request: time.sleep(0.2) or (200, {}, b"{}")
+    receiver.answer = lambda request: time.sleep(0.2) or Homeserver()(request)
     assert "within 0.5 seconds" in office.test(chat.id).cause
 
 
@@ -304,8 +396,9 @@ def test_chat_obeys_the_rules_of_every_outgoing_request(office, receiver):
         "https://chat.test/anything",
         "slack://",
         f"pover://user@secret?key={'a' * 64}",
+        "slack://T000/B000/XXXX?priority=high",
     ],
 )
-def test_addresses_outside_the_allow_list_are_refused(office, address):
+def test_addresses_outside_the_allow_list_are_refused(office, services, address):
     with pytest.raises(InputError):
         office.to("chat", address)

@@ -45,7 +45,7 @@ def test_a_dead_servers_lease_ends_though_the_clock_went_back(office, receiver, 
     hook = office.to("webhook", receiver.url)
     office.publish("oil")
     with office.service.database.write() as connection:
-        stored.lease(connection, hook.id, "dead", 15)
+        stored.lease(connection, [hook.id], "dead", 15)
     clock.shift(-DAY)
     office.send()
     assert titles(receiver) == []

@@ -142,15 +142,25 @@ def test_requests_to_confirm_cannot_flood_an_address(office, clock):
     assert office.to("email", "stranger@example.org").status == "unconfirmed"
 
 
-def test_after_a_pause_mail_goes_on_from_the_present(office, mailbox):
-    reader = office.to_reader()
-    office.change(reader.id, paused=True)
-    office.publish("oil while away")
+@pytest.mark.parametrize("unsubscribed", [False, True])
+def test_a_request_to_confirm_is_sent_once_the_server_recovers(
+    office, mailbox, clock, unsubscribed
+):
+    if unsubscribed:
+        reader = office.to_reader()
+        office.test(reader.id)
+        readers.unsubscribe(office.service, mailbox.mails.pop().token("Unsubscribe"))
+    mailbox.reply = "451 4.3.0 Try later"
+    if unsubscribed:
+        office.test(reader.id)
+    else:
+        reader = office.send_now(office.to("email", "reader@example.org").id)
+    assert office.log(reader.id)[0].state == "retrying" and office.get(reader.id).next_attempt
+    mailbox.reply = "250 OK"
+    clock.shift(61)
     office.send()
-    office.change(reader.id, paused=False)
-    office.publish("oil once back")
-    office.send()
-    assert [mail.subject for mail in mailbox.mails] == ["oil: oil once back"]
+    readers.confirm(office.service, mailbox.mails.pop().token("Confirm"))
+    assert office.get(reader.id).status == "active"
 
 
 @sqlite_only
@@ -276,8 +286,7 @@ def test_what_no_mail_can_hold_is_counted_and_linked_to(office, mailbox, count, 
     assert len(mail.raw) < 102_000 and mail.links("Unsubscribe")
     more = f"And {count - len(mail.links('地震'))} more."
     assert more in mail.text and more in mail.html
-    token = mail.links("See all")[0].rpartition("/")[2]
-    assert len(readers.message(office.service, token).stories) == count
+    assert len(readers.message(office.service, mail.token("See all")).stories) == count
 
 
 @sqlite_only

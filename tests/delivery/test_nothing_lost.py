@@ -7,7 +7,7 @@ import pytest
 
 from filter_service import Document, FilterService
 from filter_service.inbox import Choice, Inbox
-from tests.delivery.office import Office, sqlite_only
+from tests.delivery.office import Office
 from tests.delivery.test_stories import in_feed
 
 STORIES, SITES, EDITS = range(6), "abc", ["", " Cocoa rose.", " Cocoa fell."]
@@ -23,8 +23,11 @@ def version(story, site, edit):
 
 
 @pytest.mark.slow
-@sqlite_only
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(
+    ("database", "seed"),
+    [*(("sqlite", seed) for seed in range(12)), *(("postgresql", seed) for seed in range(9, 15))],
+    indirect=["database"],
+)
 def test_through_edits_reverts_copies_withdrawals_and_restarts(
     office, database, mailbox, receiver, seed
 ):

@@ -1,4 +1,6 @@
 import io
+import re
+from datetime import UTC, datetime, timedelta
 from xml.etree import ElementTree
 
 import feedparser
@@ -25,7 +27,7 @@ def test_from_adding_an_address_to_a_vote_in_a_real_browser(service, mailbox, ch
         page.goto(server.url + "/destinations")
         page.get_by_role("link", name="E-mail").click()
         assert "work only on this machine" in page.inner_text("main")
-        page.get_by_label("E-mail address").fill("reader@example.org")
+        page.get_by_label("E-mail address").fill("reader@straße.example")
         page.get_by_label("Only some").check()
         page.get_by_label("tidal").check()
         page.get_by_role("button", name="Add").click()
@@ -41,6 +43,7 @@ def test_from_adding_an_address_to_a_vote_in_a_real_browser(service, mailbox, ch
         open_mail(0, "Confirm this address")
         page.get_by_role("button", name="Confirm").click()
         page.get_by_role("heading", name="Confirmed").wait_for()
+        assert mailbox.mails[0].recipients == ["reader@xn--strae-oqa.example"]
 
         service.publish(document("Tidal power turbines in the estuary", id="d"))
         before = service.explain("tidal", "d").score
@@ -138,7 +141,9 @@ def test_the_api(server, office, receiver):
     assert api.patch(path, json={"profiles": ["oil"]}).json()["profiles"] == ["oil"]
     receiver.status = 404
     assert api.post(f"{path}/test").json()["cause"] == "HTTP 404 Not Found"
+    assert api.get(path).json()["status"] == "failing"
     office.publish("oil")
+    api.post(f"{path}/replay")
     office.send()
     page = api.get(f"{path}/deliveries", params={"limit": 1}).json()
     rest = api.get(f"{path}/deliveries", params={"before": page["next"]}).json()
@@ -189,6 +194,46 @@ def test_the_pages(server, office, receiver):
     assert server.client(None).get("/destinations").status_code == 401
     browser.post(f"{path}/remove")
     assert office.all() == []
+
+
+def test_the_page_and_the_api_tell_the_truth_in_an_outage(server, office, receiver, clock):
+    browser, api, hook = server.browser(), server.client(), office.to("webhook", receiver.url)
+    path, receiver.status = f"/destinations/{hook.id}", 503
+    for count in 5, 7, 0, 0, 0, 0:
+        office.publish(*["oil"] * count)
+        clock.shift(61)
+        office.send()
+    assert len(office.log(hook.id)) == 5, "the other seven wait behind the cursor"
+    assert "12 alerts waiting" in browser.get("/destinations").text
+    page = browser.get(path).text
+    assert "12 alerts waiting" in page and re.search(r"Next try <time.*>in \d+ seconds<", page)
+
+    shown = api.get(f"/v1{path}").json()
+    next_try, tried = datetime.fromisoformat(shown["next_attempt"]), len(receiver.requests)
+    assert shown["waiting"] == 12
+    assert min(one.next_attempt for one in office.log(hook.id)) == next_try
+    for seconds, further in (-5, 0), (0.1, 1):
+        clock.move_to(next_try + timedelta(seconds=seconds), tick=False)
+        office.send()
+        assert len(receiver.requests) == tried + further
+
+    clock.shift(3600)
+    assert re.search("Next try <time.*>now<", browser.get(path).text)
+    assert all(one.next_attempt >= datetime.now(UTC) for one in office.log(hook.id))
+    assert "Trying 12 alerts again." in browser.post(f"{path}/replay").text
+    office.change(hook.id, paused=True)
+    assert "Next try" not in browser.get(path).text
+    assert {one.next_attempt for one in office.log(hook.id)} == {None}
+    office.change(hook.id, paused=False)
+
+    clock.shift(73 * 3600)
+    office.send()
+    page = browser.get(path).text
+    assert "7 alerts waiting" in page and "5 alerts given up" in page
+    receiver.status = 200
+    assert api.post(f"/v1{path}/replay").json() == {"replayed": 12}
+    office.send()
+    assert len(receiver.accepted) == 12 and "backlog" not in browser.get(path).text
 
 
 def test_removing_a_user_removes_their_destinations(server, office):

@@ -25,6 +25,10 @@ class Mail:
         anchors = LexborHTMLParser(self.html).css("a")
         return [anchor.attributes["href"] for anchor in anchors if label in anchor.text()]
 
+    def token(self, label):
+        """The last part of the first such link."""
+        return self.links(label)[0].rpartition("/")[2]
+
 
 class Mailbox:
     """Set `reply` to refuse messages, or `recipient_reply`. Options go to aiosmtpd's controller."""

@@ -41,8 +41,10 @@ def test_a_webhook_that_fails_and_is_replayed(run, publish, monkeypatch):
         receiver.status = 404
         assert "404" in run("destinations", "send", status=1).err
         assert run("destinations", "log", 1).column("cause") == ["HTTP 404 Not Found"]
+        (listed,) = run("destinations", "list").rows
+        assert (listed["status"], listed["waiting"]) == ("failing", 1) and listed["next_attempt"]
         receiver.status = 200
-        run("destinations", "replay", 1)
+        assert "1 alert due again" in run("destinations", "replay", 1).err
         run("destinations", "send")
         (request,) = receiver.accepted
     event = Webhook(run("destinations", "secret", 1).out.strip()).verify(

@@ -24,11 +24,12 @@ class DeliveryPage(BaseModel):
 
 class Replayed(BaseModel):
     replayed: int
+    """How many alerts are tried again."""
 
 
 @router.get("")
 def list_destinations(owned: MyDestinations) -> DestinationList:
-    """Your destinations with their health, and what stays broken."""
+    """Your destinations with their health and backlog, and what stays broken."""
     return DestinationList(destinations=owned.all(), notices=owned.notices())
 
 

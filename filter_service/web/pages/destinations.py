@@ -1,5 +1,6 @@
 """The pages on which an owner manages destinations."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Any, get_args
 from zoneinfo import ZoneInfo
 
@@ -8,9 +9,9 @@ from fastapi import APIRouter, Depends, Request, Response
 from filter_service.delivery import describe, local_links_note
 from filter_service.delivery.chat import SERVICES
 from filter_service.errors import InputError
-from filter_service.model.destination import Destination, Kind, State, Weekday
+from filter_service.model.destination import MOST_COUNTED, Destination, Kind, State, Weekday
 from filter_service.web.access import MyDestinations, Service, User
-from filter_service.web.rendering import redirect, render
+from filter_service.web.rendering import counted, redirect, render
 
 router = APIRouter(prefix="/destinations")
 
@@ -29,6 +30,14 @@ async def _fields(request: Request) -> dict[str, Any]:
 
 
 Fields = Annotated[dict[str, Any], Depends(_fields)]
+
+
+def _soon(moment: datetime) -> str | None:
+    """Say how far off a near time is. Cut to the minute, it would seem to be in the past."""
+    seconds = round((moment - datetime.now(UTC)).total_seconds())
+    if seconds >= 120:
+        return None
+    return f"in {counted(seconds, 'second')}" if seconds > 0 else "now"
 
 
 class _Page:
@@ -54,6 +63,7 @@ class _Page:
             has_mail=bool(settings.smtp_host),
             local_links=local_links_note(settings),
             describe=describe,
+            most_counted=MOST_COUNTED,
             **context,
         )
 
@@ -70,7 +80,8 @@ class _Page:
             titles=self.owned.titles(log),
             older=log[LOG_LINES - 1].id if len(log) > LOG_LINES else None,
             state=state,
-            can_replay=bool(self.owned.log(number, state="failed", limit=1)),
+            given_up=self.owned.given_up(number),
+            soon=_soon,
             **context,
         )
 
@@ -125,7 +136,12 @@ def test(page: Page, number: int) -> Response:
 
 @router.post("/{number}/replay")
 def replay(page: Page, number: int) -> Response:
-    return page.one(number, done=f"Queued again: {page.owned.replay(number):,}.")
+    try:
+        count = page.owned.replay(number)
+    except InputError as error:
+        return page.one(number, error=error)
+    done = f"Trying {counted(count, 'alert')} again." if count else "No alert needs another try."
+    return page.one(number, done=done)
 
 
 @router.post("/{number}/pause")
