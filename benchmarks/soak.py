@@ -47,7 +47,8 @@ class Server:
     def __init__(self, folder, **settings):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        settings |= {"db": folder / "soak.db", "port": port, "admin_token": TOKEN}
+        self.database = folder / "served.db"
+        settings |= {"db": self.database, "port": port, "admin_token": TOKEN}
         self.environment = {k: v for k, v in os.environ.items() if "FILTER_SERVICE_" not in k}
         self.environment |= {f"FILTER_SERVICE_{k.upper()}": str(v) for k, v in settings.items()}
         self.log = folder / "server.log"

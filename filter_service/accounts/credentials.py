@@ -90,6 +90,13 @@ def still_valid(connection: Connection, ids: Collection[int]) -> set[int]:
     return set(connection.scalars(select(c.id).where(c.id.in_(ids), _LIVE)))
 
 
+def renew(connection: Connection, credential: int, lifetime: int) -> None:
+    """Start its lifetime again, unless it has ended or has only just begun."""
+    expires = int(time.time()) + lifetime
+    due = c.id == credential, _LIVE, c.expires < expires - 3600
+    connection.execute(credentials.update().where(*due).values(expires=expires))
+
+
 def revoke(connection: Connection, credential: int) -> None:
     """Revoke a credential and the sessions that were opened with it."""
     connection.execute(_REVOKE.where((c.id == credential) | (c.parent == credential)))

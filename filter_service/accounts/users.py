@@ -3,23 +3,28 @@
 import re
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from filter_service.accounts import credentials
+from filter_service import delivery
+from filter_service.accounts import credentials, removal
 from filter_service.accounts.credentials import Kind
-from filter_service.core import FilterService, owners
+from filter_service.core import FilterService, owners, quotas
+from filter_service.db.counters import sequenced_write
 from filter_service.db.dialects import upsert
-from filter_service.db.schema import destinations, notices, read_marks, read_stories, users
+from filter_service.db.schema import sent_forms, users
 from filter_service.errors import InputError, NotFoundError
 from filter_service.model import ADMIN
-from filter_service.model.account import Account, Caller, Role, Scope, Token
+from filter_service.model.account import Account, Caller, Quota, Quotas, Role, Scope, Token
 
 LINK_SECONDS = 7 * 86400
+MAILED_LINK_SECONDS = 3600
 SESSION_SECONDS = 30 * 86400
+"""After its last use."""
+FORM_SECONDS = 7 * 86400
 MAX_TOKENS = 1000
 
 _NAME = re.compile(r"[^\W_][\w.@+-]{0,99}")
@@ -32,10 +37,14 @@ class Accounts:
         self.revocations = 0
         """Rises whenever this object revokes a credential, so that open streams check theirs."""
         with self._database.read() as connection:
-            if _present(connection, users.c.name == ADMIN):
-                return
-        with self._database.write() as connection:
-            _add(connection, ADMIN, "admin")
+            is_new = not _present(connection, users.c.name == ADMIN)
+            interrupted = removal.unfinished(connection)
+        if is_new:
+            with self._database.write() as connection:
+                _add(connection, ADMIN, "admin")
+        for name in interrupted:
+            with suppress(NotFoundError):  # another process has finished it
+                self.remove_user(name)
 
     def start(self) -> tuple[bool, str | None]:
         """Return whether this is the first start, and the administrator's token if one was made."""
@@ -62,8 +71,9 @@ class Accounts:
         with self._database.write() as connection:
             if _present(connection, users.c.name == name):
                 raise InputError(f"the user {name!r} exists already")
-            if not _add(connection, name, role):
+            if owners.is_removed(connection, name):
                 raise InputError(f"{name!r} was the name of a removed user; choose another")
+            _add(connection, name, role)
             return _get(connection, name)
 
     def set_role(self, name: str, role: Role) -> Account:
@@ -71,22 +81,36 @@ class Accounts:
             user = _get(connection, name)
             if user.name == ADMIN and role != "admin":
                 raise InputError(f"{ADMIN!r} is always an administrator")
-            _set_role(connection, user.name, role)
+            connection.execute(users.update().where(users.c.name == user.name).values(role=role))
         return replace(user, role=role)
 
     def remove_user(self, name: str) -> None:
-        """End the user's access, and erase their profiles, votes, alerts and destinations."""
-        with self._revoking() as connection:
-            name = _get(connection, name).name
+        """End the user's access, and erase all that they had."""
+        with sequenced_write(self._database) as (connection, counters):
+            if (name := name.lower()) not in removal.unfinished(connection):
+                _get(connection, name)
             if name == ADMIN:
                 raise InputError(f"{ADMIN!r} cannot be removed")
-            credentials.revoke_all(connection, name, "token", "session", "link")
-            for table in destinations, notices, read_marks, read_stories:
-                connection.execute(table.delete().where(table.c.owner == owners.id_of(name)))
-        # The user stays listed until all is erased, so an interrupted removal can be repeated.
-        self._service.erase_profiles({}, owner=name)
+            removal.end_access(connection, counters, name)
+        self.revocations += 1
+        removal.erase(self._service, name)
+
+    def quotas(self, user: str) -> list[Quota]:
+        """What the user has of each kind, and their limit."""
+        with self._database.read() as connection:
+            return quotas.usage(connection, _get(connection, user).name)
+
+    def set_quotas(self, user: str, changes: Quotas) -> list[Quota]:
+        """Change the limits that `changes` was given. What the user already has stays."""
         with self._database.write() as connection:
-            _set_role(connection, name, None)
+            account = _get(connection, user)
+            if account.role == "admin":
+                raise InputError(f"{account.name!r} is an administrator, and has no quotas")
+            given = changes.model_dump(exclude_unset=True)
+            limits = quotas.of(connection, account.name).model_copy(update=given)
+            stored = users.update().values(quotas=limits.model_dump_json(exclude_unset=True))
+            connection.execute(stored.where(users.c.name == account.name))
+            return quotas.usage(connection, account.name)
 
     def tokens(self, user: str | None = None) -> list[Token]:
         """The valid tokens of one user, or of all."""
@@ -120,6 +144,21 @@ class Accounts:
             secret = credentials.issue(connection, name, "link", lifetime=LINK_SECONDS)
         return f"{base_url}/sign-in/{secret}"
 
+    async def mail_link(self, address: str) -> None:
+        """Send a link to each reader who has confirmed this address.
+
+        It may be a team's list, whose members must not gain the stream or the server by it.
+        """
+
+        def link_for(name: str) -> str:
+            with self._database.write() as connection:
+                if _get(connection, name).role != "reader":
+                    raise InputError(f"{name!r} is more than a reader")
+                secret = credentials.issue(connection, name, "link", lifetime=MAILED_LINK_SECONDS)
+            return f"{self._service.settings.base_url}/sign-in/{secret}"
+
+        await delivery.mail_sign_in_links(self._service, address, link_for)
+
     def identify(self, secret: str, kind: Kind) -> Caller | None:
         with self._database.read() as connection:
             return credentials.find_caller(connection, secret, kind)
@@ -139,6 +178,10 @@ class Accounts:
                 connection, caller.name, "session", parent=parent, lifetime=SESSION_SECONDS
             )
 
+    def renew(self, session: int) -> None:
+        with self._database.write() as connection:
+            credentials.renew(connection, session, SESSION_SECONDS)
+
     def sign_out(self, session: str) -> None:
         with self._revoking() as connection:
             if caller := credentials.find_caller(connection, session, "session"):
@@ -152,6 +195,18 @@ class Accounts:
         """Return those of these credentials that are neither revoked nor expired."""
         with self._database.read() as connection:
             return credentials.still_valid(connection, ids)
+
+    def claim_form(self, digest: bytes) -> bool:
+        """Record that a form is being acted on. False if it has been before."""
+        with self._database.write() as connection:
+            now, insert = time.time(), upsert(connection, sent_forms).on_conflict_do_nothing()
+            connection.execute(sent_forms.delete().where(sent_forms.c.created < now - FORM_SECONDS))
+            claim = insert.values(digest=digest, created=now).returning(sent_forms.c.digest)
+            return connection.scalar(claim) is not None
+
+    def release_form(self, digest: bytes) -> None:
+        with self._database.write() as connection:
+            connection.execute(sent_forms.delete().where(sent_forms.c.digest == digest))
 
     @contextmanager
     def _revoking(self) -> Iterator[Connection]:
@@ -173,11 +228,6 @@ def _get(connection: Connection, name: str) -> Account:
     raise NotFoundError(f"no user has the name {name!r}")
 
 
-def _add(connection: Connection, name: str, role: Role) -> bool:
-    """Add a user, or return False if the name is or was in use."""
+def _add(connection: Connection, name: str, role: Role) -> None:
     insert = upsert(connection, users).values(name=name, role=role, created=int(time.time()))
-    return connection.scalar(insert.on_conflict_do_nothing().returning(users.c.name)) is not None
-
-
-def _set_role(connection: Connection, name: str, role: Role | None) -> None:
-    connection.execute(users.update().where(users.c.name == name).values(role=role))
+    connection.execute(insert.on_conflict_do_nothing())

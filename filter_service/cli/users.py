@@ -12,7 +12,9 @@ from filter_service.cli.output import say, show
 if TYPE_CHECKING:
     from filter_service.accounts import Accounts
 
-users = typer.Typer(help="Add and remove users, and make sign-in links.", no_args_is_help=True)
+users = typer.Typer(
+    help="Add and remove users, set their quotas, and make sign-in links.", no_args_is_help=True
+)
 tokens = typer.Typer(help="Make and revoke API tokens.", no_args_is_help=True)
 app = typer.Typer()
 app.add_typer(users, name="users")
@@ -20,6 +22,7 @@ app.add_typer(tokens, name="tokens")
 
 Role = Literal["reader", "publisher", "admin"]
 Port = Annotated[int | None, typer.Option(help="The server's port, if it is not the default.")]
+Limit = Annotated[str | None, typer.Option(metavar="NUMBER|none", help="A new limit.")]
 
 
 @contextmanager
@@ -67,13 +70,35 @@ def set_role(name: str, role: Role, db: Db = None) -> None:
         say(f"{accounts.set_role(name, role).name} now has the role {role}.")
 
 
+@users.command()
+def quotas(
+    name: str,
+    profiles: Limit = None,
+    megabytes: Limit = None,
+    alerts_per_day: Limit = None,
+    destinations: Limit = None,
+    db: Db = None,
+) -> None:
+    """Show what a user has and may have, after changing the limits that you give."""
+    from filter_service.model.account import QUOTA_UNITS, Quotas
+    from filter_service.model.values import validated
+
+    typed = zip(QUOTA_UNITS, (profiles, megabytes, alerts_per_day, destinations), strict=True)
+    given = {quota: limit.replace(",", "") for quota, limit in typed if limit is not None}
+    limits = {quota: None if limit.lower() == "none" else limit for quota, limit in given.items()}
+    with _accounts(db) as accounts:
+        if limits:
+            accounts.set_quotas(name, validated(Quotas, limits))
+        show(accounts.quotas(name), ["name", "used", "limit"])
+
+
 @users.command("remove")
 def remove_user(
     name: str,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
     db: Db = None,
 ) -> None:
-    """End a user's access, and erase their profiles, votes and alerts."""
+    """End a user's access, and erase all that they had."""
     if not yes:
         typer.confirm(f"Erase {name} with all their profiles and alerts?", abort=True, err=True)
     with _accounts(db) as accounts:

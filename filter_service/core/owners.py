@@ -8,6 +8,8 @@ from filter_service.db.dialects import storable
 from filter_service.db.schema import owners, users
 from filter_service.errors import NotFoundError
 
+TOMBSTONE = "#"
+
 
 def id_of(owner: str) -> ScalarSelect[int]:
     return select(owners.c.id).where(owners.c.name == storable(owner)).scalar_subquery()
@@ -33,4 +35,4 @@ def is_removed(connection: Connection, owner: str) -> bool:
 
 def tombstone(owner: str) -> str:
     """What stays of a removed user's name, which may have been their address."""
-    return "#" + hashlib.sha256(storable(owner).encode()).hexdigest()
+    return TOMBSTONE + hashlib.sha256(storable(owner).encode()).hexdigest()

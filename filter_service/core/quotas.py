@@ -45,20 +45,20 @@ def require(connection: Connection, owner: str, name: QuotaName, wanted: float) 
 def usage(connection: Connection, owner: str) -> list[Quota]:
     owner_id = owners.id_of(owner)
     profiles, size = _profiles_held(connection, owner)
-    today = select(c.raised).where(c.owner == owner_id, c.day == day_of(datetime.now(UTC)))
+    raised = select(c.raised).where(c.owner == owner_id, c.day == today())
     destinations = select(func.count()).where(schema.destinations.c.owner == owner_id)
     used: dict[QuotaName, float] = {
         "profiles": profiles,
         "megabytes": round(size / MB, 1),
-        "alerts_per_day": connection.scalar(today) or 0,
+        "alerts_per_day": connection.scalar(raised) or 0,
         "destinations": connection.scalar(destinations) or 0,
     }
     limits = of(connection, owner)
     return [Quota(name, amount, getattr(limits, name)) for name, amount in used.items()]
 
 
-def day_of(moment: datetime) -> int:
-    return moment.date().toordinal()
+def today() -> int:
+    return datetime.now(UTC).date().toordinal()
 
 
 # Profiles
@@ -114,9 +114,9 @@ def _refusal(limits: Quotas, name: QuotaName, wanted: float) -> QuotaError | Non
 # Alerts
 
 
-def admit_alerts(connection: Connection, owner_ids: Ints, seqs: Ints, now: datetime) -> Flags:
+def admit_alerts(connection: Connection, owner_ids: Ints, seqs: Ints) -> Flags:
     """Count alerts, given in order by their owner and document. Return those within the quota."""
-    admitted, day = np.ones(len(owner_ids), np.bool_), day_of(now)
+    admitted, day = np.ones(len(owner_ids), np.bool_), today()
     wanted = np.bincount(owner_ids)
     query = (
         select(schema.owners.c.id, users.c.quotas, func.coalesce(c.raised, 0))

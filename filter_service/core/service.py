@@ -398,6 +398,7 @@ class FilterService(Service):
     def back_up(self, path: str | Path, *, replace: bool = False) -> None:
         """Save the whole database to an SQLite file, while work goes on."""
         backup.back_up(self.database, Path(path), replace=replace)
+        self.database.scrub()  # its snapshot has kept whatever was erased meanwhile
 
     def copy_to(
         self, location: str | Path, advance: Callable[[int], None] = lambda rows: None

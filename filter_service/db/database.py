@@ -5,7 +5,7 @@ import re
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar, TypeVarTuple
@@ -21,6 +21,9 @@ LOCK_SECONDS = 60
 
 STALLED_SECONDS = 20
 """PostgreSQL ends a writer that is silent for this long, so that it cannot hold up the rest."""
+
+_SCRUB_WAIT, _SCRUB_PAUSE = 0.1, 2
+"""The seconds for which a try holds up writers, and between tries."""
 
 _WRITE_LOCK = 0x46494C54
 """The key of PostgreSQL's advisory lock that every write transaction takes."""
@@ -72,6 +75,7 @@ class Database:
         self._resources = ExitStack()
         self._writer = threading.Lock()
         self._closed = False
+        self._next_scrub: threading.Timer | None = None
         durable = location != ":memory:"
         if not durable:  # a real file, since threads cannot share SQLite's memory databases well
             location = Path(self._resources.enter_context(TemporaryDirectory())) / "scratch.db"
@@ -91,6 +95,8 @@ class Database:
         return self._name
 
     def close(self) -> None:
+        if self._next_scrub:
+            self._scrub_again(10 * _SCRUB_WAIT)
         self._closed = True
         self._resources.close()
 
@@ -152,12 +158,27 @@ class Database:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
 
     def scrub(self) -> None:
-        """Empty SQLite's write-ahead log, which still holds what was just erased."""
+        """Empty SQLite's write-ahead log, which still holds what was just erased.
+
+        That cannot be done while anyone reads an older snapshot, so it is tried until it succeeds.
+        """
         if self.is_sqlite:
-            with self._queued(), self._connect() as connection:
-                connection.exec_driver_sql("PRAGMA busy_timeout = 1000")
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}")
+            self._empty_log(0 if self._next_scrub else _SCRUB_WAIT)
+
+    def _empty_log(self, wait: float) -> None:
+        with self._queued(), self._connect() as connection:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {wait * 1000:.0f}")
+            busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            connection.exec_driver_sql(f"PRAGMA busy_timeout = {LOCK_SECONDS * 1000}")
+            if busy and not self._next_scrub:
+                self._next_scrub = threading.Timer(_SCRUB_PAUSE, self._scrub_again, [_SCRUB_WAIT])
+                self._next_scrub.daemon = True
+                self._next_scrub.start()
+
+    def _scrub_again(self, wait: float) -> None:
+        self._next_scrub = None
+        with suppress(StoreError):
+            self._empty_log(wait)
 
     @contextmanager
     def _queued(self) -> Iterator[None]:

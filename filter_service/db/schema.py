@@ -241,7 +241,7 @@ sent_forms = Table(
     "sent_forms",  # so that a form acts once, whichever server it is sent to
     metadata,
     Column("digest", LargeBinary, primary_key=True),
-    Column("created", Double, nullable=False),
+    Column("created", Double, nullable=False, index=True),
 )
 
 credentials = Table(

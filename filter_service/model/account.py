@@ -38,6 +38,10 @@ class Quota:
     used: float
     limit: int | None
 
+    @property
+    def unit(self) -> str:
+        return QUOTA_UNITS[self.name]
+
 
 @dataclass(frozen=True, slots=True)
 class Account:

@@ -92,6 +92,10 @@ def cookie_name(request: Request) -> str:
     return f"filter_service_{port}" if port.isdecimal() else "filter_service"
 
 
+def is_loopback(request: Request) -> bool:
+    return request.url.hostname in ("127.0.0.1", "::1", "localhost")
+
+
 def require_same_origin(request: Request) -> None:
     """The CSRF check: the browser must say that one of our own pages sent the request.
 

@@ -12,20 +12,22 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from filter_service import delivery, feeds
+from filter_service import accounts, delivery, feeds
 from filter_service.accounts import Accounts
 from filter_service.core import FilterService
 from filter_service.web import api, operations, pages, problems
 from filter_service.web.events import Events
+from filter_service.web.forms import Once
 from filter_service.web.group_commit import GroupCommit
 from filter_service.web.guard import MB, Guard
 from filter_service.web.observe import Observe
+from filter_service.web.sessions import Renewal
 from filter_service.web.shares import IN_TURN, Shares
 
 Task = Callable[[FilterService], Awaitable[None]]
 """Work beside the requests. It is cancelled at shutdown, and started again if it fails."""
 
-TASKS: list[Task] = [feeds.run, delivery.run]
+TASKS: list[Task] = [feeds.run, delivery.run, accounts.run]
 
 RESTART_SECONDS = 5
 
@@ -58,6 +60,8 @@ def create_app(service: FilterService, tasks: Sequence[Task] = TASKS) -> FastAPI
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     problems.answer_errors(app)
     max_batch = service.settings.max_upload_mb * MB
+    for inner in Once, Renewal:
+        app.add_middleware(inner, accounts=app.state.accounts, shares=app.state.shares)
     app.add_middleware(Guard, accounts=app.state.accounts, max_batch=max_batch)
     app.add_middleware(Observe)
     return app

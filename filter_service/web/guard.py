@@ -27,6 +27,8 @@ MAX_BODY = 4 * MB
 MAX_ANONYMOUS_BODY = 16 << 10
 MAX_ADDRESS = 16 << 10
 UPLOAD_SECONDS = 120
+SEND_SECONDS = 120
+"""For a client to take one piece of an answer."""
 REQUEST_COST = 64 << 10
 """What a waiting request is taken to hold beside its body."""
 PIECE = 64 << 10
@@ -160,8 +162,10 @@ class Guard:
             caller = await asyncio.get_running_loop().run_in_executor(
                 self._lookups, self._accounts.identify, secret, "token" if bearer else "session"
             )
-        if caller and not bearer and request.method not in SAFE_METHODS:
-            require_same_origin(request)
+        if caller and not bearer:
+            request.state.session = secret
+            if request.method not in SAFE_METHODS:
+                require_same_origin(request)
         if caller is None and path.startswith("/v1/"):
             raise unauthorized()
         return caller
@@ -169,12 +173,13 @@ class Guard:
 
 async def _send_in_pieces(send: Send, message: Message) -> None:
     """Go at the client's pace. Given a whole body, the server would buffer it and go on."""
-    body = message.get("body", b"")
-    starts = range(0, len(body), PIECE)
-    for start in starts[:-1]:
-        async with asyncio.timeout(UPLOAD_SECONDS):
-            await send({**message, "body": body[start : start + PIECE], "more_body": True})
-    await send({**message, "body": body[starts[-1] :]} if starts[1:] else message)
+    if not (body := message.get("body", b"")):
+        return await send(message)
+    for start in range(0, len(body), PIECE):
+        more = start + PIECE < len(body) or message.get("more_body", False)
+        async with asyncio.timeout(SEND_SECONDS):
+            await send({**message, "body": body[start : start + PIECE], "more_body": more})
+    return None
 
 
 def _check_head(request: Request) -> None:

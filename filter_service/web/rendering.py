@@ -1,5 +1,6 @@
 """The Jinja environment that every page is rendered in."""
 
+import secrets
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,7 @@ from urllib.parse import urlencode
 import jinja2
 from fastapi import Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
+from markupsafe import Markup
 
 FormText = Annotated[str, Form()]
 
@@ -16,6 +18,11 @@ def address(path: str, /, **query: object) -> str:
     """Build a link. Ids go in the query, where slashes, dots and line breaks mean nothing."""
     given = {name: value for name, value in query.items() if value is not None}
     return f"{path}?{urlencode(given)}" if given else path
+
+
+def once() -> Markup:
+    """The field for a form that must not act twice. See forms.py."""
+    return Markup('<input type="hidden" name="once" value="{}">').format(secrets.token_urlsafe(16))
 
 
 def ago(moment: datetime) -> str:
@@ -52,7 +59,7 @@ templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.globals["address"] = address
+templates.globals |= {"address": address, "once": once}
 templates.filters |= {"ago": ago, "counted": counted, "pace": pace}
 
 

@@ -58,6 +58,7 @@ LANES = {
     **dict.fromkeys(("profile_page", "first_question"), Lane.QUESTION),
     **dict.fromkeys(("add_destination", "change_destination", "test_destination"), Lane.NETWORK),
     **dict.fromkeys(("add_feed", "poll_feed", "add", "change", "test", "poll"), Lane.NETWORK),
+    "ask_for_link": Lane.NETWORK,
 }
 """By the name of the route. The others read or write, as their method says."""
 

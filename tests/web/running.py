@@ -28,6 +28,7 @@ def under_way(server, user):
 class Running:
     def __init__(self, service, app, url, resources):
         self.service, self.app, self.url = service, app, url
+        self.port = service.settings.port
         self.accounts = app.state.accounts
         self._resources = resources
 

@@ -25,6 +25,7 @@ PUBLIC = {
     "/metrics",
     "/docs",
     "/sign-in",
+    "/sign-in-by-mail",
     "/sign-in/{secret}",
     *(f"/n/{link}/{{token}}" for link in ["confirm", "unsubscribe", "vote", "message", "feed"]),
 }

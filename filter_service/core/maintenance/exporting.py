@@ -39,6 +39,7 @@ def export(database: Database, owner: str) -> Iterator[Record]:
         seqs = _referenced_versions(connection, owner)
         for start in range(0, len(seqs), _VERSIONS_AT_ONCE):
             yield from _versions(connection, owner, seqs[start : start + _VERSIONS_AT_ONCE])
+    database.scrub()  # this snapshot has kept whatever was erased meanwhile
     yield {"type": "end"}
 
 

@@ -90,7 +90,7 @@ def raise_alerts(
     duplicate_of = _resolve_repeats(connection, documents, matches, kept)
     if len(index.owner_names) > 1 and kept.any():
         owners, seqs = index.owners[matches.profiles], documents[0].seq + matches.documents
-        kept[kept] = quotas.admit_alerts(connection, owners[kept], seqs[kept], now)
+        kept[kept] = quotas.admit_alerts(connection, owners[kept], seqs[kept])
     duplicate_of = duplicate_of[kept]
 
     numbers = matches.profiles[kept]

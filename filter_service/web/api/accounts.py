@@ -1,4 +1,4 @@
-"""Users and tokens."""
+"""Users, their quotas and their tokens."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -6,10 +6,12 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, ConfigDict
 
-from filter_service.model.account import Account, Caller, Role, Scope, Token
+from filter_service.model.account import Account, Caller, Quota, Quotas, Role, Scope, Token
 from filter_service.web.access import Admin, AllAccounts, AnyCaller, User, base_url
 
 router = APIRouter(prefix="/v1", tags=["accounts"])
+
+Other = Annotated[str | None, Query(description="Another user's, for administrators.")]
 
 
 class RoleChange(BaseModel):
@@ -61,7 +63,7 @@ def set_role(name: str, change: RoleChange, _: Admin, accounts: AllAccounts) -> 
 
 @router.delete("/users/{name}", status_code=204)
 def remove_user(name: str, _: Admin, accounts: AllAccounts) -> None:
-    """End a user's access, and erase their profiles, votes and alerts."""
+    """End a user's access, and erase all that they had."""
     accounts.remove_user(name)
 
 
@@ -71,12 +73,22 @@ def create_link(request: Request, name: str, _: Admin, accounts: AllAccounts) ->
     return Invitation(name, accounts.create_link(name, base_url(request)))
 
 
+@router.get("/quotas")
+def list_quotas(caller: User, accounts: AllAccounts, user: Other = None) -> dict[str, list[Quota]]:
+    """What you have of each kind, and your limit. A null limit is none."""
+    return {"quotas": accounts.quotas(_acting_for(caller, user))}
+
+
+@router.patch("/users/{name}/quotas")
+def set_quotas(
+    name: str, limits: Quotas, _: Admin, accounts: AllAccounts
+) -> dict[str, list[Quota]]:
+    """Change the limits that the body names."""
+    return {"quotas": accounts.set_quotas(name, limits)}
+
+
 @router.get("/tokens")
-def list_tokens(
-    caller: User,
-    accounts: AllAccounts,
-    user: Annotated[str | None, Query(description="Another user's, for administrators.")] = None,
-) -> dict[str, list[Token]]:
+def list_tokens(caller: User, accounts: AllAccounts, user: Other = None) -> dict[str, list[Token]]:
     """Your valid tokens, without their secrets."""
     return {"tokens": accounts.tokens(_acting_for(caller, user))}
 
@@ -95,5 +107,5 @@ def revoke_token(token_id: int, caller: User, accounts: AllAccounts) -> None:
 
 def _acting_for(caller: Caller, user: str | None) -> str:
     if user not in (None, caller.name) and not caller.is_admin:
-        raise HTTPException(403, "only an administrator can manage another user's tokens")
+        raise HTTPException(403, "only an administrator can act for another user")
     return user or caller.name

@@ -1,13 +1,14 @@
-"""The pages for one's own tokens and, for administrators, for users."""
+"""The pages for one's own account and tokens and, for administrators, for users."""
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import APIRouter, Depends, Form, Request, Response
 
 from filter_service.accounts import Accounts
 from filter_service.errors import InputError
-from filter_service.model.account import Role, Scope
-from filter_service.web.access import Admin, AllAccounts, User, base_url
+from filter_service.model.account import QUOTA_UNITS, Quotas, Role, Scope
+from filter_service.model.values import validated
+from filter_service.web.access import Admin, AllAccounts, MyDestinations, User, base_url
 from filter_service.web.rendering import FormText, redirect, render
 
 router = APIRouter()
@@ -15,24 +16,49 @@ router = APIRouter()
 FormRole = Annotated[Role, Form()]
 
 
+class _AccountPage:
+    def __init__(
+        self, request: Request, user: User, accounts: AllAccounts, destinations: MyDestinations
+    ) -> None:
+        self._request, self._user = request, user
+        self._accounts, self._destinations = accounts, destinations
+
+    def show(self, **context: Any) -> Response:
+        mail = [each for each in self._destinations.all() if each.kind == "email"]
+        context["addresses"] = sorted({to.address for to in mail if to.status != "unconfirmed"})
+        context["tokens"] = self._accounts.tokens(self._user.name)
+        context["quotas"] = self._accounts.quotas(self._user.name)
+        return render(self._request, "accounts/account.html", **context)
+
+
+AccountPage = Annotated[_AccountPage, Depends()]
+
+
 @router.get("/account")
-def account_page(request: Request, user: User, accounts: AllAccounts) -> Response:
-    return _account(request, accounts, user.name)
+def account_page(page: AccountPage) -> Response:
+    return page.show()
 
 
 @router.post("/account/tokens")
 def create_token(
-    request: Request,
+    page: AccountPage,
     user: User,
     accounts: AllAccounts,
     name: FormText = "",
     scope: Annotated[Scope, Form()] = "full",
 ) -> Response:
     try:
-        made = accounts.create_token(user.name, name, scope)
+        return page.show(made=accounts.create_token(user.name, name, scope))
     except InputError as error:
-        return _account(request, accounts, user.name, status=422, error=error)
-    return _account(request, accounts, user.name, made=made)
+        return page.show(status=422, error=error)
+
+
+@router.get("/account/tokens/{token_id}/revoke")
+def confirm_revocation(
+    request: Request, token_id: int, user: User, accounts: AllAccounts
+) -> Response:
+    token = next((each for each in accounts.tokens(user.name) if each.id == token_id), None)
+    return render(request, "accounts/revoke.html", token=token) if token else redirect("/account")
 
 
 @router.post("/account/tokens/{token_id}/revoke")
@@ -42,9 +68,10 @@ def revoke_token(token_id: int, user: User, accounts: AllAccounts) -> Response:
 
 
 @router.post("/account/link")
-def link_for_another_device(request: Request, user: User, accounts: AllAccounts) -> Response:
-    link = accounts.create_link(user.name, base_url(request))
-    return _account(request, accounts, user.name, link=link)
+def link_for_another_device(
+    request: Request, page: AccountPage, user: User, accounts: AllAccounts
+) -> Response:
+    return page.show(link=accounts.create_link(user.name, base_url(request)))
 
 
 @router.get("/users")
@@ -79,6 +106,26 @@ def set_role(name: str, _: Admin, accounts: AllAccounts, role: FormRole) -> Resp
     return redirect("/users")
 
 
+@router.get("/users/{name}/quotas")
+def quotas_page(request: Request, name: str, _: Admin, accounts: AllAccounts) -> Response:
+    return render(request, "accounts/quotas.html", name=name, quotas=accounts.quotas(name))
+
+
+@router.post("/users/{name}/quotas")
+def set_quotas(
+    name: str,
+    _: Admin,
+    accounts: AllAccounts,
+    profiles: FormText = "",
+    megabytes: FormText = "",
+    alerts_per_day: FormText = "",
+    destinations: FormText = "",
+) -> Response:
+    typed = zip(QUOTA_UNITS, (profiles, megabytes, alerts_per_day, destinations), strict=True)
+    accounts.set_quotas(name, validated(Quotas, {quota: limit or None for quota, limit in typed}))
+    return redirect("/users")
+
+
 @router.get("/users/{name}/remove")
 def confirm_removal(request: Request, name: str, _: Admin) -> Response:
     return render(request, "accounts/remove.html", name=name)
@@ -88,10 +135,6 @@ def confirm_removal(request: Request, name: str, _: Admin) -> Response:
 def remove_user(name: str, _: Admin, accounts: AllAccounts) -> Response:
     accounts.remove_user(name)
     return redirect("/users")
-
-
-def _account(request: Request, accounts: Accounts, name: str, **context: Any) -> Response:
-    return render(request, "accounts/account.html", tokens=accounts.tokens(name), **context)
 
 
 def _users(request: Request, accounts: Accounts, **context: Any) -> Response:

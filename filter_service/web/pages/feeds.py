@@ -61,6 +61,11 @@ def poll(feeds: AllFeeds, number: int) -> Response:
     return redirect(f"/feeds#feed-{number}")
 
 
+@router.get("/{number}/remove")
+def confirm_feed_removal(request: Request, feeds: AllFeeds, number: int) -> Response:
+    return render(request, "feeds/remove.html", feed=feeds.get(number))
+
+
 @router.post("/{number}/remove")
 def remove(feeds: AllFeeds, number: int) -> Response:
     feeds.remove(number)

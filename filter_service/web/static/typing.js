@@ -24,7 +24,10 @@ function answer(form, button, parts, ask) {
 const draft = document.getElementById("draft");
 if (draft) {
   const button = document.getElementById("try");
-  const preview = (body) => [button.formAction, { method: "POST", body }];
+  const preview = (body) => {
+    body.delete("once"); // a preview may be asked for any number of times
+    return [button.formAction, { method: "POST", body }];
+  };
   answer(draft, button, ["preview", "fault", "refusal"], preview);
   draft.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) draft.requestSubmit();

@@ -32,7 +32,7 @@ def upgrade() -> None:
     op.create_table(
         "sent_forms",
         sa.Column("digest", sa.LargeBinary, primary_key=True),
-        sa.Column("created", sa.Double, nullable=False),
+        sa.Column("created", sa.Double, nullable=False, index=True),
     )
 
     # An account that already uses half of a quota is exempt from it, so that it goes on working.
