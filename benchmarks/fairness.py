@@ -51,7 +51,9 @@ class Client:
     def request(self, line, body=None):
         content = b"" if body is None else orjson.dumps(body)
         head = f"{line} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {self.token}\r\n"
-        return f"{head}Connection: close\r\nContent-Length: {len(content)}\r\n\r\n".encode() + content
+        return (
+            f"{head}Connection: close\r\nContent-Length: {len(content)}\r\n\r\n".encode() + content
+        )
 
     async def send(self, request):
         """The status, once the whole answer has come."""
@@ -167,7 +169,9 @@ class Stream:
         self._next, self._numbers = cycle(records), count()
 
     async def publish(self, number):
-        batch = [record | {"id": f"n{next(self._numbers)}"} for record in islice(self._next, number)]
+        batch = [
+            record | {"id": f"n{next(self._numbers)}"} for record in islice(self._next, number)
+        ]
         await self.client.ask("POST /v1/documents", batch)
 
     async def seconds_to_webhook(self, receiver):
