@@ -8,15 +8,20 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sqlalchemy import Connection
+
 from benchmarks.timing import clock, cores
 from benchmarks.workloads import Workload
-from filter_service import Alert, Document, FilterService, Profile
+from filter_service import Document, FilterService, Profile, Settings
+from filter_service.db.counters import read_counters
+from filter_service.db.database import Database
 from filter_service.engine.analysis import extract
 
 BATCH = 1000
@@ -52,7 +57,7 @@ def typical(database: Path, load: Workload, *, threads=1) -> Result:
 
 
 def _run(database: Path, load: Workload, changes: bool, rounds: int, started: float) -> Result:
-    with FilterService.open(database) as service:
+    with FilterService(_TimedDatabase(database), Settings()) as service:
         service.warm()
         ready = time.time() - started
         # As warm as the process that published the history.
@@ -78,25 +83,41 @@ def _run(database: Path, load: Workload, changes: bool, rounds: int, started: fl
 def _stream(
     service: FilterService, batches: Iterator[list[dict]], edits: list[dict]
 ) -> tuple[list[float], int]:
-    """The seconds from each commit of alerts to the next, and the number of alerts."""
-    rng, latest, times = random.Random(0), [], []
-
-    def receive(alerts: list[Alert]) -> None:
-        latest[:] = rng.choices(alerts, k=BATCH // CHANGE_EVERY)
-        times.append(clock())
+    """The seconds from each commit of documents to the next, and the number of alerts."""
+    rng, commits = random.Random(0), service.database.commits
 
     def documents() -> Iterator[Document]:
+        seen = service.last_alert_id()
         for batch in batches:
-            for alert in latest if edits else ():
-                edit = rng.choice(edits)
-                service.feedback(alert.profile_id, alert.document_id, rng.random() < 0.5)
-                service.subscribe(Profile(id=edit["id"], query=f"{edit['query']} news"))
+            if edits and seen < (last := service.last_alert_id()):
+                for after in rng.choices(range(seen, last), k=BATCH // CHANGE_EVERY):
+                    (alert,), edit = service.alerts(after=after, limit=1), rng.choice(edits)
+                    service.feedback(alert.profile_id, alert.document_id, rng.random() < 0.5)
+                    service.subscribe(Profile(id=edit["id"], query=f"{edit['query']} news"))
+                seen = last
             yield from (Document(**record) for record in batch)
 
-    service.on_alerts(receive)
-    began = clock()
+    with service.database.read() as connection:
+        commits.clear()
+        commits[read_counters(connection).documents] = clock()
     alerts = service.ingest(documents())
-    return [end - start for start, end in pairwise([began, *times, clock()])], alerts
+    return [end - start for start, end in pairwise([*commits.values(), clock()])], alerts
+
+
+class _TimedDatabase(Database):
+    """Notes its commits. A listener would too, but makes the service build every `Alert`."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.commits: dict[int, float] = {}
+        """By the number of stored documents, when it was reached."""
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with super().write() as connection:
+            yield connection
+            documents = read_counters(connection).documents
+        self.commits.setdefault(documents, clock())
 
 
 def _batches(load: Workload, rounds: int) -> Iterator[list[dict]]:
