@@ -9,6 +9,8 @@ from pathlib import Path
 
 import orjson
 
+from benchmarks import messy
+
 SHARED = Path(__file__).absolute().parents[2] / "shared"
 CACHE = Path(tempfile.gettempdir()) / "filter-service-workloads"
 
@@ -34,13 +36,15 @@ class Workload:
 
 
 def workload(collection: str = "reuters", size: int = 100_000, seed: int = 0) -> Workload:
-    """Written on first use, and kept for later runs."""
-    source = SHARED / "data" / collection
-    if not source.is_dir():
-        print(f"Skipped: no collection at {source}", file=sys.stderr)
-        sys.exit(0)
+    """Written on first use, and kept for later runs. The collection `messy` is made up."""
+    for name in messy.SOURCES if collection == "messy" else [collection]:
+        if not (source := SHARED / "data" / name).is_dir():
+            print(f"Skipped: no collection at {source}", file=sys.stderr)
+            sys.exit(0)
     folder = CACHE / f"{collection}-{size}-{seed}"
     if not (folder / "complete").exists():
+        if collection == "messy":
+            messy.write(SHARED / "data", source := folder, seed)
         command = [sys.executable, SHARED / "tools/workload.py", source, folder, size, seed]
         subprocess.run(list(map(str, command)), check=True)
         (folder / "complete").touch()
