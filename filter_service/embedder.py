@@ -209,11 +209,15 @@ def _download(name: str, revision: str | None) -> Path:
 def _fetched(name: str, file: str, revision: str) -> bool:
     """False only if the hub says that there is no such file. Any other failure is raised."""
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError
 
     try:
         hf_hub_download(name, file, revision=revision)
-    except RemoteEntryNotFoundError:
+    except EntryNotFoundError as error:
+        # A mirror's 404 lacks the hub's error code, so the client reports it as it does an outage.
+        answers = (getattr(each, "response", None) for each in (error, error.__cause__))
+        if not any(answer is not None and answer.status_code == 404 for answer in answers):
+            raise
         return False
     return True
 

@@ -57,7 +57,8 @@ class Hub(Receiver):
         if name in self.failing:
             return 503, {}, b""
         if (content := self.commits.get(commit, {}).get(name)) is None:
-            return 404, {"x-error-code": "EntryNotFound", "x-repo-commit": commit}, b""
+            as_the_hub = {"x-error-code": "EntryNotFound", "x-repo-commit": commit}
+            return 404, {} if name == "modules.json" else as_the_hub, b""  # a mirror gives no code
         headers = {"x-repo-commit": commit, "etag": hashlib.sha256(content).hexdigest()}
         headers["content-length"] = str(len(content))
         return 200, headers, b"" if request.method == "HEAD" else content
