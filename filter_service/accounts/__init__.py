@@ -1,6 +1,6 @@
 """Users, their roles and quotas, and the credentials that prove who they are."""
 
 from filter_service.accounts.overruns import run
-from filter_service.accounts.users import SESSION_SECONDS, Accounts
+from filter_service.accounts.users import Accounts
 
-__all__ = ["SESSION_SECONDS", "Accounts", "run"]
+__all__ = ["Accounts", "run"]

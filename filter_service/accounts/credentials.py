@@ -91,7 +91,7 @@ def still_valid(connection: Connection, ids: Collection[int]) -> set[int]:
 
 
 def renew(connection: Connection, credential: int, lifetime: int) -> None:
-    """Start its lifetime again, unless it has ended or has only just begun."""
+    """Start its lifetime again, unless it has ended, has only just begun or has no end."""
     expires = int(time.time()) + lifetime
     due = c.id == credential, _LIVE, c.expires < expires - 3600
     connection.execute(credentials.update().where(*due).values(expires=expires))

@@ -162,10 +162,8 @@ class Guard:
             caller = await asyncio.get_running_loop().run_in_executor(
                 self._lookups, self._accounts.identify, secret, "token" if bearer else "session"
             )
-        if caller and not bearer:
-            request.state.session = secret
-            if request.method not in SAFE_METHODS:
-                require_same_origin(request)
+        if caller and not bearer and request.method not in SAFE_METHODS:
+            require_same_origin(request)
         if caller is None and path.startswith("/v1/"):
             raise unauthorized()
         return caller

@@ -115,10 +115,11 @@ def test_reading_keeps_a_session_alive(server, service, monkeypatch):
     cookie = {"Cookie": "; ".join(f"{name}={value}" for name, value in browser.cookies.items())}
     renew = server.accounts.renew
     monkeypatch.setattr(server.accounts, "renew", lambda session: renewals.append(renew(session)))
+    assert next(iter(browser.cookies.jar)).expires > now + 365 * 86400
     for visit, day in enumerate((20, 40, 60), 1):
         monkeypatch.setattr(time, "time", lambda day=day: now + day * 86400)
         page = browser.get("/", headers=cookie)
-        assert (page.status_code, "Max-Age=2592000" in page.headers["set-cookie"]) == (200, True)
+        assert (page.status_code, page.headers.get("set-cookie")) == (200, None)
         eventually(lambda visit=visit: len(renewals) == visit)
     monkeypatch.setattr(time, "time", lambda: now + 91 * 86400)
     assert browser.get("/", headers=cookie).status_code == 401
