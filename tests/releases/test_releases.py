@@ -55,11 +55,11 @@ def test_the_migrations_lead_to_the_declared_tables(old):
 def test_it_shows_all_that_it_showed(old, facts):
     now = shown(old)
     for what, items in facts["shown"].items():
-        for item, new in zip(items, now[what], strict=True):
-            if item.get("next_attempt"):  # one that is overdue is now shown as due at once
-                assert new["next_attempt"] >= item.pop("next_attempt")
+        for then, new in zip(items, now[what], strict=True):
+            if then.get("next_attempt"):  # one that is overdue is now shown as due at once
+                assert new["next_attempt"] >= then.pop("next_attempt")
             # A later release may add fields and tables.
-            assert {name: new[name] for name in item} == item, what
+            assert {name: new[name] for name in then} == then, what
     assert Accounts(old).identify(facts["token"], "token").name == "reader"
 
 
