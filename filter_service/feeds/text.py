@@ -8,22 +8,11 @@ from typing import NamedTuple, Self
 from filter_service.engine.analysis import visible_text
 from filter_service.feeds.elements import read_attributes, unescape
 from filter_service.model import Document
+from filter_service.model.markup import escape_stray_brackets, looks_like_html
 
 _LEAD_CHARACTERS = 5000
 """A teaser is looked for in so much of the article, which keeps the search linear."""
 
-_OFTEN_UNCLOSED = re.compile(
-    r"a|article|b|blockquote|body|br|center|code|d[dlt]|div|em|embed|figcaption|figure|font|h[1-6r]"
-    r"|header|html|i|img|input|li|link|main|meta|[ou]l|p|pre|section|small|source|span|strong"
-    r"|su[bp]|t[dhr]|table|tbody|u|wbr"
-)
-_NAME = r"[a-zA-Z][\w:.-]*+"
-_PLAINLY_A_TAG = rf"""{_NAME}\s++[\w:-]++=["']|(?:{_OFTEN_UNCLOSED.pattern})>"""
-_DOUBTFUL_OPENING = re.compile(
-    rf"<(?:!--|(?=[a-zA-Z])(?!{_PLAINLY_A_TAG})(?=({_NAME})([^<>]*+)(>?)))"
-)
-_END_TAG = re.compile(rf"</({_NAME})\s*+>")
-_SIGN_OF_HTML = re.compile(r"</[a-z]\w*+>|<br\s*+/?>|<img\s|&#?\w++;", re.IGNORECASE)
 _SURROGATE = r"&#(?:5[5-7]\d{3}|[xX][dD][89a-fA-F][0-9a-fA-F]{2});"
 _SURROGATE_PAIR = re.compile(_SURROGATE * 2)
 _IMAGE = re.compile(r"""<img\s((?:[^<>"]++|"[^"<]*+")*+)""", re.IGNORECASE)
@@ -42,13 +31,13 @@ class Part(NamedTuple):
     @classmethod
     def from_html(cls, source: str) -> Self:
         """Read what a feed calls HTML, which is as often plain text with a < in it."""
-        source = _SURROGATE_PAIR.sub(lambda pair: unescape(pair[0]), _escape_stray_brackets(source))
+        source = _SURROGATE_PAIR.sub(lambda pair: unescape(pair[0]), escape_stray_brackets(source))
         return cls(_shown(source), source)
 
     @classmethod
     def from_either(cls, source: str) -> Self:
         """Read text whose type the feed does not give."""
-        return cls.from_html(source) if _SIGN_OF_HTML.search(source) else cls(source)
+        return cls.from_html(source) if looks_like_html(source) else cls(source)
 
 
 def body(title: str, parts: Sequence[Part], captions: Sequence[Part] = ()) -> Part:
@@ -104,29 +93,6 @@ def _words(text: str) -> str:
 def _image_texts(source: str) -> list[str]:
     images = map(read_attributes, _IMAGE.findall(source))
     return [image.get(name, "") for image in images for name in ("alt", "title")]
-
-
-def _escape_stray_brackets(source: str) -> str:
-    """Escape each < that opens no tag, as in `2<z<4`, `a<b and c>d` or `List<String>`."""
-    if not _DOUBTFUL_OPENING.search(source):
-        return source
-    closed = {name.lower() for name in _END_TAG.findall(source)}
-    last_comment_end = source.rfind("-->")
-
-    def opens_markup(found: re.Match[str]) -> bool:
-        name, rest, end = found.groups()
-        if not name:
-            return found.start() < last_comment_end
-        if not end or rest[:1].strip(" \t\r\n/"):
-            return False
-        name = name.lower()
-        if "=" not in rest and len(rest.rstrip("/").split()) > 1:  # prose, or <video loop muted>
-            return name in closed and len(name) > 1
-        return name in closed or rest.endswith("/") or bool(_OFTEN_UNCLOSED.fullmatch(name))
-
-    return _DOUBTFUL_OPENING.sub(
-        lambda at: at[0] if opens_markup(at) else html.escape(at[0]), source
-    )
 
 
 def _shown(source: str) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
+from filter_service.model.markup import escape_stray_brackets, looks_like_html
+
 TEXT_ALIASES = ("body", "content")
 """These become `text`. Those below stay fields too."""
 _TEXTS = re.compile(
@@ -24,7 +26,6 @@ _TITLES = (
 """The first that a record has is its title."""
 _TITLE_CHARACTERS = 1000
 _NESTED = (dict, list, tuple)
-_MARKUP = re.compile(r"</[a-z]\w*>|<br\b", re.IGNORECASE)
 
 
 def implied(extra: Mapping[str, Any]) -> dict[str, str]:
@@ -33,12 +34,13 @@ def implied(extra: Mapping[str, Any]) -> dict[str, str]:
     for name, value in sorted(extra.items()):
         if isinstance(value, str) and value.strip():
             if names_text(name):
-                texts[value] = "html" if _MARKUP.search(value) else "text"
+                texts[value] = "html" if looks_like_html(value) else "text"
             elif _bare(name) in _TITLES:
                 titles[_TITLES.index(_bare(name))] = value.strip()
     found = {"title": titles[min(titles)][:_TITLE_CHARACTERS]} if titles else {}
     for kind in set(texts.values()):
-        found[kind] = "\n\n".join(value for value in texts if texts[value] == kind)
+        joined = "\n\n".join(value for value in texts if texts[value] == kind)
+        found[kind] = escape_stray_brackets(joined) if kind == "html" else joined
     return found
 
 

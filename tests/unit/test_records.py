@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from filter_service.engine.analysis import visible_text
 from filter_service.errors import InputError
 from filter_service.model import Document, Profile
 from filter_service.model.dates import read_date
@@ -220,6 +221,23 @@ def test_any_profile_is_refused_or_survives_storage(record):
     except InputError:
         return
     assert Profile.model_validate_json(profile.model_dump_json()) == profile
+
+
+@pytest.mark.parametrize(
+    ("abstract", "shown"),
+    [
+        ("Galaxies at 2<z<4 with outflows", "Galaxies at 2<z<4 with outflows"),
+        (
+            "Galaxies <i>in situ</i> at 2<z<4 with outflows",
+            "Galaxies in situ at 2<z<4 with outflows",
+        ),
+        ("Profits at AT&amp;T", "Profits at AT&T"),
+    ],
+)
+def test_an_abstract_may_be_html_as_in_a_feed(abstract, shown):
+    document = read_document({"abstract": abstract}, {})
+    assert visible_text(document) == shown
+    assert Document.from_json(document.to_json()) == document
 
 
 @pytest.mark.parametrize(
