@@ -21,9 +21,9 @@ from typing import Any, Literal
 import anyio
 import httpcore
 import httpx
-import idna
 
 from filter_service.errors import FilterServiceError, InputError
+from filter_service.hosts import ascii_host
 
 Networks = Sequence[IPv4Network | IPv6Network]
 
@@ -63,14 +63,6 @@ def is_allowed(address: str, allowed: Networks) -> bool:
     if ip.version == 6:
         return ip.is_global and ip in _UNICAST
     return ip.is_global and not ip.is_multicast and not any(ip in net for net in _NOT_PUBLIC)
-
-
-def ascii_host(host: str) -> str:
-    """Apply IDNA 2008. Python's own codec is of 2003, and turns straße.de into strasse.de."""
-    try:
-        return host if host.isascii() else idna.encode(host, uts46=True).decode()
-    except UnicodeError:
-        raise InputError(f"{host[:100]} is not a domain name") from None
 
 
 def resolve(host: str, allowed: Networks) -> list[str]:

@@ -13,7 +13,8 @@ import aiosmtplib
 from filter_service.delivery.links import is_this_machine
 from filter_service.delivery.message import SendError
 from filter_service.errors import InputError
-from filter_service.outgoing import ascii_host, cause_of, tls_context
+from filter_service.hosts import ascii_host
+from filter_service.outgoing import cause_of, tls_context
 from filter_service.settings import Settings
 
 NO_SERVER = "e-mail is not set up: the operator must set FILTER_SERVICE_SMTP_HOST"

@@ -4,6 +4,7 @@ import os
 
 from pydantic_settings import (
     BaseSettings,
+    EnvSettingsSource,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     TomlConfigSettingsSource,
@@ -16,6 +17,7 @@ from filter_service.settings.kafka import KafkaSettings
 from filter_service.settings.records import RecordSettings
 from filter_service.settings.scoring import ScoringSettings
 from filter_service.settings.server import ServerSettings
+from filter_service.settings.variables import PREFIX, settings_among
 
 __all__ = ["SCORING_SETTINGS", "ScoringSettings", "Settings"]
 
@@ -33,7 +35,7 @@ class Settings(
 ):
     """Every setting of the service. FILTER_SERVICE_CONFIG names the TOML file."""
 
-    model_config = SettingsConfigDict(env_prefix="FILTER_SERVICE_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
 
     @classmethod
     def settings_customise_sources(
@@ -47,4 +49,6 @@ class Settings(
         path = os.environ.get("FILTER_SERVICE_CONFIG") or None
         if path and not os.access(path, os.R_OK):
             raise InputError(f"cannot read the settings file {path}")
-        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls, path)
+        variables = EnvSettingsSource(settings_cls)
+        variables.env_vars = settings_among(variables.env_vars, cls.model_fields)
+        return init_settings, variables, TomlConfigSettingsSource(settings_cls, path)

@@ -3,8 +3,9 @@
 from typing import Literal
 from urllib.parse import urlsplit
 
-import idna
 from pydantic import BaseModel, Field, SecretStr, field_validator
+
+from filter_service.hosts import ascii_host
 
 
 class ServerSettings(BaseModel):
@@ -36,11 +37,9 @@ class ServerSettings(BaseModel):
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/"):
             raise ValueError("give a scheme and a host with no path, like https://alerts.example")
         default_port = ":443" if parts.scheme == "https" else ":80"
-        host = parts.netloc.lower().removesuffix(default_port)
-        if not host.isascii():  # headers carry it, and browsers give their origin, in this form
-            name, colon, port = host.partition(":")
-            host = idna.encode(name, uts46=True).decode() + colon + port
-        return f"{parts.scheme}://{host}"
+        host, colon, port = parts.netloc.lower().removesuffix(default_port).partition(":")
+        # Mail headers carry it, and browsers give their origin, in ASCII.
+        return f"{parts.scheme}://{ascii_host(host)}{colon}{port}"
 
     @field_validator("log_level", "log_format", mode="before")
     @classmethod

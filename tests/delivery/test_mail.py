@@ -290,6 +290,19 @@ def test_what_no_mail_can_hold_is_counted_and_linked_to(office, mailbox, count, 
 
 
 @sqlite_only
+def test_links_lead_to_a_public_url_outside_ascii(office, mailbox):
+    office.service.settings.public_url = Settings(
+        public_url="https://Straße.example:8443/"
+    ).public_url
+    office.to_reader()
+    office.publish("oil is up")
+    office.send()
+    (mail,) = mailbox.mails
+    assert b"List-Unsubscribe: <https://xn--strae-oqa.example:8443/n/" in mail.raw
+    with pytest.raises(ValueError, match="not a domain name"):
+        Settings(public_url="https://☃.example")
+
+
 def test_domains_are_written_as_idna_2008_has_them(office, mailbox):
     office.service.settings.smtp_from = Settings(smtp_from="Büro <post@faß.example>").smtp_from
     for address in "info@straße.example", "info@ΣΟΦΊΑ.example", "info@हिन्दी.example":
