@@ -8,6 +8,7 @@ import asyncio
 import hashlib
 import re
 import time
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ KEPT_SECONDS = 600
 KEPT_BYTES = 8 << 20
 
 _FIELD = re.compile(rb'(?:^|&)once=|; name="once"')
+_SENT_BEFORE = "this form has been sent before; to send another, open its page again"
 
 
 class _Answer(NamedTuple):
@@ -56,39 +58,45 @@ class Once:
             await running.wait()
         self._forget_old()
         if known := self._answers.get(digest):
-            messages = known.messages
-        else:
-            self._running[digest] = asyncio.Event()
-            try:
-                messages = await self._act(request, again, digest)
-            finally:
-                self._running.pop(digest).set()
-        for message in messages:
-            await send(dict(message))
-        return None
+            for message in known.messages:
+                await send(dict(message))
+            return None
+        return await self._act(request, again, send, digest)
 
-    async def _act(self, request: Request, receive: Receive, digest: bytes) -> list[Message]:
+    async def _act(self, request: Request, receive: Receive, send: Send, digest: bytes) -> None:
+        """The answer goes out once it is whole, before any work that the route leaves for later."""
         messages: list[Message] = []
-
-        async def keep(message: Message) -> None:
-            messages.append(message)
-
+        self._running[digest] = answered = asyncio.Event()
         # A stranger must not get to write, and has only links, which are spent once anyway.
         caller = request.state.caller
         write = caller and partial(self._shares.run, caller.name, Lane.WRITE)
-        try:
-            if write and not await write(partial(self._accounts.claim_form, digest)):
-                raise HTTPException(409, "this form has been sent before, and has had its effect")
-            await self._app(request.scope, receive, keep)
+
+        def end_turn() -> None:
+            if not answered.is_set():
+                self._running.pop(digest).set()
+
+        async def keep(message: Message) -> None:
+            messages.append(message)
+            if message["type"] != "http.response.body" or message.get("more_body"):
+                return
             if messages[0]["status"] < 400:
-                size = sum(len(message.get("body", b"")) + 500 for message in messages)
+                size = sum(len(each.get("body", b"")) + 500 for each in messages)
                 self._answers[digest] = _Answer(messages, size, time.monotonic() + KEPT_SECONDS)
             elif write:  # refused, so it may be sent again
-                await write(partial(self._accounts.release_form, digest))
+                with suppress(UnavailableError):
+                    await write(partial(self._accounts.release_form, digest))
+            end_turn()
+            for each in messages:
+                await send(dict(each))
+
+        try:
+            if write and not await write(partial(self._accounts.claim_form, digest)):
+                raise HTTPException(409, _SENT_BEFORE)
+            await self._app(request.scope, receive, keep)
         except (HTTPException, UnavailableError) as error:
-            if not messages:
-                await answer(request, error)(request.scope, receive, keep)
-        return messages
+            await answer(request, error)(request.scope, receive, send)
+        finally:
+            end_turn()
 
     def _forget_old(self) -> None:
         size = sum(kept.size for kept in self._answers.values())

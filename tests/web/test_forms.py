@@ -6,15 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
+from standardwebhooks import Webhook
 
-from filter_service import FilterService, Settings
+from filter_service import FilterService, Profile, Settings
 from filter_service.feeds import Feeds
 from filter_service.feeds.opml import write_opml
 from tests.delivery.office import SETTINGS, Office
+from tests.doubles.receiver import Receiver
 from tests.inbox.reader import Reader
 from tests.servers.nginx import TlsProxy
 from tests.servers.plugin import found
-from tests.web.running import eventually, running
+from tests.web.running import eventually, running, under_way
 
 SECRET = re.compile(r"fs_[\w-]{43}")
 sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
@@ -55,6 +57,40 @@ def test_a_form_acts_once_and_shows_its_result_each_time(server, service):
     assert removed.status_code == 303
     browser.post("/account/tokens", data=once(browser, "/account"))
     assert len(server.accounts.tokens()) == 2
+
+
+@sqlite_only
+def test_the_forms_of_destinations_and_removals_act_once(server, service, mailbox):
+    browser, office = server.browser(), Office(service, mailbox)
+    service.subscribe(Profile(id="oil", rule="oil"))
+
+    def press(page, action, **typed):
+        assert thrice(browser, action, data=once(browser, page) | typed).status_code < 400
+
+    press("/destinations/new?kind=atom", "/destinations", kind="atom")
+    assert len(office.all()) == 1
+    with Receiver() as receiver:
+        hook = office.to("webhook", receiver.url)
+        page = f"/destinations/{hook.id}"
+        press(page, f"{page}/secret")
+        press(page, f"{page}/test")
+    (test,) = receiver.requests
+    Webhook(hook.secret).verify(test.body, test.headers)  # replaced once, so it still signs
+    press(page, f"{page}/remove")
+    press("/profiles/remove?profile=oil", "/profiles/remove?profile=oil")
+    assert (len(office.all()), service.count_profiles()) == (1, 0)
+
+
+@sqlite_only
+def test_a_link_is_mailed_once_and_no_answer_waits_for_the_mail(server, service, mailbox):
+    server.accounts.add_user("desk")
+    Office(service, mailbox, "desk").to_reader("desk@example.org")
+    visitor = server.client(None)
+    form = once(visitor, "/sign-in") | {"address": "desk@example.org"}
+    with service.database.write():  # so that no link can be made yet
+        assert thrice(visitor, "/sign-in-by-mail", data=form).status_code == 303
+    eventually(lambda: not under_way(server, "127.0.0.1 ask_for_link"))
+    assert len(mailbox.mails) == 1
 
 
 def test_another_server_does_not_act_again_and_another_user_sees_nothing(server, service):
