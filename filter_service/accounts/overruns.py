@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, func, select
 
 from filter_service.core import FilterService, quotas
 from filter_service.db.database import in_thread
-from filter_service.db.schema import alert_counts, notices, owners
+from filter_service.db.schema import alert_counts, notices, owners, users
 from filter_service.delivery.notices import raise_notice
 
 EVERY_SECONDS = 2
@@ -47,8 +47,9 @@ def tell(connection: Connection, today: int) -> None:
 def _latest(connection: Connection, today: int) -> dict[str, int]:
     """By user, the last recent day on which alerts were withheld."""
     recent = owners.c.id == c.owner, c.withheld > 0, c.day > today - SHOWN_DAYS
-    query = select(owners.c.name, func.max(c.day)).where(*recent).group_by(owners.c.name)
-    return dict(connection.execute(query).all())
+    present = users.c.name == owners.c.name, users.c.role.is_not(None)
+    query = select(owners.c.name, func.max(c.day)).where(*recent, *present)
+    return dict(connection.execute(query.group_by(owners.c.name)).all())
 
 
 _ADVICE = (

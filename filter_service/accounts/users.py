@@ -48,6 +48,7 @@ class Accounts:
 
     def start(self) -> tuple[bool, str | None]:
         """Return whether this is the first start, and the administrator's token if one was made."""
+        self._database.scrub()  # a kill may have come between an erasure and its own
         configured = self._service.settings.admin_token
         secret = configured.get_secret_value().strip() if configured else None
         with self._database.write() as connection:

@@ -22,19 +22,18 @@ log = logging.getLogger(__name__)
 
 
 async def mail_sign_in_links(
-    service: FilterService, address: str, link_for: Callable[[str], str | None]
+    service: FilterService, address: str, link_for: Callable[[str], str]
 ) -> None:
     """Mail `link_for(owner)` to the address, for each owner who has confirmed it.
 
-    `link_for` may block, and gives None for an owner who gets no link. Failures are only logged.
+    `link_for` may block, and raises for an owner who gets no link. Failures are only logged.
     The time that this takes tells whether the address is known, so answer first.
     """
     database, settings = service.database, service.settings
     for owner, confirmed in (await in_thread(database.read, _confirmed_by, address)).items():
         try:
             await in_thread(database.write, invitations.count, owner, confirmed, "sign in")
-            if not (link := await asyncio.to_thread(link_for, owner)):
-                continue
+            link = await asyncio.to_thread(link_for, owner)
             message_id = f"msg_{secrets.token_hex(16)}"
             mail = smtp.new_mail(settings, confirmed, SUBJECT, message_id, datetime.now(UTC))
             mail.set_content(templates.get_template("sign_in.txt").render(owner=owner, link=link))

@@ -48,7 +48,6 @@ def test_links_are_rate_limited_and_no_failure_reaches_the_caller(office, mailbo
     assert len(mailbox.mails) == 5
     clock.shift(3601)
     ask(office.service, "reader@example.org", refuse)
-    ask(office.service, "reader@example.org", lambda owner: None)
     mailbox.reply = "451 Later"
     ask(office.service, "reader@example.org")
     assert (len(mailbox.mails), len(mailbox.refused)) == (5, 1)

@@ -1,6 +1,7 @@
 """What 1.0.0 stored goes on matching, although rules and words are now read differently."""
 
 import gzip
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -10,6 +11,7 @@ import pytest
 from sqlalchemy import select
 
 from filter_service import Document, FilterService, Profile, Settings
+from filter_service.accounts import Accounts
 from filter_service.core import scoring, subscriptions
 from filter_service.core.maintenance.rebuild import Reindexer
 from filter_service.db import schema
@@ -17,6 +19,7 @@ from filter_service.db.counters import read_counters, sequenced_write
 from filter_service.engine.analysis import terms
 from filter_service.errors import RuleError
 from tests.releases.words.write import RULES, SAVED, TEXTS, fill
+from tests.releases.write import FOLDER
 
 
 @pytest.fixture
@@ -146,3 +149,28 @@ def test_documents_keep_their_embeddings(database, embedding_model, monkeypatch)
     monkeypatch.setattr(scoring, "load_embedder", None)
     with FilterService.open(database) as service:
         assert stored(service)[0] == wanted != before
+
+
+@pytest.mark.parametrize(
+    ("profiles", "size", "exempt"),
+    [
+        (500, 0, set()),
+        (501, 0, {"profiles", "alerts_per_day"}),
+        (200, 60_000, {"megabytes", "alerts_per_day"}),
+    ],
+)
+def test_an_account_near_a_quota_is_exempt_from_it(tmp_path, profiles, size, exempt):
+    saved = gzip.decompress((FOLDER / "1.0.0.db.gz").read_bytes())
+    (path := tmp_path / "old.db").write_bytes(saved)
+    with closing(sqlite3.connect(path)) as old, old:
+        old.row_factory = sqlite3.Row
+        own = "owner = (SELECT id FROM owners WHERE name = 'reader') AND definition IS NOT NULL"
+        rows = old.execute(f"SELECT * FROM profiles WHERE {own}").fetchall()
+        for number in range(1000 + len(rows), 1000 + profiles):
+            fields = {"id": f"p{number}", "metadata": {"k": "x" * size}}
+            definition = json.dumps(json.loads(rows[0]["definition"]) | fields)
+            row = {**rows[0], "number": number, "name": fields["id"], "definition": definition}
+            old.execute(f"INSERT INTO profiles VALUES (:{', :'.join(row)})", row)
+    with FilterService.open(path) as service:
+        quotas = Accounts(service).quotas("reader")
+    assert {each.name for each in quotas if each.limit is None} == exempt

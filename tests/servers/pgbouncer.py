@@ -1,39 +1,18 @@
-"""PgBouncer in transaction mode: the machine's own, or else unpacked from Debian's package."""
+"""PgBouncer in transaction mode."""
 
-import os
-import shutil
 import subprocess
 
 import psycopg
 
-from tests.servers.process import Server, fetched, free_ports
-
-ADVICE = "PgBouncer is needed: install it (apt install pgbouncer, brew install pgbouncer)"
-
-# Installing the package would start a service.
-UNPACK = """
-    mkdir -p "$1/partial" && cd "$1" || exit
-    apt-get update
-    apt-get install --yes --download-only --reinstall --no-install-recommends \
-        -o Debug::NoLocking=1 -o Dir::Cache::Archives="$1" pgbouncer || exit
-    for package in *.deb; do dpkg-deb --extract "$package" .; done
-"""
-
-
-def program():
-    """Its path, and the variables that it needs."""
-    if own := shutil.which("pgbouncer"):
-        return own, {}
-    root = fetched("pgbouncer", lambda to: ["sh", "-c", UNPACK, "sh", to], ADVICE)
-    libraries = ":".join(map(str, root.glob("usr/lib/*-linux-*")))
-    return root / "usr/sbin/pgbouncer", {"LD_LIBRARY_PATH": libraries}
+from tests.servers.debian import program
+from tests.servers.process import Server, free_ports
 
 
 class PgBouncer(Server):
     """Its few sessions take turns, so that a client's next transaction gets another."""
 
     def __init__(self, postgres):
-        self._program, self._variables = program()
+        self._program, self._variables = program("pgbouncer")
         super().__init__()
         self._postgres = postgres
         [self.port] = free_ports(1)
@@ -52,8 +31,8 @@ class PgBouncer(Server):
         (self.folder / "pgbouncer.ini").write_text("\n".join([*lines, ""]))
 
     def spawn(self, **streams):
-        command, variables = [self._program, "pgbouncer.ini"], os.environ | self._variables
-        return subprocess.Popen(command, env=variables, **streams, **self.unprivileged())
+        command = [self._program, "pgbouncer.ini"]
+        return subprocess.Popen(command, env=self._variables, **streams, **self.unprivileged())
 
     def answers(self):
         try:

@@ -148,6 +148,19 @@ def test_what_a_user_writes_while_they_are_removed_goes_too(service, accounts, m
     assert eventually(lambda: traces(service) == [])
 
 
+def test_no_overrun_is_told_to_a_user_who_is_being_removed(service, accounts, monkeypatch):
+    def tell_others_first(*_, **__):
+        with service.database.write() as connection:
+            overruns.tell(connection, quotas.today())
+
+    accounts.set_quotas(USER, Quotas(alerts_per_day=0))
+    service.subscribe(Profile(id="oil", rule="oil"), owner=USER)
+    assert service.publish(Document(title="Oil")) == []
+    monkeypatch.setattr(service, "erase_profiles", tell_others_first)
+    accounts.remove_user(USER)
+    assert traces(service) == []
+
+
 def test_a_removal_that_was_cut_short_ends_at_the_next_start(service, accounts):
     """Release 1.0.0 also left users so, when they wrote during their removal."""
     service.subscribe(Profile(id=SECRET, rule="oil"), owner=USER)
