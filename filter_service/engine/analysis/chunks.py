@@ -1,8 +1,7 @@
 """Tokenizes a batch of texts at compiled speed, by caching what each chunk gave before.
 
-A chunk is the text between two spaces, less the punctuation around it. It runs on over a line break
-after a hyphen. No word crosses a chunk's edge, so the tokenizer (`words.scan`) reads each distinct
-chunk once and kernels do the rest.
+No word crosses the edge of a chunk (`splitting`), so the tokenizer (`words.scan`) reads each
+distinct chunk once and kernels do the rest.
 """
 
 import secrets
@@ -11,26 +10,28 @@ from array import array
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from filter_service.engine.jit import kernel
+from filter_service.engine.analysis.splitting import split
 from filter_service.engine.vectors import Ids, Ints, offsets_of, take_rows
 from filter_service.engine.vocabulary import Vocabulary
 from filter_service.preemption import preemption_point
 
-Reader = Callable[[str], Iterable[int]]
-Bytes = NDArray[np.uint8]
+Reader = Callable[[Sequence[str]], tuple[Ints, Ints]]
+"""From chunks to their values: the position of each value's chunk, and the values."""
 
-MOST_CHUNKS = 1 << 18
+MOST_CHUNKS = 1 << 19
 MOST_VALUES = 1 << 21
-"""Past either, the cache starts again after the batch. It keeps about 30 MB at most."""
-_STEP = 256
+"""Past either, the cache starts again after the batch. It keeps about 40 MB at most."""
+_STEP = 1024
 
-_OPENING, _CLOSING, _HYPHEN = 1, 2, 4
-_EDGES = np.zeros(256, np.uint8)
-_EDGES[list(b'([<"')] |= _OPENING
-_EDGES[list(b')]>",.;:!?')] |= _CLOSING
-_EDGES[[each.encode()[-1] for each in "-\u2010\u00ad"]] |= _HYPHEN  # a chunk too long does no harm
+
+def one_by_one(read: Callable[[str], Iterable[int]], chunks: Iterable[str]) -> tuple[Ints, Ints]:
+    """Makes a `Reader` of a function that reads one chunk."""
+    ends, values = array("q", [0]), array("q")
+    for chunk in chunks:
+        values.extend(read(chunk))
+        ends.append(len(values))
+    return np.repeat(np.arange(len(ends) - 1), np.diff(ends)), np.asarray(values)
 
 
 class ChunkCache:
@@ -67,67 +68,29 @@ class ChunkCache:
             self._salts[reader] = secrets.randbits(63)
         salts = np.array([self._salts[reader] for reader in readers], np.int64)
         encoded = [text.encode(errors="replace") for text in texts]
-        data, byte_offsets = b" ".join([*encoded, b""]), offsets_of([len(e) + 1 for e in encoded])
-        text_offsets, hashes, spans = _split(np.frombuffer(data, np.uint8), byte_offsets, salts)
+        data, offsets = b" ".join([*encoded, b"  "]), offsets_of([len(e) + 1 for e in encoded])
+        text_offsets, hashes, spans = split(np.frombuffer(data, np.uint8), offsets, salts)
 
         known = len(self._chunks)
         ids = self._chunks.add(hashes)
         unread = np.flatnonzero(ids >= known)
         new = np.empty(len(self._chunks) - known, np.int64)
         new[ids[unread] - known] = unread  # any occurrence of a chunk will do
-        owners = np.searchsorted(text_offsets, new, side="right") - 1
-        new_spans = np.column_stack([owners, spans[new]])
         for first in range(0, len(new), _STEP):
             preemption_point()
-            for text, start, end in zip(*new_spans[first : first + _STEP].T.tolist(), strict=True):
-                self._values.extend(readers[text](data[start:end].decode()))
-                self._offsets.append(len(self._values))
+            some = new[first : first + _STEP]
+            self._append(data, spans[some], salts[np.searchsorted(text_offsets, some, "right") - 1])
         return text_offsets, ids
 
-
-@kernel
-def _split(data: Bytes, offsets: Ints, salts: Ints) -> tuple[Ints, Ints, Ints]:
-    """The chunks' offsets by text, and each chunk's hash and its start and end in `data`."""
-    text_offsets = np.zeros(len(offsets), np.int64)
-    hashes, spans = np.empty(len(data) // 2, np.int64), np.empty((len(data) // 2, 2), np.int64)
-    count = 0
-    for text in range(len(salts)):
-        position = offsets[text]
-        while position < offsets[text + 1]:
-            start = position
-            while data[position] > 32:  # each text ends with a space
-                while data[position] > 32:
-                    position += 1
-                if _EDGES[data[position - 1]] & _HYPHEN:
-                    position = _next_line(data, position, offsets[text + 1] - 1)
-            end = position
-            position += 1
-            while start < end and _EDGES[data[end - 1]] & _CLOSING:
-                end -= 1
-            while start < end and _EDGES[data[start]] & _OPENING:
-                start += 1
-            if start < end:
-                hashes[count] = _hash(data, start, end, salts[text])
-                spans[count, 0], spans[count, 1] = start, end
-                count += 1
-        text_offsets[text + 1] = count
-    return text_offsets, hashes[:count], spans[:count]
-
-
-@kernel
-def _next_line(data: Bytes, position: int, last: int) -> int:
-    """The end of the white space at a position, if it has a line break. Else the position."""
-    end, broken = position, False
-    while end < last and data[end] <= 32:
-        broken |= data[end] == 10
-        end += 1
-    return end if broken else position
-
-
-@kernel
-def _hash(data: Bytes, start: int, end: int, salt: int) -> int:
-    key = salt
-    for position in range(np.uint64(start), np.uint64(end)):
-        key = (key ^ data[position]) * 0x2545F4914F6CDD1D
-        key ^= (key >> 32) & 0xFFFFFFFF
-    return key
+    def _append(self, data: bytes, spans: Ints, salts: Ints) -> None:
+        """Read the chunks that have the next ids, each with the reader that has its salt."""
+        found = []
+        for reader, salt in self._salts.items():
+            if len(own := np.flatnonzero(salts == salt)):
+                starts, ends = spans[own].T.tolist()
+                at, values = reader([data[a:b].decode() for a, b in zip(starts, ends, strict=True)])
+                found.append((own[at], values))
+        chunks, values = map(np.concatenate, zip(*found, strict=True))
+        sizes = np.bincount(chunks, minlength=len(spans))
+        self._offsets.frombytes((len(self._values) + np.cumsum(sizes)).tobytes())
+        self._values.frombytes(values[np.argsort(chunks, kind="stable")].tobytes())

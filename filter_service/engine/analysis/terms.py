@@ -1,11 +1,14 @@
 """Token filters: from words to the terms of vectors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from operator import itemgetter
 
+import numpy as np
 import regex
 
+from filter_service.engine.analysis.chunks import one_by_one
 from filter_service.engine.analysis.languages import Language
 from filter_service.engine.analysis.words import (
     characters,
@@ -15,6 +18,7 @@ from filter_service.engine.analysis.words import (
     stable_hash,
     without_symbols,
 )
+from filter_service.engine.vectors import Ints
 
 _NAMES_IN_HEADLINES = ("US", "WHO")
 NAMES_IN_REQUESTS = ("US", "WHO", "IT")
@@ -39,7 +43,22 @@ class TermReader:
     all_capitals: bool = False
     query: bool = False
 
-    def __call__(self, chunk: str) -> Iterable[int]:
+    def __call__(self, chunks: Sequence[str]) -> tuple[Ints, Ints]:
+        """As a `chunks.Reader`. Most new chunks are plain words, whose one term is their stem."""
+        language, is_common = self.language, self.language is self.common
+        plain = [
+            chunk.isalnum()
+            and chunk.isascii()
+            and (is_common or chunk.islower())
+            and language.lower(chunk) not in language.stop_words
+            for chunk in chunks
+        ]
+        stems = np.fromiter(map(stable_hash, map(language.stem, compress(chunks, plain))), np.int64)
+        others = np.flatnonzero(np.logical_not(plain))
+        at, terms = one_by_one(self._of_chunk, map(chunks.__getitem__, others.tolist()))
+        return np.append(np.flatnonzero(plain), others[at]), np.append(stems, terms)
+
+    def _of_chunk(self, chunk: str) -> Iterable[int]:
         if is_one_word(chunk):
             return self._of_word(chunk)
         return map(itemgetter(2), self.spans(chunk))

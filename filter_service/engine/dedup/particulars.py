@@ -9,8 +9,8 @@ import regex
 from filter_service.model import Document
 from filter_service.model.aliases import names_text, values_in
 
-WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+")
-"""Not `analysis.words.scan`: every word of both texts is needed, and `findall` is far quicker."""
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+")
+_ASCII_GAPS = bytes(code if _WORD.match(chr(code)) else 32 for code in range(256))
 STEM = 5
 """So many letters serve as a word's stem."""
 SLOT = 3
@@ -38,6 +38,13 @@ _FILING = re.compile(
 _SPACES = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _ADDRESS = re.compile(r"://|^(?:[a-z][a-z\d-]*+\.)+[a-z]{2,}$")
 """A URL or a host's name."""
+
+
+def words_in(text: str) -> list[str]:
+    """Not `analysis.words.scan`: every word of both texts is needed, and this is far quicker."""
+    if text.isascii():
+        return text.encode().translate(_ASCII_GAPS).decode().split()
+    return _WORD.findall(text)
 
 
 def fields_differ(a: Document, b: Document) -> bool:
@@ -81,9 +88,9 @@ def _title(document: Document) -> list[str]:
     title = _LABEL.sub("", (document.title or "")[:1000])
     own = site(document).replace(" ", "")
     *parts, last = re.split(r" [-–—|] ", title)
-    if parts and any(word in own for word in WORD.findall(last.lower()) if len(word) > 2):
+    if parts and any(word in own for word in words_in(last.lower()) if len(word) > 2):
         title = " ".join(parts)
-    return list(WORD.findall(title.upper() if title.islower() else title))
+    return words_in(title.upper() if title.islower() else title)
 
 
 def _stem(word: str) -> str:

@@ -5,6 +5,7 @@ A wrong yes hides a notification and a wrong no only repeats one, so doubt means
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from functools import cached_property
 
 import regex
 
@@ -12,10 +13,10 @@ from filter_service.engine.analysis import Extracted
 from filter_service.engine.dedup.particulars import (
     SLOT,
     STEM,
-    WORD,
     fields_differ,
     site,
     titles_differ,
+    words_in,
 )
 from filter_service.model import Document
 
@@ -56,15 +57,18 @@ def is_near_duplicate(first: Extracted, second: Extracted) -> bool:
 
 class _Text:
     def __init__(self, document: Document, text: str) -> None:
-        self.document = document
+        self._text = text
         self.caseless = text.islower()
-        self.written: list[str] = WORD.findall(text)
-        self.words = [word.lower() for word in self.written]
+        self.written = words_in(text)
+        self.words = list(map(str.lower, self.written))
         self.padded = ["", "", *self.words, "", ""]
         self.shingles = set(zip(self.padded, self.padded[1:], self.words, strict=False))
-        self._site = set(WORD.findall(site(document)))
+        self._site = set(words_in(site(document)))
         self._title = {word[:STEM] for word in _title_words(document)}
-        self._values = _NUMBERS.union(_VALUE.findall(text))
+
+    @cached_property
+    def _values(self) -> set[str]:
+        return _NUMBERS.union(_VALUE.findall(self._text) if ": " in self._text else ())
 
     def is_salient(self, at: int) -> bool:
         """A name, a number, a word from the title or a label's value."""
@@ -142,4 +146,4 @@ def _retitled(a: Document, b: Document, body: set[str]) -> bool:
 
 
 def _title_words(document: Document) -> set[str]:
-    return set(WORD.findall((document.title or "")[:HEAD].lower()))
+    return set(words_in((document.title or "")[:HEAD].lower()))

@@ -5,13 +5,14 @@ them, its exact case, its stem and its prefixes. A field's keys are mixed with t
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import chain, pairwise
 from urllib.parse import urlsplit
 
+from filter_service.engine.analysis.chunks import one_by_one
 from filter_service.engine.analysis.folding import folded, unaccented, without_umlauts
 from filter_service.engine.analysis.languages import language_of
 from filter_service.engine.analysis.words import (
@@ -22,6 +23,7 @@ from filter_service.engine.analysis.words import (
     stable_hash,
     without_symbols,
 )
+from filter_service.engine.vectors import Ints
 
 _NUMBER = re.compile(r"[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -63,7 +65,10 @@ class KeyReader:
         self._languages = [language_of(need[1:]) for need in needs if need[0] == "~"]
         self._lengths = [int(need[1:]) for need in needs if need[0] == "*"]
 
-    def __call__(self, chunk: str) -> list[int]:
+    def __call__(self, chunks: Sequence[str]) -> tuple[Ints, Ints]:
+        return one_by_one(self._of_chunk, chunks)
+
+    def _of_chunk(self, chunk: str) -> list[int]:
         if is_one_word(chunk):
             return _marked(self._of_word(chunk))
         return [key for _, _, keys in self.positions(chunk) for key in _marked(keys)]
