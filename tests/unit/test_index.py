@@ -152,6 +152,23 @@ def test_stopping_early_loses_no_row_that_common_terms_bring_to_its_cut(bonus):
         assert index.match(document).profiles.tolist() == profiles[cuts < 5].tolist()
 
 
+@pytest.mark.parametrize("terms", [500, 1300, 5000, 40_000])
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("bonus", [0, 1e-4, 1])
+@pytest.mark.parametrize("copies", [1, 60])
+def test_no_sum_overflows_when_a_long_row_meets_itself(terms, sign, bonus, copies):
+    """One copy is in postings lists, and many are in columns."""
+    values = np.full(terms, sign / np.sqrt(terms), np.float32)
+    document = Vectors(np.array([0, terms]), np.arange(terms), values)
+    profiles, weights = np.arange(copies), document.take([0] * copies)
+    bonuses = np.full(len(weights.terms), bonus, np.float32)
+    for cut, expected in (0.99, copies), (1.01, 0):
+        index = Index()
+        cuts = np.full(copies, cut + terms * bonus)
+        index.put(Learned(profiles, weights, Rows(profiles, weights, bonuses, cuts)))
+        assert len(index.match(document).profiles) == expected
+
+
 def test_many_single_changes_leave_few_blocks():
     rng = np.random.default_rng(9)
     index = Index()

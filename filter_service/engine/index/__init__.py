@@ -144,8 +144,9 @@ class Index:
 
     def _locate(self, profiles: Ints) -> Iterator[tuple[int, Ints, Ints]]:
         """For each block with some of these profiles: its key, which they are, and where in it."""
-        keys, positions = self._locations[profiles].T.astype(np.int64)
-        order = np.argsort(keys, kind="stable")
+        keys, positions = self._locations.take(profiles, axis=0).T.astype(np.int64)
+        small = keys.astype(np.min_scalar_type(keys.max(initial=0)))  # NumPy then sorts by radix
+        order = np.argsort(small, kind="stable")
         firsts = np.flatnonzero(np.diff(keys[order], prepend=0))
         for chosen in np.split(order, firsts)[1:]:
             yield int(keys[chosen[0]]), chosen, positions[chosen]

@@ -56,24 +56,33 @@ def _products(
     stored: Entries, size: int, batch: Entries, ids: Ids, documents: Ints, rows: Ints
 ) -> Doubles:
     """Sums run in double precision and in the row's own order, so no layout changes them."""
-    sums = np.empty(len(rows))
-    weight = np.zeros(size, np.float32)
-    last_seen_in = np.full(size, -1, np.int32)  # spares clearing `weight` between documents
-    for pair in range(len(rows)):
-        document = documents[pair]
-        if pair == 0 or document != documents[pair - 1]:
-            for at in range(batch.offsets[document], batch.offsets[document + 1]):
-                weight[ids[batch.ids[at]]] = batch.weights[at]
-                last_seen_in[ids[batch.ids[at]]] = document
-        total = 0.0
-        first, last = stored.offsets[rows[pair]], stored.offsets[rows[pair] + 1]
-        for entry in range(np.uint64(first), np.uint64(last)):
-            term = stored.ids[entry]
-            product = np.float64(weight[term]) * stored.weights[entry]
-            if len(stored.bonus):
-                product += stored.bonus[entry]
-            total += product * (last_seen_in[term] == document)
-        sums[pair] = total
+    offsets, terms, weights, bonus = stored
+    sums = np.zeros(len(rows))
+    held = np.zeros((size, 2), np.float32)  # by term: the document's weight, and 1 if it has it
+    end = 0
+    while end < len(rows) and len(terms):
+        start, document = end, documents[end]
+        # Find the document's pairs, and prefetch: with no branch between them, reads overlap.
+        while end < len(rows) and documents[end] == document:
+            first, last = offsets[rows[end]], offsets[rows[end] + 1] - 1
+            for at in (min(first, last), (first + last) // 2, last):
+                sums[end] += terms[at] + weights[at] + (bonus[at] if len(bonus) else 0)
+            end += 1
+        own = range(np.uint64(batch.offsets[document]), np.uint64(batch.offsets[document + 1]))
+        for entry in own:
+            term = ids[batch.ids[entry]]
+            held[term, 0], held[term, 1] = batch.weights[entry], 1
+        for pair in range(start, end):
+            total = 0.0
+            for entry in range(np.uint64(offsets[rows[pair]]), np.uint64(offsets[rows[pair] + 1])):
+                product = np.float64(held[terms[entry], 0]) * np.float64(weights[entry])
+                if len(bonus):
+                    product += np.float64(held[terms[entry], 1] * bonus[entry])
+                total += product
+            sums[pair] = total
+        for entry in own:
+            term = ids[batch.ids[entry]]
+            held[term, 0] = held[term, 1] = 0
     return sums
 
 

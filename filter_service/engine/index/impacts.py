@@ -1,11 +1,10 @@
-"""A block's inverted index, with each weight quantized to a one-byte impact.
+"""A block's inverted index, with each weight and bonus quantized to a one-byte impact.
 
-Each row is scaled so that its largest weight is `LEVELS` at most, and its weights are rounded up.
-A bonus is a weight on a feature of its own, for which every document with the term has weight 1.
+Each row is scaled so that its largest impact is `LEVELS` at most, and impacts are rounded up.
 
-Features fall into tiers by the share of rows that have them. Those of the last tier, the
-commonest, are dense columns, which are added with SIMD. The rest are postings lists. That layout
-is what makes matching fast, so these postings do not use the general `TermDictionary`.
+Terms fall into tiers by the share of rows that have them. Those of the last tier, the commonest,
+are dense columns, which are added with SIMD. The rest are postings lists. That layout is what
+makes matching fast, so these postings do not use the general `TermDictionary`.
 """
 
 from typing import NamedTuple
@@ -15,14 +14,21 @@ from numpy.typing import NDArray
 
 from filter_service.engine.index.forward import Entries
 from filter_service.engine.jit import kernel
-from filter_service.engine.vectors import Doubles, Ids
+from filter_service.engine.vectors import Doubles, Floats, Ids
 
 LEVELS = 126
-SHARES = (1 / 96, 1 / 48, 1 / 24)
-"""A feature's tier is the number of these that its share of the rows exceeds."""
+BONUS_STEPS, BOUND_STEPS = 4, 32
+"""Bonuses, and norms and bounds, are measured in so many steps for each level of a weight."""
+REACH = 1000
+"""The most levels that a row's cut or Euclidean length may have, together with all its bonuses."""
+LONGEST_ROW = 11_000
+"""Beyond this, counting 2 for a weight and 6 for a bonus, rounding could overflow a row's sum."""
+
+SHARES = (1 / 192, 1 / 128, 1 / 80, 1 / 52, 1 / 35, 1 / 24, 1 / 16, 1 / 10)
+"""A term's tier is the number of these that its share of the rows exceeds."""
 COLUMN_TIER = len(SHARES)
-LANES = 64
-"""Rows are padded to a multiple of this."""
+STRETCH = 512
+"""The rows that a scan takes at a time. A block is padded to a multiple of this."""
 
 UNREACHED = 32_767
 """The bound of a row that is deleted, or is padding. Only an outsized document passes it."""
@@ -34,17 +40,18 @@ RowNumbers = NDArray[np.uint16]
 
 
 class Impacts(NamedTuple):
-    """Feature t is the weight of term t; where there are bonuses, size + t is its bonus."""
-
     tiers: Tiers
-    """By feature."""
-    starts: Ids
-    """By feature, where its postings begin in `rows` and `weights`."""
+    """By term."""
+    spans: Ids
+    """By term, where its list or its column starts and ends."""
     rows: RowNumbers
-    weights: Bytes
-    column_of: Ids
-    """By feature of the last tier. Column 0 is all zeros."""
-    columns: Bytes
+    """Of the lists, which come before the columns."""
+    values: Bytes
+    """The weights of all lists and columns. If there are bonuses, they follow in the same order."""
+    bonus_offset: int
+    """0 if there are none."""
+    lowest: int
+    """The most negative weight, or 0."""
     norms: Shorts
     """By tier and row, the Euclidean length of the row's weights in later tiers, rounded up."""
     bounds: Shorts
@@ -54,76 +61,79 @@ class Impacts(NamedTuple):
 @kernel
 def quantize(entries: Entries, cuts: Doubles, size: int) -> Impacts:
     """`size` is that of the vocabulary."""
-    offsets, ids, exact, bonus = entries
+    offsets, ids, weights, bonus = entries
     assert len(cuts) <= 1 << 16
-    width = -(-len(cuts) // LANES) * LANES
-    df = np.zeros(2 * size if len(bonus) else size, np.uint32)
-    for entry in range(len(ids)):
-        df[ids[entry]] += 1
-    for entry in range(len(bonus)):
-        df[size + ids[entry]] += bonus[entry] != 0
-    tiers = np.zeros(len(df), np.uint8)
-    for feature in range(len(df)):
-        for share in SHARES:
-            tiers[feature] += df[feature] > share * width
-
-    # Every feature gets a list first, which takes no branch; the columns are split off after.
-    ends = np.cumsum(df).astype(np.uint32) - df
-    rows, weights = np.empty(df.sum(), np.uint16), np.empty(df.sum(), np.int8)
+    width = -(-len(cuts) // STRETCH) * STRETCH
+    tiers, spans, postings, total = _lay_out(ids, size, width)
+    rows = np.empty(postings + 1, np.uint16)
+    values = np.zeros(2 * total if len(bonus) else total, np.int8)
     norms = np.zeros((COLUMN_TIER + 1, width), np.int16)
     bounds = np.full((COLUMN_TIER + 1, width), UNREACHED, np.int16)
     squares, bonuses = np.empty(COLUMN_TIER + 1), np.empty(COLUMN_TIER + 1)
+    ends, lowest = spans[:, 0].copy(), 0.0
     for row in range(len(cuts)):
-        first, last = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
-        bonus_entries = range(first, last if len(bonus) else first)
-        largest, bonus_sum = np.float32(1e-20), 0.0
-        for at in range(first, last):
-            largest = max(largest, abs(exact[at]))
-        for at in bonus_entries:
-            largest = max(largest, abs(bonus[at]))
-            bonus_sum += abs(bonus[at])
+        first, last = offsets[row], offsets[row + 1]
         cut = min(max(cuts[row], -1e300), 1e300)
-        reach = abs(cut) + bonus_sum + largest * np.sqrt(last - first + 1)
-        scale = min(LEVELS / np.float64(largest), 32_000 / reach)  # bounds and norms fit int16
+        scale = _scale(weights[first:last], bonus[first:last], cut)
         squares[:], bonuses[:] = 0, 0
-        for at in range(first, last):
-            term, weight = ids[at], exact[at] * scale
-            rows[ends[term]], weights[ends[term]] = row, np.ceil(weight)
-            ends[term] += 1
-            squares[tiers[term]] += weight * weight
-        for at in bonus_entries:
-            if bonus[at] != 0:
-                feature, weight = size + ids[at], bonus[at] * scale
-                rows[ends[feature]], weights[ends[feature]] = row, np.ceil(weight)
-                ends[feature] += 1
-                bonuses[tiers[feature]] += max(weight, 0)
+        for at in range(np.uint64(first), np.uint64(last)):
+            term, weight = ids[at], scale * np.float64(weights[at])
+            tier = tiers[term]
+            listed = tier != COLUMN_TIER  # no branch on it, since none could be predicted
+            place = np.uint64(ends[term] + row * (1 - listed))
+            ends[term] += listed
+            rows[min(place, np.uint64(postings))], values[place] = row, np.ceil(weight)
+            squares[tier] += weight * weight
+            lowest = min(lowest, weight)
+            if len(bonus):
+                added = scale * np.float64(bonus[at])
+                values[np.uint64(total) + place] = np.ceil(BONUS_STEPS * added)
+                bonuses[tier] += max(added, 0)
         square, bound = 0.0, cut * scale
-        for tier in range(COLUMN_TIER, -1, -1):
-            norms[tier, row], bounds[tier, row] = np.ceil(np.sqrt(square)), np.floor(bound)
-            square += squares[tier]
-            bound -= bonuses[tier]
-    starts, rows, weights, column_of, columns = _split_columns(tiers, df, rows, weights, width)
-    return Impacts(tiers, starts, rows, weights, column_of, columns, norms, bounds)
+        for later in range(COLUMN_TIER, -1, -1):
+            norms[later, row] = np.ceil(BOUND_STEPS * np.sqrt(square))
+            bounds[later, row] = np.floor(BOUND_STEPS * bound)
+            square += squares[later]
+            bound -= bonuses[later]
+    offset = total if len(bonus) else 0
+    return Impacts(tiers, spans, rows, values, offset, int(np.floor(lowest)), norms, bounds)
 
 
 @kernel
-def _split_columns(
-    tiers: Tiers, df: Ids, rows: RowNumbers, weights: Bytes, width: int
-) -> tuple[Ids, RowNumbers, Bytes, Ids, Bytes]:
-    """Move the last tier's lists into columns, and close the gaps."""
-    starts, column_of = np.zeros(len(df) + 1, np.uint32), np.zeros(len(df), np.uint32)
-    columns = np.zeros((1 + np.sum(tiers == COLUMN_TIER), width), np.int8)
-    first, kept, column = np.uint64(0), np.uint64(0), 0
-    for feature in range(len(df)):
-        last = first + df[feature]
-        if tiers[feature] == COLUMN_TIER:
-            column += 1
-            column_of[feature] = column
-            for at in range(first, last):
-                columns[column, rows[at]] = weights[at]
-        else:
-            for at in range(first, last):
-                rows[kept], weights[kept] = rows[at], weights[at]
-                kept += np.uint64(1)
-        first, starts[feature + 1] = last, kept
-    return starts, rows[:kept].copy(), weights[:kept].copy(), column_of, columns
+def _lay_out(ids: Ids, size: int, width: int) -> tuple[Tiers, Ids, int, int]:
+    """Each term's tier and span, where the lists end, and where the columns end."""
+    df = np.zeros(size, np.int64)
+    for entry in range(len(ids)):
+        df[ids[entry]] += 1
+    tiers, spans = np.zeros(size, np.uint8), np.empty((size, 2), np.uint32)
+    postings = 0
+    for term in range(size):
+        for share in SHARES:
+            tiers[term] += df[term] > share * width
+        if tiers[term] != COLUMN_TIER:
+            spans[term, 0], spans[term, 1] = postings, postings + df[term]
+            postings += df[term]
+    total = postings
+    for term in range(size):
+        if tiers[term] == COLUMN_TIER:
+            spans[term, 0], spans[term, 1] = total, total + width
+            total += width
+    return tiers, spans, postings, total
+
+
+@kernel
+def _scale(weights: Floats, bonus: Floats, cut: float) -> float:
+    """Levels for each unit of weight. At 0 the row is a candidate for every document."""
+    largest, square, bonuses, length = 1e-20, 0.0, 0.0, 2 * len(weights)
+    for at in range(len(weights)):
+        weight = np.float64(weights[at])
+        largest = max(largest, abs(weight))
+        square += weight * weight
+    for at in range(len(bonus)):
+        added = abs(np.float64(bonus[at]))
+        largest = max(largest, BONUS_STEPS * added)
+        bonuses += added
+        length += 6 * int(added > 0)
+    if length > LONGEST_ROW:
+        return 0.0
+    return float(min(LEVELS / largest, REACH / (max(abs(cut), np.sqrt(square), 1e-20) + bonuses)))
