@@ -5,15 +5,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sparse_dot_topn import sp_matmul_topn
-from sqlalchemy import select, text
+from sqlalchemy import bindparam, select, update
 
 from benchmarks.timing import timed
 from benchmarks.workloads import Workload
 from filter_service import Document, FilterService, Profile, Settings
 from filter_service.core import profiles
-from filter_service.db import schema
+from filter_service.db import alert_log, schema
+from filter_service.db.alert_log import Records
 from filter_service.db.counters import sequenced_write
 from filter_service.db.dialects import append
 
@@ -27,6 +29,11 @@ def prepare(path: Path, load: Workload, records: Iterator[dict] | None = None) -
         service.publish((Document(**record) for record in load.records("history")), history=True)
         wanted = (Profile(**record) for record in records or load.records("profiles"))
         return timed(lambda: service.subscribe(wanted, on_refused=lambda *_: None))[0]
+
+
+def default_profiles(load: Workload) -> Iterator[dict]:
+    """As people subscribe them, without a threshold."""
+    return ({"id": record["id"], "query": record["query"]} for record in load.records("profiles"))
 
 
 def mixed_profiles(load: Workload, sensitivity: float) -> Iterator[dict]:
@@ -65,17 +72,34 @@ def prepare_mix(path: Path, load: Workload, sensitivity: float = 0) -> None:
         profiles.touch(connection, counters, numbers.values())
 
 
-def add_old_alerts(path: Path, count: int) -> None:
-    """Alerts for profiles at random, as months of use would leave."""
-    statement = text(
-        "WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < :count) "
-        "INSERT INTO alerts (id, owner, profile, document, score) SELECT id, 1, "
-        "1 + abs(random() % :profiles), 1 + (id - 1) * :documents / :count, 0.5 FROM n"
-    )
-    with (
-        FilterService.open(path) as service,
-        sequenced_write(service.database) as (connection, counters),
-    ):
-        sizes = {"profiles": counters.profiles, "documents": counters.documents}
-        connection.execute(statement, {"count": count, **sizes})
-        counters.alerts = count
+def add_old_alerts(service: FilterService, count: int) -> None:
+    """Share out about so many alerts among the documents without any, to profiles at random."""
+    rng, d, p = np.random.default_rng(0), schema.documents.c, schema.profiles.c
+    with service.database.read() as connection:
+        versions = connection.execute(
+            select(d.seq, d.created).where(d.alerts == 0, d.story == d.seq)
+        )
+        versions = versions.all()
+        numbers, owners = np.array(connection.execute(select(p.number, p.owner)).all()).T
+    each = count // len(versions)
+    step = max(250_000 // each, 1)
+    for start in range(0, len(versions), step):
+        seqs, created = np.array(versions[start : start + step]).T
+        stride = len(numbers) // each  # one profile from each run of so many
+        drawn = (stride * np.arange(each) + rng.integers(0, stride, (len(seqs), each))).ravel()
+        new = Records.of(
+            len(drawn),
+            profile=numbers[drawn],
+            owner=owners[drawn],
+            document=np.repeat(seqs, each),
+            story=np.repeat(seqs, each),
+            score=rng.random(len(drawn)),
+            confidence=rng.random(len(drawn), np.float32),
+            created=np.repeat(created, each),
+        )
+        with sequenced_write(service.database) as (connection, counters):
+            alert_log.append(connection, counters, new, Records.of())
+            firsts = zip(new.document[::each].tolist(), new.id[::each].tolist(), strict=True)
+            counted = update(schema.documents).values(alerts=each, fresh_alerts=each)
+            rows = [{"at": seq, "first_alert": first} for seq, first in firsts]
+            connection.execute(counted.where(d.seq == bindparam("at")), rows)

@@ -3,10 +3,11 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.databases import add_old_alerts, prepare
+from benchmarks.databases import add_old_alerts, default_profiles, prepare
 from benchmarks.timing import Table, options
 from benchmarks.trial import trial
 from benchmarks.workloads import workload
+from filter_service import FilterService
 
 
 def main() -> None:
@@ -17,10 +18,11 @@ def main() -> None:
             load = workload(collection, size, chosen.seed)
             with TemporaryDirectory() as folder:
                 database = Path(folder, "plain.db")
-                prepare(database, load)
+                prepare(database, load, default_profiles(load))
                 short, long = trial(database, load, rounds=1), trial(database, load, rounds=10)
                 fresh = trial(database, load)
-                add_old_alerts(database, 10_000_000)
+                with FilterService.open(database) as service:
+                    add_old_alerts(service, 10_000_000)
                 old = trial(database, load)
             for case, result, base in (
                 ("Ten times the documents", long, short),

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from statistics import median
 
+from benchmarks.databases import add_old_alerts
 from benchmarks.timing import Table, timed
 from filter_service import Document, FilterService, Profile
 from tests.web.running import running
@@ -19,6 +20,8 @@ PAGES = {
     "Unread": "/?show=unread",
     "Best": "/?order=best",
     "One profile": "/?profile=p0",
+    "`alerts`": "/v1/alerts?order=newest&limit=100",
+    "Of a profile": "/v1/alerts?profile_id=p0&limit=100",
 }
 
 _chance, _ids = random.Random(1), count()
@@ -65,6 +68,10 @@ def main(database=None):
         measure("And 100,000 profiles")
         service.ingest(stories(250, "broad"))
         measure("And each story matching 100 of them")
+        service.ingest(stories(20_000, "old"), history=True)
+        add_old_alerts(service, 100_000_000)
+        service.ingest(stories(250, "broad"))
+        measure("And 100 million alerts")
 
 
 if __name__ == "__main__":

@@ -18,10 +18,12 @@ from pathlib import Path
 import psutil
 from sqlalchemy import event, text
 
+from benchmarks.databases import default_profiles
 from benchmarks.timing import Table, cores, options
 from benchmarks.workloads import workload
 from filter_service import Document, FilterService, Profile, Settings
 from filter_service.db.backup import copy_database
+from filter_service.db.counters import read_counters
 from filter_service.db.database import Database
 from filter_service.kafka import clients
 from filter_service.kafka.dead_letters import DeadLetters
@@ -42,17 +44,17 @@ def prepare(load, path):
         records = islice(cycle(load.records("history")), HISTORY)
         history = (Document(**record | {"id": f"h{n}"}) for n, record in enumerate(records))
         service.publish(history, history=True)
-        profiles = (Profile(**record) for record in load.records("profiles"))
+        profiles = (Profile(**record) for record in default_profiles(load))
         service.subscribe(profiles, on_refused=lambda *_: None)  # a few have only stop words
 
 
 def embedded(prepared, warm_up, stream):
     """Seconds, and the number of alerts."""
     with FilterService.open(shutil.copy(prepared, prepared.with_name("embedded.db"))) as service:
-        service.publish(Document(**record) for record in warm_up)
+        service.ingest(Document(**record) for record in warm_up)
         started = time.perf_counter()
-        alerts = service.publish(Document(**record) for record in stream)
-        return time.perf_counter() - started, len(alerts)
+        alerts = service.ingest(Document(**record) for record in stream)
+        return time.perf_counter() - started, alerts
 
 
 @contextmanager
@@ -107,7 +109,7 @@ def stages(rig, warm_up, stream):
 
     @event.listens_for(service.database.engine, "after_cursor_execute")
     def locked(_connection, _cursor, statement, *_):
-        if statement.endswith("FOR UPDATE"):
+        if "pg_advisory_xact_lock" in statement:
             held.append(-time.perf_counter())
 
     @event.listens_for(service.database.engine, "checkin")
@@ -134,12 +136,16 @@ def stages(rig, warm_up, stream):
 def row_sizes(service):
     """On PostgreSQL, with indexes."""
     with service.database.read() as connection:
-        return [
-            connection.scalar(
-                text(f"SELECT pg_total_relation_size('{name}') / count(*) FROM {name}")
-            )
-            for name in ("profiles", "documents", "alerts")
-        ]
+
+        def size(table):
+            return connection.scalar(text(f"SELECT pg_total_relation_size('{table}')"))
+
+        stored = read_counters(connection)
+        return (
+            size("profiles") / stored.profiles,
+            size("documents") / stored.documents,
+            (size("alert_blocks") + size("alert_postings")) / stored.alerts,
+        )
 
 
 def measure(load, kafka, postgres, folder):
@@ -176,7 +182,7 @@ def measure(load, kafka, postgres, folder):
             sizes = row_sizes(rig.service)
     table = Table("Publish, µs", "Under the lock", "Serial share", "Relay, µs", "Workers carried")
     each = 1e6 / count
-    carried = (whole + relay) / max(serial, relay)
+    carried = (whole + relay) / serial
     table.row(whole * each, serial * each, serial / (whole + relay), relay * each, carried)
     Table("Bytes a profile", "Bytes a document", "Bytes an alert").row(*sizes)
 

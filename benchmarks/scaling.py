@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 from matplotlib.figure import Figure
 
-from benchmarks.databases import prepare
+from benchmarks.databases import default_profiles, prepare
 from benchmarks.matching import measure
 from benchmarks.script import Script
 from benchmarks.timing import Table, cores, options
@@ -23,10 +23,10 @@ PLOT = Path(__file__).parents[1] / "docs" / "rates.svg"
 
 def rates(load: Workload) -> list[float]:
     with TemporaryDirectory() as folder:
-        prepare(Path(folder, "plain.db"), load)
-        durable = typical(Path(folder, "plain.db"), load).rate
+        prepare(Path(folder, "alerts.db"), load, default_profiles(load))
+        durable = typical(Path(folder, "alerts.db"), load)
     with cores(1):
-        return [*measure(load)[:2], durable, Script(load).rate()[0]]
+        return [*measure(load)[:2], durable.rate, Script(load).lower_cut(durable.alerts).rate()[0]]
 
 
 def main() -> None:

@@ -22,9 +22,19 @@ class Script:
             profiles = self.vectorizer.transform(p["query"] for p in workload.records("profiles"))
             sparse.save_npz(saved, profiles.T.tocsr(), compressed=False)
         self.postings = sparse.load_npz(saved)
+        self._cut, self._most = THRESHOLD, 2000
+
+    def lower_cut(self, matches: float) -> "Script":
+        """Until it finds so many matches a document."""
+        texts = self.sample()
+        vectors = self.vectorizer.transform(texts[:: max(len(texts) // BATCH, 1)])
+        self._cut, self._most = 0.01, max(self._most, round(20 * matches))
+        scores = self.product(vectors).data
+        self._cut = float(np.quantile(scores, max(1 - matches * vectors.shape[0] / len(scores), 0)))
+        return self
 
     def product(self, vectors):
-        return sp_matmul_topn(vectors, self.postings, top_n=2000, threshold=THRESHOLD)
+        return sp_matmul_topn(vectors, self.postings, top_n=self._most, threshold=self._cut)
 
     def sample(self) -> list[str]:
         """The stream, thinned evenly beyond 100,000 profiles, where all of it takes too long."""

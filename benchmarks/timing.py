@@ -35,11 +35,16 @@ def cores(count: int) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-def options(description: str, collections: list[str], sizes: list[int]) -> argparse.Namespace:
+def options(
+    description: str, collections: list[str], sizes: list[int], **choices: list[str]
+) -> argparse.Namespace:
+    """Each of `choices` is an option that takes some of its values, and all by default."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--collections", nargs="+", default=collections)
     parser.add_argument("--profiles", nargs="+", type=int, default=sizes)
     parser.add_argument("--seed", type=int, default=7)
+    for name, values in choices.items():
+        parser.add_argument(f"--{name}", nargs="+", choices=values, default=values)
     return parser.parse_args()
 
 

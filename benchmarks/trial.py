@@ -39,6 +39,8 @@ class Result:
     longest_pause: float
     longest_read: float
     megabytes: int
+    alert_bytes: float
+    """Of the database's pages, for each stored alert."""
 
 
 def trial(database: Path, load: Workload, *, threads=1, changes=False, rounds=0) -> Result:
@@ -74,10 +76,17 @@ def _run(database: Path, load: Workload, changes: bool, rounds: int, started: fl
         if changes:
             reader.start()
         seconds, alerts = _stream(service, _batches(load, rounds), edits if changes else [])
-        longest_read = reader.stop()
+        longest_read, size = reader.stop(), _alert_bytes(service)
     documents = len(load.texts("stream")) * (rounds or 1)
     rate = documents / sum(seconds)
-    return Result(ready, rate, alerts / documents, max(seconds), longest_read, _peak_megabytes())
+    pause, megabytes = max(seconds), _peak_megabytes()
+    return Result(ready, rate, alerts / documents, pause, longest_read, megabytes, size)
+
+
+def _alert_bytes(service: FilterService) -> float:
+    pages = "SELECT sum(pgsize) FROM dbstat WHERE name IN ('alert_blocks', 'alert_postings')"
+    with service.database.read() as connection:
+        return connection.exec_driver_sql(pages).scalar() / max(service.last_alert_id(), 1)
 
 
 def _stream(

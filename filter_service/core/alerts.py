@@ -1,48 +1,24 @@
-"""The log of alerts. Ids are consecutive in commit order, so a follower needs only a cursor."""
+"""Alerts as callers see them: selected from the log, and joined to documents and profiles."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select
+from sqlalchemy import Connection, func, select
 
-from filter_service.core import owners, profiles
+from filter_service.core import documents, owners, profiles
 from filter_service.core.documents import Version
-from filter_service.db import schema
-from filter_service.db.counters import read_counters
-from filter_service.db.dialects import AnySelect, among, tuples
-from filter_service.db.schema import (
-    BUCKET_BITS,
-    DocumentState,
-    alerts,
-    bucket,
-    documents,
-    is_stored,
-)
+from filter_service.db import alert_log, schema
+from filter_service.db.alert_log import END, Records
+from filter_service.db.dialects import among, tuples
+from filter_service.db.schema import DocumentState
 from filter_service.model.alert import Alert, Order
 
-a, d, p = alerts.c, documents.c, schema.profiles.c
-
-# Outer joins keep SQLite from starting anywhere but at the alerts.
-with_documents = alerts.outerjoin(documents, d.seq == a.document)
-is_imported = exists().where(schema.imported.c.document == d.seq)
-
-_original = documents.alias("original")
-_LISTED: AnySelect = (
-    select(
-        *(a.id, schema.owners.c.name, func.coalesce(p.former_name, p.name), d.id),
-        *(a.score, a.confidence, d.title, d.url, d.source, d.published, d.created),
-        *(a.profile, _original.c.id),
-    )
-    .select_from(with_documents)
-    .outerjoin(schema.profiles, p.number == a.profile)
-    .outerjoin(schema.owners, schema.owners.c.id == a.owner)
-    .outerjoin(_original, _original.c.seq == a.duplicate_of)
-    .where(is_stored())
-)
+d, p = schema.documents.c, schema.profiles.c
 
 
 @dataclass(frozen=True)
@@ -56,73 +32,42 @@ class Selection:
     order: Order = "oldest"
     imported: bool = True
 
+    def chosen(self, records: Records) -> Records:
+        kept = ~records.withdrawn & (self.imported | ~records.imported)
+        if self.since:
+            kept &= records.created >= self.since.timestamp()
+        if self.until:
+            kept &= records.created < self.until.timestamp()
+        return records.where(kept)
+
 
 def load(connection: Connection, ids: Iterable[int]) -> dict[int, Alert]:
     """Return the alerts with these ids, except those whose document was erased."""
-    found = _read(connection, _LISTED.where(among(connection, a.id, ids)))
-    return {alert.id: alert for alert in found}
+    found = alert_log.by_ids(connection, ids)
+    return {alert.id: alert for alert in joined(connection, found.where(~found.withdrawn))}
 
 
 def page(
     connection: Connection, selection: Selection, previous: Alert | None, size: int
 ) -> list[Alert]:
     """Keyset pagination: return the alerts that follow `previous` in the selection's order."""
-    end = read_counters(connection).alerts + 1
-    after = min(max(selection.after, 0), end)
-    before = end if selection.before is None else min(max(selection.before, 0), end)
-    query = _LISTED
+    after = min(max(selection.after, 0), END)
+    before = END if selection.before is None else min(max(selection.before, 0), END)
     if previous and selection.order == "oldest":
         after = previous.id
     elif previous and selection.order == "newest":
         before = previous.id
-    elif previous:
-        tied = and_(a.score == previous.score, a.id > previous.id)
-        query = query.where(or_(a.score < previous.score, tied))
-    query = query.where(a.id > after, a.id < before)
-
-    keys: list[ColumnElement[Any]] = [a.id]
-    if selection.profile_id is not None:
-        numbers = profiles.numbers(
-            connection, selection.owner or "", [selection.profile_id], unsubscribed=True
-        )
-        if not numbers:
-            return []
-        buckets = in_buckets(connection, after, before)
-        query = query.where(buckets, a.profile == numbers.popitem()[1])
-        keys.insert(0, bucket)
-    elif selection.owner is not None:
-        query = query.where(a.owner == owners.id_of(selection.owner))
-    if not selection.imported:
-        query = query.where(~is_imported)
-    if selection.since:
-        query = query.where(d.created >= selection.since.timestamp())
-    if selection.until:
-        query = query.where(d.created < selection.until.timestamp())
-
-    if selection.order == "newest":
-        keys = [key.desc() for key in keys]
-    elif selection.order == "score":
-        keys = [a.score.desc(), a.id]
-    return _read(connection, query.order_by(*keys).limit(size))
-
-
-def in_buckets(connection: Connection, first: int, last: int) -> ColumnElement[bool]:
-    """The condition that lets a search by profile use its index, for a range of alert ids."""
-    return among(connection, bucket, range(first >> BUCKET_BITS, (last >> BUCKET_BITS) + 1))
-
-
-def raised_by(version: Any = documents, alert: Any = alerts) -> ColumnElement[bool]:
-    """The condition that joins a version to its alerts, which have consecutive ids."""
-    first = version.c.first_alert
-    return and_(alert.c.id >= first, alert.c.id < first + version.c.alerts)
+    batches = map(selection.chosen, _scan(connection, selection, after, before))
+    if selection.order == "score":
+        return joined(connection, _best(batches, previous, size))
+    return joined(connection, alert_log.first_of(batches, size))
 
 
 def of_versions(connection: Connection, seqs: Iterable[int]) -> list[tuple[int, int]]:
     """Return the seq and profile of each alert that these versions raised, expired ones too."""
     seqs, expired = list(seqs), schema.expired_alerts
-    query = select(d.seq, a.profile).join_from(documents, alerts, raised_by())
-    stored = connection.execute(query.where(among(connection, d.seq, seqs)))
-    pairs = [(seq, profile) for seq, profile in stored]
+    stored = alert_log.of_versions(connection, seqs)
+    pairs = list(zip(stored.document.tolist(), stored.profile.tolist(), strict=True))
     query = select(expired).where(among(connection, expired.c.document, seqs))
     for seq, packed in connection.execute(query):
         pairs += [(seq, profile) for profile in np.frombuffer(packed, "<u4").tolist()]
@@ -144,20 +89,65 @@ def alerted_profiles(connection: Connection, versions: Iterable[Version]) -> dic
 def origins_of(connection: Connection, profile: int, first: int) -> set[int]:
     """Return the origins of the documents that alerted a profile, from the seq `first` on."""
     start = connection.execute(select(d.first_alert).where(d.seq == first)).scalar_one()
-    recent = in_buckets(connection, start, read_counters(connection).alerts)
-    query = select(d.origin).select_from(with_documents)
-    return set(connection.scalars(query.where(recent, a.profile == profile, a.id >= start)))
+    found = Records.concat(alert_log.scan(connection, "profile", [profile], after=start - 1))
+    return set(documents.origins(connection, found.document).tolist())
 
 
-def _read(connection: Connection, query: AnySelect) -> list[Alert]:
-    """`_LISTED` selects its columns in the order of `Alert`'s fields."""
-    rows = connection.execute(query).all()
-    chosen = among(connection, p.number, {row.profile for row in rows})
-    stored = dict(tuples(connection, select(p.number, p.metadata).where(chosen))) if rows else {}
-    copies = profiles.metadata_for_alerts(stored[row.profile] for row in rows)
-    found = []
-    for (*fields, published, created, _, duplicate_of), metadata in zip(rows, copies, strict=True):
-        published = published and datetime.fromisoformat(published)
-        fields += published, datetime.fromtimestamp(created, UTC), metadata, duplicate_of
-        found.append(Alert(*fields))
-    return found
+def describe_profiles(connection: Connection, numbers: Iterable[int]) -> list[tuple[Any, ...]]:
+    """Return the number of each, and the owner, profile id and metadata that its alerts show."""
+    query = select(p.number, schema.owners.c.name, func.coalesce(p.former_name, p.name), p.metadata)
+    query = query.where(schema.owners.c.id == p.owner, among(connection, p.number, numbers))
+    return tuples(connection, query)
+
+
+def describe_versions(connection: Connection, seqs: Iterable[int]) -> dict[int, tuple[Any, ...]]:
+    """Map each seq to the document id, title, address, source and date that its alerts show."""
+    query = select(d.seq, d.id, d.title, d.url, d.source, d.published)
+    rows = tuples(connection, query.where(among(connection, d.seq, seqs)))
+    return {seq: (*rest, day and datetime.fromisoformat(day)) for seq, *rest, day in rows}
+
+
+def _scan(
+    connection: Connection, selection: Selection, after: int, before: int
+) -> Iterator[Records]:
+    owner, profile_id = selection.owner, selection.profile_id
+    scan = partial(alert_log.scan, connection, after=after, before=before)
+    scan = partial(scan, newest_first=selection.order == "newest")
+    if profile_id is not None:
+        found = profiles.numbers(connection, owner or "", [profile_id], unsubscribed=True)
+        return scan("profile", found.values())
+    return scan(None) if owner is None else scan("owner", [owners.find(connection, owner)])
+
+
+def _best(batches: Iterable[Records], previous: Alert | None, size: int) -> Records:
+    """The next so many by falling score, and then by id."""
+    best = Records.of()
+    for batch in batches:
+        kept = batch.score > (best.score[-1] if len(best) == size else -np.inf)
+        if previous:
+            tied = (batch.score == previous.score) & (batch.id > previous.id)
+            kept &= (batch.score < previous.score) | tied
+        best = Records.concat([best, batch.where(kept)])
+        best = best.take(np.argsort(-best.score, kind="stable")[:size])
+    return best
+
+
+def joined(connection: Connection, records: Records) -> list[Alert]:
+    """Build the `Alert` objects, a column at a time."""
+    if not records:
+        return []
+    numbers, seqs = records.profile.tolist(), records.document.tolist()
+    originals = records.duplicate_of.tolist()
+    versions = describe_versions(connection, {*seqs, *originals})
+    ids = {seq: document_id for seq, (document_id, *_) in versions.items()}
+    document_ids, *headings = zip(*map(versions.__getitem__, seqs), strict=True)
+    described = {number: rest for number, *rest in describe_profiles(connection, set(numbers))}
+    owner_names, names, metadata = zip(*map(described.__getitem__, numbers), strict=True)
+    created = records.created.tolist()
+    times = {seconds: datetime.fromtimestamp(seconds, UTC) for seconds in set(created)}
+    columns: list[Any] = [
+        *(records.id.tolist(), owner_names, names, document_ids),
+        *(records.score.tolist(), records.confidences(), *headings),
+        *(map(times.get, created), profiles.metadata_for_alerts(metadata), map(ids.get, originals)),
+    ]
+    return list(map(Alert, *columns))

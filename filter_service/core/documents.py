@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 from sqlalchemy import Connection, exists, select
 
-from filter_service.db.dialects import among, append
+from filter_service.db.dialects import among, append, tuples
 from filter_service.db.schema import DocumentState, documents, is_stored
 from filter_service.engine.vectors import Ints, Vectors
 from filter_service.errors import NotFoundError
@@ -104,6 +104,21 @@ def counts(connection: Connection, seqs: Iterable[int]) -> tuple[Ints, Vectors]:
     query = select(c.seq, c.terms).where(among(connection, c.seq, seqs), is_stored())
     rows = connection.execute(query.order_by(c.seq)).all()
     return np.array([row[0] for row in rows], np.int64), Vectors.unpack([row[1] for row in rows])
+
+
+def ids(connection: Connection, seqs: Iterable[int]) -> dict[int, str]:
+    """Erased versions too."""
+    return dict(tuples(connection, select(c.seq, c.id).where(among(connection, c.seq, seqs))))
+
+
+def origins(connection: Connection, seqs: Ints) -> Ints:
+    """The origin of each of these versions, erased or not."""
+    query = select(c.seq, c.origin).where(among(connection, c.seq, np.unique(seqs).tolist()))
+    edits = tuples(connection, query.where(c.origin != c.seq).order_by(c.seq))
+    later, firsts = np.array(edits, np.int64).reshape(-1, 2).T
+    found, is_edit = seqs.copy(), np.isin(seqs, later)
+    found[is_edit] = firsts[np.searchsorted(later, seqs[is_edit])]
+    return found
 
 
 def first_versions(connection: Connection, seqs: Iterable[int]) -> list[int]:

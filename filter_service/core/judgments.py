@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 import orjson
-from sqlalchemy import Connection, and_, exists, func, select
+from sqlalchemy import Connection, select
 
 from filter_service.core import documents as stored_documents
-from filter_service.core.alerts import in_buckets
 from filter_service.core.profiles import StoredProfile, batch_of, columns_of
-from filter_service.db.counters import read_counters
+from filter_service.db import alert_log
+from filter_service.db.alert_log import Records
 from filter_service.db.dialects import AnySelect, among, tuples
-from filter_service.db.schema import alerts, bucket, counters, documents, votes
+from filter_service.db.schema import counters, votes
 from filter_service.db.schema import profiles as stored_profiles
 from filter_service.engine.analysis import Analyzer, visible_text
 from filter_service.engine.learning import (
@@ -28,7 +28,7 @@ from filter_service.engine.learning import (
     is_common_noun,
     split_names,
 )
-from filter_service.engine.vectors import Ints, Vectors
+from filter_service.engine.vectors import Flags, Ints, Vectors
 
 _NO_EXAMPLES = Vectors.of([])
 _SPELLING_SAMPLE = 5
@@ -90,70 +90,49 @@ def _labels(connection: Connection, voted: Sequence[StoredProfile]) -> Ints:
     if not voted:
         return np.empty((3, 0), np.int64)
     v = votes.c
-    query = select(v.profile, v.document, v.relevant, v.created)
+    query = select(v.profile, v.document, v.relevant, v.origin, v.created)
     query = query.where(among(connection, v.profile, [row.number for row in voted]))
-    owners, judged, relevant, created = _columns(connection, query)
+    owners, judged, relevant, origins, created = _columns(connection, query)
     order = np.lexsort((judged, created, owners))
-    cast = np.stack([owners, judged, np.where(relevant, UP, DOWN)])[:, order].astype(np.int64)
+    cast = np.stack([owners, judged, np.where(relevant, UP, DOWN), origins])
+    cast = cast[:, order].astype(np.int64)
     remembered = _among_last(cast[0], MAX_VOTES)
-    found = cast[:, remembered]
+    found = cast[:3, remembered]
     if automatic := [row for row in voted if row.threshold is None]:
-        found = np.hstack([_skipped(connection, automatic, cast[:, ~remembered]), found])
+        found = np.hstack([_skipped(connection, automatic, cast, remembered), found])
     return found[:, np.argsort(found[0], kind="stable")]
 
 
-def _skipped(connection: Connection, automatic: list[StoredProfile], forgotten: Ints) -> Ints:
-    """The skipped alerts that count, in the form of `_labels`.
+def _skipped(
+    connection: Connection, automatic: list[StoredProfile], cast: Ints, remembered: Flags
+) -> Ints:
+    """The alerts before each profile's newest voted document that have no vote, as in `_labels`.
 
-    Those among `forgotten` votes are forgotten too, or they would outweigh the votes that are left.
+    A duplicate is left out, since the inbox folds it away unseen. Those among forgotten votes are
+    forgotten too, or they would outweigh the votes that are left.
     """
     numbers, since = np.array(sorted((row.number, row.since) for row in automatic)).T
-    owners, judged, _ = forgotten[:, np.isin(forgotten[0], numbers)]
-    np.maximum.at(since, np.searchsorted(numbers, owners), judged)
-    sent = _columns(connection, _unvoted(connection, numbers.tolist())).astype(np.int64)
-    sent = sent[:, sent[1] > since[np.searchsorted(numbers, sent[0])]]
-    sent = sent[:, np.lexsort(sent[::-1])]
-    sent = sent[:, _among_last(sent[0], MAX_SKIPPED)]
-    return np.vstack([sent, np.full(sent.shape[1], SKIPPED)])
+    own = np.isin(cast[0], numbers)
+    owners, judged, _, origins = cast[:, own]
+    positions, forgotten = np.searchsorted(numbers, owners), ~remembered[own]
+    newest = np.zeros(len(numbers), np.int64)
+    np.maximum.at(newest, positions, judged)
+    np.maximum.at(since, positions[forgotten], judged[forgotten])
 
+    def is_earlier(alerts: Records) -> Flags:
+        return alerts.document < newest[np.searchsorted(numbers, alerts.profile)]
 
-def _unvoted(connection: Connection, numbers: list[int]) -> AnySelect:
-    """Among each profile's last alerts before its newest voted document, those without a vote.
-
-    A duplicate is left out, since the inbox folds it away unseen.
-    """
-    a, d, v = alerts.c, documents.c, votes.c
-    anywhere = in_buckets(connection, 0, read_counters(connection).alerts)
-    newest = (
-        select(v.profile, func.max(v.document).label("document"))
-        .where(among(connection, v.profile, numbers))
-        .group_by(v.profile)
-        .subquery()
-    )
-    last_too_old = (
-        select(a.id)
-        .where(anywhere, a.profile == newest.c.profile, a.id < d.first_alert)
-        .order_by(bucket.desc(), a.id.desc())
-        .offset(MAX_VOTES + MAX_SKIPPED)
-        .limit(1)
-        .scalar_subquery()
-    )
-    spans = (
-        select(newest.c.profile, func.coalesce(last_too_old, 0).label("after"), d.first_alert)
-        .join_from(newest, documents, d.seq == newest.c.document)
-        .cte()
-        .prefix_with("MATERIALIZED")
-    )
-    within = and_(
-        anywhere, a.profile == spans.c.profile, a.id > spans.c.after, a.id < spans.c.first_alert
-    )
-    origin = select(d.origin).where(d.seq == a.document).correlate(alerts).scalar_subquery()
-    has_vote = exists().where(v.profile == a.profile, v.origin == origin)
-    return (
-        select(a.profile, a.document)
-        .join_from(spans, alerts, within)
-        .where(a.duplicate_of.is_(None), ~has_vote)
-    )
+    before = np.zeros_like(newest)
+    before[newest > 0] = alert_log.ends_of(connection, newest[newest > 0])
+    size = MAX_VOTES + MAX_SKIPPED
+    sent = alert_log.latest(connection, numbers, size, before=before, chosen=is_earlier)
+    recent = sent.document > since[np.searchsorted(numbers, sent.profile)]
+    sent = sent.where(recent & (sent.duplicate_of == 0))
+    pairs = sent.profile << 32 | stored_documents.origins(connection, sent.document)
+    skipped = np.stack([sent.profile, sent.document])[:, ~np.isin(pairs, owners << 32 | origins)]
+    skipped = skipped[:, np.lexsort(skipped[::-1])]
+    skipped = skipped[:, _among_last(skipped[0], MAX_SKIPPED)]
+    return np.vstack([skipped, np.full(skipped.shape[1], SKIPPED)])
 
 
 def _columns(connection: Connection, query: AnySelect) -> Any:

@@ -15,17 +15,21 @@ def id_of(owner: str) -> ScalarSelect[int]:
     return select(owners.c.id).where(owners.c.name == storable(owner)).scalar_subquery()
 
 
+def find(connection: Connection, owner: str) -> int:
+    """The owner's id, or 0 for one who has never stored anything."""
+    return connection.scalar(select(id_of(owner))) or 0
+
+
 def ensure(connection: Connection, owner: str) -> int:
     """The id to store something under. A removed user's requests, still under way, end here."""
     if is_removed(connection, owner):
         raise NotFoundError(f"the user {owner!r} has been removed")
-    found = connection.scalar(select(id_of(owner)))
     added = insert(owners).values(name=storable(owner)).returning(owners.c.id)
-    return found or int(connection.execute(added).scalar_one())
+    return find(connection, owner) or int(connection.execute(added).scalar_one())
 
 
 def names(connection: Connection) -> dict[int, str]:
-    return dict(connection.execute(select(owners)).all())
+    return dict(connection.execute(select(owners.c.id, owners.c.name)).all())
 
 
 def is_removed(connection: Connection, owner: str) -> bool:

@@ -9,20 +9,20 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Connection, Table, delete, func, insert, select, text
 from sqlalchemy.dialects.postgresql import REGCLASS
 
-from filter_service.db import schema
+from filter_service.db import alert_log, schema
 from filter_service.db.database import Database
 from filter_service.db.dialects import append
 from filter_service.db.migrations import VERSION_TABLE, migrate, own_tables
 from filter_service.errors import InputError, StoreError, UnavailableError
 
-BULK = (schema.alerts, schema.documents, schema.profiles)
+BULK = (schema.alert_blocks, schema.alert_postings, schema.documents, schema.profiles)
 """Large tables of plain columns, which can skip SQLAlchemy's conversions."""
 
 
 def copy_database(
     source: Database, target: Database, advance: Callable[[int], None] = lambda rows: None
 ) -> dict[str, int]:
-    """Fill an empty database, in one transaction. Gives each table's number of rows."""
+    """Fill an empty database, in one transaction. Count each table's rows, and the alerts."""
     tables = schema.metadata.sorted_tables
     migrate(target)
     with source.read() as reader, target.write() as writer:
@@ -38,7 +38,7 @@ def copy_database(
             _copy_sequence(reader, writer, table)
         if not target.is_sqlite:
             writer.execute(text("ANALYZE"))
-    return copied
+        return copied | {"alerts": alert_log.count(reader)}
 
 
 def back_up(source: Database, path: Path, *, replace: bool = False) -> None:

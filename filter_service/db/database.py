@@ -15,6 +15,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, text
 
 from filter_service.db import postgresql
 from filter_service.errors import InputError, StoreError, UnavailableError
+from filter_service.preemption import without_preemption
 
 LOCK_SECONDS = 60
 """How long a writer waits for another."""
@@ -117,7 +118,7 @@ class Database:
 
         It is the only writer on either database, so what it reads stays true and needs no lock.
         """
-        with self._queued(), self._connect() as connection:
+        with without_preemption(), self._queued(), self._connect() as connection:
             try:
                 connection.exec_driver_sql(
                     "BEGIN IMMEDIATE"

@@ -1,16 +1,15 @@
 """The few statements that SQLite and PostgreSQL spell differently."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import orjson
-from numpy.typing import NDArray
 from sqlalchemy import (
     ARRAY,
     ColumnElement,
+    CompoundSelect,
     Connection,
     Row,
     Select,
@@ -24,9 +23,6 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
-
-_COPY_HEADER, _COPY_TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
-_COPY_TYPES = {"BIGINT": ">i8", "INTEGER": ">i4", "DOUBLE PRECISION": ">f8"}
 
 
 def among(
@@ -55,59 +51,19 @@ def put(connection: Connection, table: Table, **row: object) -> None:
 def append(connection: Connection, table: Table, rows: Iterable[Sequence[object]]) -> None:
     """Insert tuples in the order of the table's columns, straight through the driver."""
     if connection.dialect.name == "sqlite":
-        _insert(connection, table, ["?"] * len(table.columns), list(chain.from_iterable(rows)))
+        _insert(connection, table, list(chain.from_iterable(rows)))
         return
-    with _copying(connection, table) as copy:
+    cursor: Any = connection.connection.cursor()
+    with cursor, cursor.copy(f"COPY {_with_columns(table)} FROM STDIN (FORMAT BINARY)") as copy:
         kinds = (column.type.compile(connection.dialect) for column in table.columns)
         copy.set_types([kind.partition(" COLLATE")[0].lower() for kind in kinds])
         for row in rows:
             copy.write_row(row)
 
 
-def append_columns(connection: Connection, table: Table, named: Mapping[str, NDArray[Any]]) -> None:
-    """As `append`, from arrays of numbers. In a nullable column, nan or an integer 0 is null."""
-    columns = [named[column.name] for column in table.columns]
-    if connection.dialect.name != "sqlite":
-        _copy_columns(connection, table, columns)
-        return
-    marks = []
-    values: list[object] = [None] * (len(columns) * len(columns[0]))
-    for place, (column, array) in enumerate(zip(table.columns, columns, strict=True)):
-        values[place :: len(columns)] = array.tolist()
-        # SQLite itself stores nan as null.
-        marks.append("nullif(?, 0)" if column.nullable and array.dtype.kind != "f" else "?")
-    _insert(connection, table, marks, values)
-
-
-def _copy_columns(connection: Connection, table: Table, columns: Sequence[NDArray[Any]]) -> None:
-    """PostgreSQL's binary COPY, with no Python object for a row."""
-    # A row is its number of fields, then for each a length and a value, or -1 and nothing.
-    count = len(columns[0])
-    parts = [np.full(count, len(columns), ">i2")]
-    present = [np.ones(count, np.bool_)]
-    for column, values in zip(table.columns, columns, strict=True):
-        form = np.dtype(_COPY_TYPES[column.type.compile(connection.dialect)])
-        given = present[0]
-        if column.nullable:
-            given = ~np.isnan(values) if form.kind == "f" else values != 0
-        parts += [np.where(given, form.itemsize, -1).astype(">i4"), values.astype(form)]
-        present += [present[0], given]
-    rows = np.hstack([part[:, None].view(np.uint8) for part in parts])
-    kept = np.repeat(np.column_stack(present), [part.itemsize for part in parts], axis=1)
-    with _copying(connection, table) as copy:
-        copy.write(b"".join([_COPY_HEADER, rows[kept].tobytes(), _COPY_TRAILER]))
-
-
-@contextmanager
-def _copying(connection: Connection, table: Table) -> Iterator[Any]:
-    cursor: Any = connection.connection.cursor()
-    with cursor, cursor.copy(f"COPY {_with_columns(table)} FROM STDIN (FORMAT BINARY)") as copy:
-        yield copy
-
-
-def _insert(connection: Connection, table: Table, marks: list[str], values: list[object]) -> None:
+def _insert(connection: Connection, table: Table, values: list[object]) -> None:
     """Insert many rows a statement, since the driver waits for the GIL after each statement."""
-    done = 0
+    done, marks = 0, ["?"] * len(table.columns)
     with closing(connection.connection.cursor()) as cursor:
         for rows in (256, 16, 1):
             size = rows * len(marks)
@@ -126,7 +82,7 @@ def _with_columns(table: Table) -> str:
     return f"{table.name} ({names})"
 
 
-def tuples(connection: Connection, query: AnySelect) -> list[tuple[Any, ...]]:
+def tuples(connection: Connection, query: AnySelect | CompoundSelect[Any]) -> list[tuple[Any, ...]]:
     """Fetch plain tuples, at half the cost of SQLAlchemy's rows. SQLite's booleans are 0 and 1."""
     with connection.execute(query) as result:
         return list(result.cursor.fetchall())

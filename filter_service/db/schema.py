@@ -72,6 +72,7 @@ owners = Table(
     metadata,
     Column("id", Serial, primary_key=True),
     Column("name", Name, nullable=False, unique=True),
+    Column("last_alert", BigInteger, nullable=False, server_default="0"),  # or a later id
     sqlite_autoincrement=True,
 )
 
@@ -108,7 +109,7 @@ documents = Table(
     Column("content", BigInteger, nullable=False),  # a hash of the body
     Column("origin", BigInteger, nullable=False),  # the seq of the id's first version
     Column("story", BigInteger, nullable=False),  # the seq of the story's first document
-    Column("first_alert", BigInteger, nullable=False),  # a version's alerts have consecutive ids
+    Column("first_alert", BigInteger, nullable=False),  # all but late alerts follow on from it
     Column("alerts", Integer, nullable=False),
     Column("fresh_alerts", Integer, nullable=False),  # how many of them are leads of the story
     Column("created", Double, nullable=False),
@@ -149,24 +150,30 @@ is_leading_copy = _partial_index(
 )
 is_erased = _partial_index("documents_erased", documents.c.seq, "state <> 0")
 
-alerts = Table(
-    "alerts",  # ids are consecutive in commit order, so followers need only a cursor
+# The log of alerts. Only db/alert_log/ reads and writes it, and gives the formats.
+
+alert_blocks = Table(
+    "alert_blocks",
     metadata,
-    Column("id", Serial, primary_key=True, autoincrement=False),
-    Column("owner", BigInteger, nullable=False),
-    Column("profile", BigInteger, nullable=False),
-    Column("document", BigInteger, nullable=False),
-    Column("score", Double, nullable=False),
-    Column("confidence", Double),
-    Column("duplicate_of", BigInteger),  # a document's seq
-    Index("alerts_by_owner", "owner", "id"),
+    Column("number", Serial, primary_key=True, autoincrement=False),
+    Column("header", LargeBinary, nullable=False),
+    Column("planes", LargeBinary, nullable=False),
 )
 
-# An index led by the profile would scatter each commit over the whole table. Led by a bucket of
-# ids, a commit touches only the last bucket, and a listing seeks once in each.
-BUCKET_BITS = 16
-bucket = alerts.c.id.op(">>", return_type=BigInteger)(literal_column(str(BUCKET_BITS)))
-Index("alerts_by_profile", bucket, alerts.c.profile, alerts.c.id)
+alert_postings = Table(
+    "alert_postings",
+    metadata,
+    Column("row", Serial, primary_key=True, autoincrement=False),
+    Column("postings", LargeBinary, nullable=False),
+)
+
+late_alerts = Table(
+    "late_alerts",  # for alerts added after their version's commit, the last in each block
+    metadata,
+    Column("document", BigInteger, primary_key=True),
+    Column("alert", BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
 
 votes = Table(
     "votes",
@@ -211,9 +218,6 @@ rebuilt = Table(
     Column("analysis", BigInteger, primary_key=True),  # a hash of the settings that made it
     Column("terms", LargeBinary, nullable=False),
 )
-
-# The versions whose alerts came from an import. They have new ids, but are not sent out again.
-imported = Table("imported", metadata, Column("document", BigInteger, primary_key=True))
 
 # Accounts
 
@@ -421,7 +425,8 @@ kafka_relays = Table(
     "kafka_relays",
     metadata,
     Column("topic", Name, primary_key=True),
-    Column("sent", BigInteger, nullable=False),  # the last alert that the broker acknowledged
+    Column("sent", BigInteger, nullable=False),  # the broker has acknowledged all up to this alert
+    Column("shards", JSON(none_as_null=True)),  # the same for each shard; null if all are at `sent`
 )
 
 kafka_waiting_votes = Table(

@@ -4,7 +4,7 @@ import hashlib
 from datetime import UTC, datetime
 
 from filter_service.core import FilterService
-from filter_service.db.schema import alerts
+from filter_service.db.alert_log import END
 from filter_service.delivery import notices, stored
 from filter_service.delivery.links import Links, follow
 from filter_service.delivery.rendering import templates
@@ -18,10 +18,9 @@ def feed(service: FilterService, token: str, before: int | None = None) -> str:
     """The latest alerts, each story once. Older ones follow the `next` link of RFC 5005."""
     with service.database.read() as connection:
         destination, _ = follow(connection, "feed", token)
-        latest = stored.pending_alerts(connection, destination).order_by(alerts.c.id.desc())
-        if before is not None:
-            latest = latest.where(alerts.c.id < min(max(before, 0), 1 << 62))
-        ids = connection.scalars(latest.limit(PAGE)).all()
+        end = END if before is None else min(max(before, 0), END)
+        latest = stored.pending_alerts(connection, destination, PAGE, before=end, newest_first=True)
+        ids = latest.id.tolist()
         stories = [] if destination.definition.paused else read_stories(connection, ids)
         add_excerpts(connection, stories, service.settings.language)
         active = {} if before else notices.active(connection, destination.owner)

@@ -3,7 +3,7 @@
 import time
 from datetime import datetime
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from filter_service.db.schema import moment
 from filter_service.delivery import outbox, stored
@@ -23,8 +23,7 @@ def summary(connection: Connection, destination: StoredDestination) -> tuple[int
 def count_unqueued(connection: Connection, destination: StoredDestination) -> int:
     if destination.definition.kind == "atom" or not destination.confirmed:
         return 0
-    pending = stored.pending_alerts(connection, destination).limit(MOST_COUNTED).subquery()
-    return connection.execute(select(func.count()).select_from(pending)).scalar_one()
+    return len(stored.pending_alerts(connection, destination, MOST_COUNTED))
 
 
 def attempt_time(destination: StoredDestination, due: float | None) -> datetime | None:

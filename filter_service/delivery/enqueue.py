@@ -8,8 +8,6 @@ from sqlalchemy import Connection
 
 from filter_service.db.counters import read_counters
 from filter_service.db.database import Database
-from filter_service.db.dialects import tuples
-from filter_service.db.schema import alerts
 from filter_service.delivery import outbox, stored
 from filter_service.delivery.schedule import burst_end, next_digest
 from filter_service.delivery.stored import SKEW_SECONDS, StoredDestination
@@ -70,6 +68,6 @@ def _oldest(
     connection: Connection, destination: StoredDestination, limit: int
 ) -> tuple[dict[int, float], int]:
     """Return the time of each of the oldest pending alerts, by id, and the cursor after them."""
-    query = stored.pending_alerts(connection, destination).order_by(alerts.c.id).limit(limit)
-    created = dict(tuples(connection, query))
+    pending = stored.pending_alerts(connection, destination, limit)
+    created = dict(zip(pending.id.tolist(), pending.created.tolist(), strict=True))
     return created, max(created) if len(created) == limit else read_counters(connection).alerts

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, func, select
 
 from filter_service.core import alerts
-from filter_service.db import schema
+from filter_service.db import alert_log, schema
 from filter_service.db.dialects import among
 from filter_service.delivery import notices
 from filter_service.delivery.links import Links
@@ -124,10 +124,10 @@ def compose(
 
 def largest_metadata(connection: Connection, due: Sequence[Delivery]) -> int:
     """Return the length of the largest metadata that a webhook for these deliveries carries."""
-    a, p = schema.alerts.c, schema.profiles.c
-    ids = among(connection, a.id, (item for delivery in due for item in delivery.items))
-    longest = select(func.max(func.length(p.metadata)))
-    return connection.scalar(longest.where(p.number.in_(select(a.profile).where(ids)))) or 0
+    p = schema.profiles.c
+    found = alert_log.by_ids(connection, (item for delivery in due for item in delivery.items))
+    chosen = among(connection, p.number, set(found.profile.tolist()))
+    return connection.scalar(select(func.max(func.length(p.metadata))).where(chosen)) or 0
 
 
 def _fill(connection: Connection, settings: Settings, message: Message) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Double, and_, bindparam, exists, func, or_, select
 
 from filter_service.db.dialects import AnySelect, among, tuples
-from filter_service.db.schema import alerts, deliveries, destinations, is_sendable, moment
+from filter_service.db.schema import deliveries, destinations, is_sendable, moment, owners
 from filter_service.delivery.stored import SKEW_SECONDS
 from filter_service.model.destination import Delivery, Purpose, State
 
@@ -19,7 +19,7 @@ _alert_count = func.coalesce(
 )
 
 _now = bindparam("now", callable_=lambda: time.time(), type_=Double)
-_has_alerts = exists().where(alerts.c.owner == d.owner, alerts.c.id > d.cursor)
+_has_alerts = exists().where(owners.c.id == d.owner, owners.c.last_alert > d.cursor)
 _READY = select(d.id).where(
     is_sendable | ~d.confirmed,  # an address that has unsubscribed can be asked to confirm again
     d.rest_until <= _now,

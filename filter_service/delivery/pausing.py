@@ -6,7 +6,6 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from filter_service.db.counters import read_counters
-from filter_service.db.schema import alerts
 from filter_service.delivery import outbox, stored
 from filter_service.delivery.attempts import forget_failures
 from filter_service.delivery.enqueue import ALERTS_A_MESSAGE
@@ -36,11 +35,8 @@ def resume(connection: Connection, destination: StoredDestination) -> None:
     """End the pause, and put the alerts that it skipped into the log."""
     skipped = [(after, last) for after, last in destination.skipped if last is not None]
     for after in (after for after, last in destination.skipped if last is None):
-        meanwhile = stored.pending_alerts(
-            connection, replace(destination, cursor=after, skipped=[])
-        )
-        ids = connection.scalars(meanwhile.order_by(alerts.c.id).limit(ALERTS_A_MESSAGE)).all()
-        if ids:
+        meanwhile = replace(destination, cursor=after, skipped=[])
+        if ids := stored.pending_alerts(connection, meanwhile, ALERTS_A_MESSAGE).id.tolist():
             more = ", as were the later ones" if len(ids) == ALERTS_A_MESSAGE else ""
             outbox.log_skipped(connection, destination.id, ids, f"skipped during a pause{more}")
             skipped.append((after, read_counters(connection).alerts))

@@ -9,11 +9,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Update, case, false, select
 
 from filter_service.core import owners, profiles
-from filter_service.core.alerts import is_imported, with_documents
-from filter_service.core.stories import is_lead
-from filter_service.db import schema
+from filter_service.db import alert_log, schema
+from filter_service.db.alert_log import END, Records
 from filter_service.db.counters import read_counters
-from filter_service.db.dialects import AnyRow, AnySelect, among
+from filter_service.db.dialects import AnyRow, among
 from filter_service.db.schema import destinations
 from filter_service.errors import NotFoundError
 from filter_service.model.destination import Destination, Status
@@ -21,7 +20,7 @@ from filter_service.model.destination import Destination, Status
 SKEW_SECONDS = 60
 """A stored time that is further ahead than this means that the clock was set back."""
 
-a, c, p = schema.alerts.c, destinations.c, schema.profiles.c
+c, p = destinations.c, schema.profiles.c
 _WITH_OWNER = select(destinations, schema.owners.c.name.label("owner_name")).join(
     schema.owners, schema.owners.c.id == c.owner
 )
@@ -31,6 +30,7 @@ _WITH_OWNER = select(destinations, schema.owners.c.name.label("owner_name")).joi
 class StoredDestination:
     id: int
     owner: str
+    owner_id: int
     definition: Destination
     profile_numbers: list[int] | None
     confirmed: bool
@@ -107,18 +107,34 @@ def update(connection: Connection, number: int, **values: object) -> None:
     connection.execute(_update(c.id == number).values(values))
 
 
-def pending_alerts(connection: Connection, destination: StoredDestination) -> AnySelect:
-    """Select the id and time of its alerts after the cursor: all for a webhook, else the leads."""
-    query = select(a.id, schema.documents.c.created).select_from(with_documents)
-    query = query.where(a.owner == owners.id_of(destination.owner), a.id > destination.cursor)
-    query = query.where(schema.is_stored(), ~is_imported)
-    if destination.definition.kind != "webhook":
-        query = query.where(is_lead)
-    if destination.profile_numbers is not None:
-        query = query.where(among(connection, a.profile, destination.profile_numbers))
-    for after, last in destination.skipped:
-        query = query.where(a.id <= after if last is None else ~a.id.between(after + 1, last))
-    return query
+def pending_alerts(
+    connection: Connection,
+    destination: StoredDestination,
+    size: int,
+    *,
+    before: int = END,
+    newest_first: bool = False,
+) -> Records:
+    """Return the first alerts after its cursor: of all for a webhook, else of the leads."""
+
+    def chosen(alerts: Records) -> Records:
+        kept = ~alerts.withdrawn & ~alerts.imported
+        if destination.definition.kind != "webhook":
+            kept &= alerts.leads_profile
+        for after, last in destination.skipped:
+            kept &= (alerts.id <= after) | (alerts.id > (END if last is None else last))
+        return alerts.where(kept)
+
+    numbers = destination.profile_numbers
+    batches = alert_log.scan(
+        connection,
+        "owner" if numbers is None else "profile",
+        [destination.owner_id] if numbers is None else numbers,
+        after=destination.cursor,
+        before=before,
+        newest_first=newest_first,
+    )
+    return alert_log.first_of(map(chosen, batches), size)
 
 
 def removed(connection: Connection, numbers: Sequence[int]) -> set[int]:
@@ -153,7 +169,8 @@ def _update(*chosen: ColumnElement[bool]) -> Update:
 
 
 def _stored(connection: Connection, row: AnyRow) -> StoredDestination:
-    values = row._asdict() | {"owner": row.owner_name, "profile_numbers": row.profiles}
+    values = row._asdict() | {"owner": row.owner_name, "owner_id": row.owner}
+    values["profile_numbers"] = row.profiles
     values["skipped"] = row.skipped or []
     if row.profiles is not None:
         chosen = among(connection, p.number, row.profiles)

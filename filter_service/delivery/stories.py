@@ -2,21 +2,23 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import orjson
 from sqlalchemy import Connection, func, select
 
 from filter_service.core import alerts, documents, stories
-from filter_service.db import schema
+from filter_service.db import alert_log, schema
+from filter_service.db.alert_log import Records
 from filter_service.db.dialects import among, tuples, upsert
 from filter_service.engine.analysis import Analyzer
 from filter_service.inbox import excerpts
 from filter_service.inbox.excerpts import Excerpt, Highlighter, one_line
 
-a, d, p, t = schema.alerts.c, schema.documents.c, schema.profiles.c, schema.delivered_stories.c
+p, t = schema.profiles.c, schema.delivered_stories.c
 
 
 class ShownAlert(NamedTuple):
@@ -60,42 +62,34 @@ class SentStory:
 
 def read_stories(connection: Connection, ids: Iterable[int]) -> list[SentStory]:
     """Load the stories of these alerts, best first. A copy takes an erased document's place."""
-    query = select(d.story, a.profile, a.owner).select_from(alerts.with_documents)
-    rows = tuples(connection, query.where(among(connection, a.id, ids)).order_by(a.id))
-    if not rows:
+    given = alert_log.by_ids(connection, ids)
+    if not given:
         return []
-    numbers, profiles, owners = zip(*rows, strict=True)
-    wanted, found = set(zip(numbers, profiles, strict=True)), []
-    for number, story in stories.load(connection, numbers, a.owner == owners[0]).items():
-        if served := [alert for alert in story.alerts if (number, alert.profile) in wanted]:
-            found.append(stories.Story(number, served))
-    leads = _shown(connection, (lead.id for story in found for lead in story.best_first))
-    sent = []
-    for story in stories.ranked(found):
-        first, best = story.alerts[0], [leads[lead.id] for lead in story.best_first]
-        title = one_line(leads[first.id].title or "")
-        title = title or excerpts.title_of(documents.body(connection, first.version))
-        names = [alert.profile_id for alert in best]
-        sent.append(SentStory(story, leads[first.id], best[0], title, names))
+    numbers = dict.fromkeys(given.story.tolist())
+    found = alert_log.of_stories(connection, numbers, int(given.owner[0]))
+    served = np.isin(found.story << 32 | found.profile, given.story << 32 | given.profile)
+    leads = found.where(served & found.leads_profile)
+    shown, by_number, sent = _shown(connection, leads), stories.grouped(leads), []
+    for story in map(by_number.__getitem__, stories.ranked(leads, numbers)):
+        first, best = shown[story.alerts.id[0]], [shown[at] for at in story.leads.id.tolist()]
+        title = one_line(first.title or "")
+        title = title or excerpts.title_of(
+            documents.body(connection, int(story.alerts.document[0]))
+        )
+        sent.append(SentStory(story, first, best[0], title, [alert.profile_id for alert in best]))
     return sent
 
 
-def _shown(connection: Connection, ids: Iterable[int]) -> dict[int, ShownAlert]:
-    name = func.coalesce(p.former_name, p.name)
-    query = select(a.id, name, d.id, d.title, d.url, d.source, d.published, d.created)
-    query = query.select_from(
-        alerts.with_documents.outerjoin(schema.profiles, p.number == a.profile)
-    )
-    shown = {}
-    for *fields, published, created in tuples(
-        connection, query.where(among(connection, a.id, ids))
-    ):
-        fields += (
-            published and datetime.fromisoformat(published),
-            datetime.fromtimestamp(created, UTC),
-        )
-        shown[fields[0]] = ShownAlert(*fields)
-    return shown
+def _shown(connection: Connection, leads: Records) -> dict[int, ShownAlert]:
+    numbers, seqs = leads.profile.tolist(), leads.document.tolist()
+    query = select(p.number, func.coalesce(p.former_name, p.name))
+    names = dict(tuples(connection, query.where(among(connection, p.number, set(numbers)))))
+    versions = alerts.describe_versions(connection, set(seqs))
+    columns = zip(leads.id.tolist(), numbers, seqs, leads.created.tolist(), strict=True)
+    return {
+        at: ShownAlert._make((at, names[number], *versions[seq], schema.moment(created)))
+        for at, number, seq, created in columns
+    }
 
 
 def add_excerpts(connection: Connection, sent: Sequence[SentStory], language: str) -> None:
@@ -107,8 +101,8 @@ def add_excerpts(connection: Connection, sent: Sequence[SentStory], language: st
         return Highlighter([orjson.loads(definition or "{}")], analyzer, language)
 
     for each in sent:  # one at a time, since a document can be megabytes long
-        document = documents.body(connection, each.story.alerts[0].version)
-        each.excerpt = highlighter(each.story.best_first[0].profile).excerpt(document)
+        document = documents.body(connection, int(each.story.alerts.document[0]))
+        each.excerpt = highlighter(int(each.story.leads.profile[0])).excerpt(document)
 
 
 def first_three(names: list[str]) -> str:

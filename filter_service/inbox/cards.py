@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 import orjson
 from sqlalchemy import Connection, select
 
 from filter_service.core import FilterService, documents, votes
-from filter_service.core.stories import Story
+from filter_service.core.stories import Story, grouped
 from filter_service.db import schema
 from filter_service.db.dialects import among
 from filter_service.inbox import excerpts
@@ -84,10 +85,11 @@ class CardBuilder:
     ) -> None:
         self._service, self._named = service, named
         self._stories = {number: Story(number) for number in numbers}
-        self._stories |= scope.stories(connection, numbers)
+        alerts = scope.alerts(connection, numbers)
+        self._stories |= grouped(alerts)
         stories = self._stories.values()
-        shown = {alert.profile for story in stories for alert in story.best_first[:named]}
-        seqs = {alert.version for story in stories for alert in story.alerts}
+        shown = {number for story in stories for number in story.leads.profile[:named].tolist()}
+        seqs = np.unique(alerts.document).tolist()
         query = select(p.number, p.name, p.definition).where(among(connection, p.number, shown))
         self._profiles = {row.number: row for row in connection.execute(query)}
         query = select(d.seq, d.origin, d.id, d.title, d.url, d.source)
@@ -101,10 +103,11 @@ class CardBuilder:
     ) -> list[Card]:
         """Build a card for each lead from its document's latest version."""
         builder = cls(service, connection, scope, [lead.story for lead in leads])
-        current = documents.current_bodies(connection, (lead.document_id for lead in leads))
+        ids = [builder._versions[lead.version].id for lead in leads]
+        current = documents.current_bodies(connection, ids)
         cards = []
-        for lead in leads:
-            if document := current.get(lead.document_id):
+        for lead, document_id in zip(leads, ids, strict=True):
+            if document := current.get(document_id):
                 shown = builder.card(document, lead.story)
                 shown.position, shown.unread = lead.position, lead.unread
                 shown.when = shown.when or datetime.fromtimestamp(lead.created, UTC)
@@ -112,7 +115,7 @@ class CardBuilder:
         return cards
 
     def highlighter(self, number: int) -> Highlighter:
-        rows = (self._profiles[alert.profile] for alert in self._stories[number].best_first[:NAMED])
+        rows = map(self._profiles.__getitem__, self._stories[number].leads.profile[:NAMED].tolist())
         definitions = [orjson.loads(row.definition) for row in rows if row.definition]
         return highlighter(self._service, definitions)
 
@@ -120,13 +123,14 @@ class CardBuilder:
         """Build a card with the profiles that the story matched, and the story's other copies."""
         story, shown = self._stories[number], card(document, self.highlighter(number))
         shown.story = number
-        for alert in story.best_first[: self._named]:
-            profile, version = self._profiles[alert.profile], self._versions[alert.version]
-            vote = self._votes.get((alert.profile, version.origin))
+        best = story.leads.head(self._named)
+        for voter, seq in zip(best.profile.tolist(), best.document.tolist(), strict=True):
+            profile, version = self._profiles[voter], self._versions[seq]
+            vote = self._votes.get((voter, version.origin))
             subscribed = bool(profile.definition)
             shown.buttons.append(VoteButton(profile.name, version.id, vote, subscribed))
         shown.more_profiles = len(story.leads) - len(shown.buttons)
-        versions = (self._versions[alert.version] for alert in story.alerts)
+        versions = (self._versions[seq] for seq in dict.fromkeys(story.alerts.document.tolist()))
         others = {row.id: row for row in versions if row.id != document.id}
         shown.copies = [
             Copy(row.id, publisher(row.source, row.url) or one_line(row.title or row.id, 40))

@@ -1,20 +1,18 @@
 """A profile's volume and liked share over time, as the bars of a chart."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, literal_column, select
+from sqlalchemy import Connection
 
-from filter_service.core.alerts import in_buckets, with_documents
-from filter_service.core.stories import is_lead
-from filter_service.db.schema import alerts, documents, is_stored, votes
+from filter_service.core import documents, votes
+from filter_service.db.alert_log import Records
 from filter_service.inbox.leads import Scope
 
 DAYS = 30
-
-a, d, v = alerts.c, documents.c, votes.c
 
 
 class Hour(NamedTuple):
@@ -53,15 +51,22 @@ class Chart:
 
 def chart(connection: Connection, scope: Scope, now: float) -> Chart:
     """Count one profile's stories, and the votes on them, over the last `DAYS` days."""
-    hour, count = func.floor(d.created / literal_column("3600")).label("hour"), func.count()
-    query = (
-        select(hour, count, count.filter(v.relevant), count.filter(~v.relevant))
-        .select_from(with_documents)
-        .outerjoin(votes, (v.profile == a.profile) & (v.origin == d.origin))
-        .where(in_buckets(connection, 0, scope.last), a.profile == scope.profile)
-        .where(is_lead, d.created >= now - DAYS * 86_400, is_stored())
+    start, batches = now - DAYS * 86_400, []
+    for batch in scope.leads(connection):
+        batches.append(batch.where(batch.created >= start))
+        if (~batch.imported & (batch.created < start)).any():
+            break
+    leads = Records.concat(batches)
+    origins = documents.origins(connection, leads.document).tolist()
+    cast = votes.of(connection, [scope.profile or 0], origins)
+    hours = (leads.created // 3600).astype(int).tolist()
+    counts = Counter(
+        zip(hours, (cast.get((scope.profile or 0, at)) for at in origins), strict=True)
     )
-    return binned([Hour(*map(int, row)) for row in connection.execute(query.group_by(hour))], now)
+    return binned(
+        [Hour(hour, n, n * (up is True), n * (up is False)) for (hour, up), n in counts.items()],
+        now,
+    )
 
 
 def binned(hours: Sequence[Hour], now: float) -> Chart:

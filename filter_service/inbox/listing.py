@@ -46,9 +46,7 @@ def _best(connection: Connection, scope: Scope, choice: Choice) -> tuple[list[Le
         window = list(islice(leads(connection, scope, before), RANKED + 1))
         window, older = window[:RANKED], window[RANKED:]
         by_story = {lead.story: lead for lead in window}
-        best = [
-            by_story[each.number] for each in ranked(scope.stories(connection, by_story).values())
-        ]
+        best = [by_story[story] for story in ranked(scope.alerts(connection, by_story), by_story)]
         places = [at for at in range(skip, len(best)) if best[at].unread or choice.show == "all"]
         shown = [best[at] for at in places[:PAGE]]
         if places[PAGE:]:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from filter_service.core.profiles import is_subscribed
+from filter_service.db import alert_log
 from filter_service.db.counters import read_counters
 from filter_service.db.dialects import among
-from filter_service.db.schema import alerts, profiles
+from filter_service.db.schema import profiles
 from filter_service.inbox.leads import Scope
 from filter_service.inbox.read_state import unread_by_profile
 
-a, p = alerts.c, profiles.c
+p = profiles.c
 
 
 class Folder(NamedTuple):
@@ -45,8 +46,8 @@ def sidebar_profiles(connection: Connection, scope: Scope, most: int) -> tuple[l
     first = connection.scalars(owned.order_by(p.name).limit(most + 1)).all()
     if len(first) <= most:
         return list(first), True
-    latest = select(a.profile).where(a.owner == scope.owner).order_by(a.id.desc())
-    return list(dict.fromkeys(connection.scalars(latest.limit(25 * most))))[:most], False
+    newest = alert_log.scan(connection, "owner", [scope.owner], newest_first=True)
+    return list(dict.fromkeys(alert_log.first_of(newest, 25 * most).profile.tolist()))[:most], False
 
 
 def why_empty(connection: Connection, scope: Scope) -> WhyEmpty:

@@ -18,7 +18,7 @@ from filter_service.kafka.effects import Effects
 from filter_service.kafka.offsets import OffsetStore
 from filter_service.kafka.outage import Outage, pause, waiting_for_kafka
 from filter_service.kafka.polling import poll
-from filter_service.kafka.relay import Relay
+from filter_service.kafka.relay import ALL, Relay
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         with suppress(UnavailableError, TimeoutError):  # what is left goes at the next start
             async with asyncio.timeout(TIMEOUT):
                 await self._commit()
-                while self._relays and await self._relay.send_page():
+                while await self._relay_page():
                     pass
 
     async def _repeat(self, step: Callable[[], Awaitable[float]], stop: asyncio.Event) -> None:
@@ -90,9 +90,13 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         """The holder of partition 0 does the work for the whole group, which saves an election."""
         return TopicPartition(self._settings.kafka_documents_topic, 0) in self._partitions
 
-    @property
-    def _relays(self) -> bool:
-        return self._is_leader and self._settings.kafka_send_alerts
+    async def _relay_page(self) -> bool:
+        topic = self._settings.kafka_documents_topic
+        count = len(self._consumer.partitions_for_topic(topic) or [0])
+        shards = [each for each in ALL if TopicPartition(topic, each % count) in self._partitions]
+        return bool(
+            shards and self._settings.kafka_send_alerts and await self._relay.send_page(shards)
+        )
 
     async def _consume(self) -> float:
         """Apply one batch. Unless that succeeds, the next call seeks to the stored offsets."""
@@ -120,7 +124,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _send_alerts(self) -> float:
         self._consumed.clear()
-        if not (self._relays and await self._relay.send_page()):
+        if not await self._relay_page():
             await pause(0.2, self._consumed)  # other processes' alerts are found by polling
         return 0
 

@@ -1,16 +1,26 @@
-"""Follows the stored alerts with a cursor and sends them to their topic, at least once."""
+"""Follows the stored alerts and sends them to their topic, at least once.
+
+Alerts fall into shards by the hash of their key. Each shard has a cursor, and the workers divide
+the shards as they divide the documents' partitions. So they send side by side, and a profile's
+alerts stay in order.
+"""
 
 import asyncio
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from aiokafka import AIOKafkaProducer
 from sqlalchemy import Connection, select
 
+from filter_service.db import alert_log
+from filter_service.db.alert_log import Records
 from filter_service.db.counters import read_counters
 from filter_service.db.database import Database, in_thread
 from filter_service.db.dialects import put
 from filter_service.db.schema import kafka_relays
+from filter_service.engine.vectors import Ints
 from filter_service.kafka import metrics
 from filter_service.kafka.alert_values import AlertValues
 from filter_service.kafka.clients import RECORD_OVERHEAD
@@ -20,6 +30,9 @@ from filter_service.kafka.records import Record
 from filter_service.settings import Settings
 
 PAGE = 20_000
+SHARDS = 60
+"""It divides evenly among the usual numbers of partitions."""
+ALL = range(SHARDS)
 
 c = kafka_relays.c
 
@@ -42,10 +55,10 @@ class Relay:
         self._dead = dead
         self._values = AlertValues()
 
-    async def send_page(self) -> bool:
-        """Send the next page of alerts, or return False if there are none."""
+    async def send_page(self, shards: Sequence[int] = ALL) -> bool:
+        """Send the next page of these shards' alerts, or return False if there are none."""
         partitions = len(await self._producer.partitions_for(self._topic))
-        page = await asyncio.to_thread(self._next_page, partitions)
+        page = await asyncio.to_thread(self._next_page, partitions, shards)
         if page is None:
             return False
         with waiting_for_kafka(f"acknowledge alerts on {self._topic}"):
@@ -57,21 +70,28 @@ class Relay:
         cause = "the alert is larger than kafka_max_record_bytes allows"
         await self._dead.send((record, cause) for record in page.too_large)
         metrics.ALERTS.inc(sum(batch.record_count() for _, batch in page.batches))
-        await in_thread(self._database.write, mark_sent, self._topic, page.last)
+        await in_thread(self._database.write, mark_sent, self._topic, page.last, shards)
         return True
 
-    def _next_page(self, partitions: int) -> Page | None:
+    def _next_page(self, partitions: int, shards: Sequence[int]) -> Page | None:
         with self._database.read() as connection:
-            sent, counters = last_sent(connection, self._topic), read_counters(connection)
-            metrics.UNSENT_ALERTS.set(counters.alerts - sent)
-            if sent >= counters.alerts:
+            cursors, counters = _cursors(connection, self._topic), read_counters(connection)
+            metrics.UNSENT_ALERTS.set(counters.alerts - cursors.min() if 0 in shards else 0)
+            if (sent := int(cursors[shards].min())) >= counters.alerts:
                 return None
-            page = Page(min(sent + PAGE, counters.alerts), [], [])
-            alerts = self._values.between(connection, counters, sent, page.last)
+            page = Page(min(sent + PAGE * SHARDS // len(shards), counters.alerts), [], [])
+            found = Records.concat(
+                alert_log.scan(connection, None, after=sent, before=page.last + 1)
+            )
+            hashes = self._values.hashes(connection, counters, found)
+            unsent = np.isin(hashes % SHARDS, shards) & (found.id > cursors[hashes % SHARDS])
+            unsent &= ~found.withdrawn & ~found.imported
+            alerts = self._values.encoded(connection, found.where(unsent))
         now = int(time.time() * 1000)
         filling = [self._producer.create_batch() for _ in range(partitions)]
-        for key, key_hash, value in alerts:
-            partition = key_hash % partitions
+        for (key, value), partition in zip(
+            alerts, (hashes[unsent] % partitions).tolist(), strict=True
+        ):
             if len(value) > self._limit:
                 page.too_large.append(Record(self._topic, partition, -1, now, key, value))
                 continue
@@ -83,9 +103,16 @@ class Relay:
 
 
 def last_sent(connection: Connection, topic: str) -> int:
-    return connection.scalar(select(c.sent).where(c.topic == topic)) or 0
+    """The id up to which every shard has been sent."""
+    return int(_cursors(connection, topic).min())
 
 
-def mark_sent(connection: Connection, topic: str, last: int) -> None:
-    if last > last_sent(connection, topic):
-        put(connection, kafka_relays, topic=topic, sent=last)
+def mark_sent(connection: Connection, topic: str, last: int, shards: Sequence[int] = ALL) -> None:
+    cursors = _cursors(connection, topic)
+    cursors[shards] = np.maximum(cursors[shards], last)
+    put(connection, kafka_relays, topic=topic, sent=int(cursors.min()), shards=cursors.tolist())
+
+
+def _cursors(connection: Connection, topic: str) -> Ints:
+    row = connection.execute(select(c.sent, c.shards).where(c.topic == topic)).first()
+    return np.full(SHARDS, (row.shards or row.sent) if row else 0, np.int64)

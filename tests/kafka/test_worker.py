@@ -8,10 +8,12 @@ import pytest
 from aiokafka import AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import RecordsToDelete
 
-from filter_service import Document, Profile
-from filter_service.db.schema import imported
+from filter_service import Document, FilterService, Profile
 from filter_service.engine.analysis import Analyzer
 from filter_service.errors import InputError, NotFoundError
+from filter_service.kafka import clients
+from filter_service.kafka.dead_letters import DeadLetters
+from filter_service.kafka.relay import ALL, Relay
 from tests.kafka.rig import Rig
 from tests.servers.process import wait_until
 
@@ -61,6 +63,24 @@ def test_alerts_land_where_any_producer_would_put_their_keys(rig):
     assert places[0] == places[1]
 
 
+def test_a_worker_takes_over_shards_at_their_own_cursors(rig):
+    async def send(shards):
+        async with clients.producing(settings := rig.service.settings) as producer:
+            relay = Relay(rig.service.database, settings, producer, DeadLetters(producer, settings))
+            assert await relay.send_page(shards)
+
+    rig.service.subscribe(Profile(id=f"p{n}", rule="oil") for n in range(20))
+    for name, shards in ("a", ALL[::2]), ("b", ALL[::3]):
+        rig.service.publish(Document(**oil(name)))
+        asyncio.run(send(shards))
+    assert 0 < len(rig.values(rig.alerts)) < rig.unsent_alerts() == 42
+    rig.work()
+    sent = rig.values(rig.alerts)
+    assert sorted(alert["id"] for alert in sent) == list(range(1, 43))
+    for name in {alert["profile_id"] for alert in sent}:
+        assert [a["document_id"] for a in sent if a["profile_id"] == name] == ["a", "b"]
+
+
 def test_alerts_of_other_processes_are_sent_with_current_metadata(rig):
     with rig.worker():
         for version in (1, 2):
@@ -91,9 +111,11 @@ def test_an_alert_keeps_its_profile_id_when_that_is_used_again(rig):
 
 
 def test_imported_alerts_are_not_sent(rig):
-    rig.service.publish(Document(**oil(name)) for name in ("imported", "b"))
-    with rig.service.database.write() as connection:
-        connection.execute(imported.insert().values(document=1))
+    with FilterService.open(":memory:") as other:
+        other.subscribe(rig.service.profile("oil"))
+        other.publish(Document(**oil("imported")))
+        assert rig.service.import_(enumerate(other.export()), print)["alert"] == 1
+    rig.service.publish(Document(**oil("b")))
     rig.work()
     assert [alert["document_id"] for alert in rig.values(rig.alerts)] == ["b"]
 

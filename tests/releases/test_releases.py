@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from contextlib import closing
 from pathlib import Path
 
 import psycopg
@@ -14,6 +15,9 @@ from standardwebhooks import Webhook
 from filter_service import Document, FilterService, Settings
 from filter_service.accounts import Accounts
 from filter_service.cli.demo import load_sample
+from filter_service.db import alert_log
+from filter_service.db.alert_log import Records
+from filter_service.db.database import Database
 from filter_service.db.migrations import VERSION_TABLE
 from filter_service.db.schema import documents, metadata, profiles
 from filter_service.errors import NotFoundError
@@ -35,13 +39,18 @@ def facts(release):
 
 
 @pytest.fixture
-def old(release, database):
+def restored(release, database):
     if database.startswith("postgresql"):
         with psycopg.connect(database) as connection:
             connection.execute(gzip.decompress((FOLDER / f"{release}.sql.gz").read_bytes()))
     else:
         Path(database).write_bytes(gzip.decompress((FOLDER / f"{release}.db.gz").read_bytes()))
-    with FilterService.open(database, Settings(**SETTINGS)) as service:
+    return database
+
+
+@pytest.fixture
+def old(restored):
+    with FilterService.open(restored, Settings(**SETTINGS)) as service:
         yield service
 
 
@@ -76,6 +85,34 @@ def test_text_is_still_analysed_as_it_was_stored(old):
         with new.database.read() as today, old.database.read() as then:
             for query in queries:
                 assert set(today.execute(query)) <= set(then.execute(query))
+
+
+@pytest.mark.parametrize("release", ["1.0.0"])
+def test_a_long_log_of_alerts_with_gaps_is_packed_whole(restored):
+    """Alerts for a stored document, of which some were erased, as were the latest."""
+    first, count, last = 1000, 250_000, 400_000
+    with closing(Database(restored)) as database, database.write() as connection:
+        seq = connection.scalar(sa.text("SELECT max(seq) FROM documents WHERE alerts = 0"))
+        for statement in (
+            f"WITH RECURSIVE n(i) AS (SELECT {first} UNION ALL SELECT i + 1 FROM n"
+            f" WHERE i < {first + count - 1})"
+            " INSERT INTO alerts (id, owner, profile, document, score)"
+            f" SELECT i, 1, i, {seq}, 1.0 / i FROM n WHERE i % 1000 < 900",
+            f"UPDATE documents SET first_alert = {first}, alerts = {count} WHERE seq = {seq}",
+            f"UPDATE counters SET alerts = {last}",
+        ):
+            connection.execute(sa.text(statement))
+
+    ids = [i for i in range(first, first + count) if i % 1000 < 900]
+    with FilterService.open(restored) as service, service.database.read() as connection:
+        assert service.last_alert_id() == last
+        found = Records.concat(alert_log.scan(connection, "owner", [1], after=first - 1))
+        assert found.id.tolist() == found.profile.tolist() == ids
+        assert found.score == pytest.approx(1 / found.id)
+        assert found.leads_profile.all()
+        assert found.id[found.leads_owner].tolist() == [first]
+        (one,) = alert_log.scan(connection, "profile", [ids[-1]])
+        assert one.id.tolist() == [ids[-1]]
 
 
 def test_a_withdrawn_document_stays_withdrawn(old):

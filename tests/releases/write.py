@@ -17,7 +17,8 @@ from pydantic_core import to_jsonable_python
 from filter_service import Document, FilterService, Profile, Settings
 from filter_service.accounts import Accounts
 from filter_service.cli.demo import load_sample
-from filter_service.db import schema
+from filter_service.db import alert_log, schema
+from filter_service.db.alert_log import Records
 from filter_service.delivery import notices
 from filter_service.feeds import Feeds
 from filter_service.inbox import Inbox
@@ -84,7 +85,7 @@ def live(service, site, receiver, mailbox):
 
 
 def shown(service):
-    """What users can read of a database, and each table's number of rows."""
+    """What users can read of a database, and the number of each table's rows and of alerts."""
     view = {"users": Accounts(service).users(), "feeds": Feeds(service).all()}
     for owner in USERS:
         office = Office(service, None, owner)
@@ -101,6 +102,8 @@ def shown(service):
             table.name: connection.scalar(count.select_from(table))
             for table in schema.metadata.sorted_tables
         }
+        alerts = Records.concat(alert_log.scan(connection, None))
+    rows |= {"alerts": len(alerts), "imported": len(set(alerts.document[alerts.imported]))}
     return to_jsonable_python(view | {"rows": [rows]})
 
 

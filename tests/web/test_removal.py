@@ -109,6 +109,7 @@ def test_no_table_or_file_keeps_anything_of_a_removed_user(
     accounts.remove_user(USER)
     assert traces(service) == []
     assert rows_of(service, 2) == ({"profiles"} if with_profiles else set())  # emptied rows
+    assert list(service.alerts(owner=None)) == []
     with pytest.raises(InputError, match="removed user"):
         accounts.add_user(USER.upper())
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import orjson
 from sqlalchemy import Connection, select
 
 from filter_service.core import owners, timeline
-from filter_service.core.alerts import in_buckets
 from filter_service.core.profiles import RULE_ALONE
-from filter_service.db import schema
+from filter_service.db import alert_log, schema
 from filter_service.db.counters import read_counters
 from filter_service.db.dialects import among, storable
 from filter_service.engine.rules import native_rule
@@ -23,7 +23,7 @@ LONG_SILENCE = 5000
 FLOOD = 1 / 3
 """The share of the stream above which it floods, unless its rule alone decides."""
 
-a, p = schema.alerts.c, schema.profiles.c
+p = schema.profiles.c
 
 
 def profile_warnings(
@@ -33,15 +33,15 @@ def profile_warnings(
     chosen = p.owner == owners.id_of(owner), among(connection, p.name, map(storable, ids)), p.active
     query = select(p.number, p.name, p.since, p.timeline, p.threshold, p.definition)
     query = query.where(*chosen).order_by(p.name)
-    latest = select(a.document).where(in_buckets(connection, 0, counters.alerts)).limit(LATEST)
-    latest = latest.order_by(schema.bucket.desc(), a.id.desc())
-    for number, name, since, events, threshold, definition in connection.execute(query).all():
+    rows = connection.execute(query).all()
+    latest = alert_log.latest(connection, np.sort([row.number for row in rows]).astype(int), LATEST)
+    for number, name, since, events, threshold, definition in rows:
         profile = orjson.loads(definition)
         if error := native_rule(profile.get("rule", ""), profile.get("language", language))[1]:
             message = f"Its rule may not match what you meant. At column {error.position + 1}, "
             yield ProfileWarning(name, "doubtful", f"{message}{error.cause}.")
             continue
-        seqs = connection.scalars(latest.where(a.profile == number)).all()
+        seqs = sorted(latest.document[latest.profile == number].tolist(), reverse=True)
         start = seqs[-1] - 1 if len(seqs) == LATEST else min([since, *seqs])
         # A pause or an edit gives it a new start.
         silent = counters.documents - max(since, timeline.last_event(events), *seqs[:1])

@@ -5,8 +5,8 @@ from itertools import islice
 
 from sqlalchemy import Connection, delete, insert
 
-from filter_service.core import alerts, documents, epochs, profiles, stories
-from filter_service.db import schema
+from filter_service.core import alerts, documents, epochs, owners, profiles
+from filter_service.db import alert_log, schema
 from filter_service.db.counters import Counters, sequenced_write
 from filter_service.db.database import Database, Hook
 from filter_service.db.dialects import among
@@ -27,6 +27,9 @@ def withdraw(database: Database, document_id: str, also: Hook | None) -> None:
         # A profile has also learned from an alert that its owner skipped.
         alerted = (profile for _, profile in alerts.of_versions(connection, seqs))
         profiles.touch(connection, counters, {*voters, *alerted})
+        hidden = alert_log.of_versions(connection, seqs)
+        hidden.withdrawn[:], hidden.leads_profile[:], hidden.leads_owner[:] = True, False, False
+        alert_log.update(connection, hidden)
         erase_content(connection, counters, seqs, DocumentState.WITHDRAWN)
         if also:
             also(connection)
@@ -36,7 +39,10 @@ def withdraw(database: Database, document_id: str, also: Hook | None) -> None:
 def erase_content(
     connection: Connection, counters: Counters, seqs: Collection[int], state: DocumentState
 ) -> None:
-    """Replace these versions by tombstones, which keep their ids and hashes."""
+    """Replace these versions by tombstones, which keep their ids and hashes.
+
+    Their alerts must be withdrawn or removed already.
+    """
     if max(seqs) > counters.checkpoint:  # a restart could not count it again
         statistics = epochs.RunningStatistics().catch_up(connection, counters)
         epochs.save_checkpoint(connection, counters, statistics)
@@ -47,7 +53,7 @@ def erase_content(
         tombstones = [row._asdict() | {"state": state.value} for row in rows]
         connection.execute(insert(schema.documents), tombstones)
     connection.execute(delete(schema.rebuilt).where(among(connection, schema.rebuilt.c.seq, seqs)))
-    stories.promote_leads(connection, {row.story for row in rows if row.fresh_alerts})
+    alert_log.mark_leads(connection, {row.story for row in rows if row.fresh_alerts})
     counters.erasures += 1
 
 
@@ -64,16 +70,17 @@ def unsubscribe(database: Database, owner: str, ids: Iterable[str], erase: bool)
             connection.execute(delete(schema.votes).where(among(connection, v.profile, numbers)))
             profiles.touch(connection, counters, numbers, active=False, **dict.fromkeys(cleared))
             if erase:
-                _erase_alerts(connection, numbers, counters.alerts)
+                _erase_alerts(connection, owners.find(connection, owner), numbers)
         removed += len(numbers)
     if erase and removed:
         database.scrub()
     return removed
 
 
-def _erase_alerts(connection: Connection, numbers: Collection[int], last: int) -> None:
-    indexed = alerts.in_buckets(connection, 0, last)
-    raised = among(connection, schema.alerts.c.profile, numbers)
-    connection.execute(delete(schema.alerts).where(indexed, raised))
+def _erase_alerts(connection: Connection, owner: int, numbers: Collection[int]) -> None:
+    for raised in alert_log.scan(connection, "profile", numbers, newest_first=True):
+        alert_log.remove(connection, raised.id)
+        # Their later alerts have gone already, so the leads pass to the owner's other profiles.
+        alert_log.mark_leads(connection, set(raised.story[raised.leads_owner].tolist()), owner)
     read = among(connection, schema.read_stories.c.profile, numbers)
     connection.execute(delete(schema.read_stories).where(read))

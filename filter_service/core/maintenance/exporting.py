@@ -8,12 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+from msgspec.structs import asdict
 from pydantic import BaseModel
-from sqlalchemy import Connection, select, union
+from sqlalchemy import Connection, select
 
-from filter_service.core import documents, owners, profiles
-from filter_service.core.alerts import raised_by
-from filter_service.db import schema
+from filter_service.core import alerts, documents, owners, profiles
+from filter_service.db import alert_log, schema
 from filter_service.db.database import Database
 from filter_service.db.dialects import among
 from filter_service.model.transfer import FORMAT, FormerProfile, SavedAlert, SavedVote
@@ -21,7 +22,7 @@ from filter_service.model.transfer import FORMAT, FormerProfile, SavedAlert, Sav
 _PAGE = 5000
 _VERSIONS_AT_ONCE = 50
 
-a, d, p, v = schema.alerts.c, schema.documents.c, schema.profiles.c, schema.votes.c
+d, p, v = schema.documents.c, schema.profiles.c, schema.votes.c
 
 Record = dict[str, Any]
 
@@ -45,41 +46,39 @@ def export(database: Database, owner: str) -> Iterator[Record]:
 
 def _referenced_versions(connection: Connection, owner: str) -> list[int]:
     """The versions with an alert or vote of this owner, and those documents' current ones."""
-    owner_id = owners.id_of(owner)
-    named = union(
-        select(a.document).where(a.owner == owner_id),
-        select(v.document).where(p.number == v.profile, p.owner == owner_id),
-    )
-    wanted = set()
-    query = select(d.seq, d.id).where(d.seq.in_(named), schema.is_stored())
-    for rows in connection.execute(query.execution_options(yield_per=_PAGE)).partitions():
+    owner_id = owners.find(connection, owner)
+    voted = select(v.document).where(p.number == v.profile, p.owner == owner_id)
+    named = set(connection.scalars(voted))
+    for raised in alert_log.scan(connection, "owner", [owner_id]):
+        named.update(np.unique(raised.document).tolist())
+    seqs, wanted = sorted(named), set()
+    for start in range(0, len(seqs), _PAGE):
+        chosen = among(connection, d.seq, seqs[start : start + _PAGE])
+        rows = connection.execute(select(d.seq, d.id).where(chosen, schema.is_stored())).all()
         stored = documents.versions(connection, (document_id for _, document_id in rows))
         wanted |= {seq for seq, _ in rows} | {versions[-1].seq for versions in stored.values()}
     return sorted(wanted)
 
 
 def _versions(connection: Connection, owner: str, seqs: list[int]) -> Iterator[Record]:
-    original = schema.documents.alias("original")
-    about = d.seq, p.name.label("profile_id"), d.id.label("document_id")
-    chosen = among(connection, d.seq, seqs), p.owner == owners.id_of(owner)
-    sent = (
-        select(*about, a.score, a.confidence, original.c.id.label("duplicate_of"), d.created)
-        .join_from(schema.documents, schema.alerts, raised_by())
-        .outerjoin(schema.profiles, p.number == a.profile)
-        .outerjoin(original, original.c.seq == a.duplicate_of)
-        .order_by(d.seq, a.id)
-    )
+    owner_id, following = owners.find(connection, owner), defaultdict(list)
+    raised = alert_log.of_versions(connection, seqs, owner_id)
+    seqs_of, numbers = raised.document.tolist(), raised.profile.tolist()
+    # Not the former name that an alert may show, since another profile of this export has that.
+    query = select(p.number, p.name).where(among(connection, p.number, set(numbers)))
+    names = dict(connection.execute(query).all())
+    for seq, number, alert in zip(seqs_of, numbers, alerts.joined(connection, raised), strict=True):
+        fields = asdict(alert) | {"profile_id": names[number]}
+        following[seq].append(_record("alert", SavedAlert(**fields)))
     cast = (
-        select(*about, v.relevant, v.created)
+        select(d.seq, p.name.label("profile_id"), d.id.label("document_id"), v.relevant, v.created)
         .join_from(schema.documents, schema.votes, (v.origin == d.origin) & (v.document == d.seq))
         .outerjoin(schema.profiles, p.number == v.profile)
-        .order_by(p.name)
+        .where(among(connection, d.seq, seqs), p.owner == owner_id)
     )
-    following = defaultdict(list)
-    for kind, model, query in ("alert", SavedAlert, sent), ("vote", SavedVote, cast):
-        for row in connection.execute(query.where(*chosen)):
-            fields = row._asdict() | {"created": schema.moment(row.created)}
-            following[row.seq].append(_record(kind, model(**fields)))
+    for row in connection.execute(cast.order_by(p.name)):
+        fields = row._asdict() | {"created": schema.moment(row.created)}
+        following[row.seq].append(_record("vote", SavedVote(**fields)))
     for seq, document in sorted(documents.bodies(connection, seqs).items()):
         # Nested, since a document may have a `type` of its own.
         yield {"type": "document", "document": document.model_dump(mode="json")}

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, update
 
 from filter_service.core import alerts, documents, owners, profiles, votes
 from filter_service.core.documents import Version
-from filter_service.db import schema
+from filter_service.db import alert_log, schema
+from filter_service.db.alert_log import Records
 from filter_service.db.counters import Counters
-from filter_service.db.dialects import append
 from filter_service.model.transfer import SavedAlert, SavedVersion
 
 d = schema.documents.c
@@ -33,7 +33,7 @@ def restore(
     stored = documents.versions(connection, ids)
     alerted = alerts.alerted_profiles(connection, chain.from_iterable(stored.values()))
 
-    first_alert, voters = counters.alerts, []
+    added, voters = [], []
     for saved in batch:
         versions = stored[saved.document.id]
         if versions[-1].erased:
@@ -45,50 +45,38 @@ def restore(
         missing = {n: alert for n, alert in missing.items() if n not in alerted[version.origin]}
         if missing:
             alerted[version.origin].update(missing)
-            seq = _row_for_alerts(connection, counters, version, versions[-1], stored_before)
-            _add_alerts(connection, counters, owner_id, seq, missing, stored)
+            added.append(_records(owner_id, version, missing, stored))
+            if version.seq > stored_before:  # it is as old as its alerts
+                aged = update(schema.documents).where(d.seq == version.seq)
+                connection.execute(aged.values(created=float(added[-1].created.min())))
         for vote in saved.votes:
             number = numbers[vote.profile_id]
             if not votes.of(connection, [number], [version.origin]):
                 votes.cast(connection, number, version, vote.relevant, vote.created.timestamp())
                 voters.append(number)
+    alert_log.append_late(connection, counters, Records.concat(added))
     if voters:
         profiles.touch(connection, counters, set(voters))
-    return counters.alerts - first_alert, len(voters)
+    return sum(map(len, added)), len(voters)
 
 
-def _row_for_alerts(
-    connection: Connection, counters: Counters, version: Version, current: Version, before: int
-) -> int:
-    """Return the seq of a new row, or of a copy: a row's alerts must have consecutive ids."""
-    if version.seq > before and not connection.scalar(select(d.alerts).where(d.seq == version.seq)):
-        return version.seq
-    row = connection.execute(select(schema.documents).where(d.seq == current.seq)).mappings().one()
-    counters.documents += 1
-    connection.execute(insert(schema.documents), {**row, "seq": counters.documents})
-    return counters.documents
-
-
-def _add_alerts(
-    connection: Connection,
-    counters: Counters,
+def _records(
     owner_id: int,
-    seq: int,
-    missing: Mapping[int, SavedAlert],
+    version: Version,
+    by_profile: Mapping[int, SavedAlert],
     stored: Mapping[str, list[Version]],
-) -> None:
-    rows = []
-    for alert_id, (number, alert) in enumerate(missing.items(), counters.alerts + 1):
-        original = stored.get(alert.duplicate_of or "")
-        duplicate_of = original[-1].seq if original else None
-        rows.append((alert_id, owner_id, number, seq, alert.score, alert.confidence, duplicate_of))
-    append(connection, schema.alerts, rows)
-    summary = {
-        "first_alert": counters.alerts + 1,
-        "alerts": len(rows),
-        "fresh_alerts": sum(row[-1] is None for row in rows),
-        "created": min(alert.created for alert in missing.values()).timestamp(),
-    }
-    connection.execute(update(schema.documents).where(d.seq == seq), summary)
-    connection.execute(insert(schema.imported), {"document": seq})
-    counters.alerts += len(rows)
+) -> Records:
+    saved = by_profile.values()
+    originals = (stored.get(alert.duplicate_of or "") for alert in saved)
+    return Records.of(
+        len(saved),
+        profile=list(by_profile),
+        owner=owner_id,
+        document=version.seq,
+        story=version.story,
+        duplicate_of=[original[-1].seq if original else 0 for original in originals],
+        score=[alert.score for alert in saved],
+        confidence=[alert.confidence for alert in saved],
+        created=[alert.created.timestamp() for alert in saved],
+        imported=True,
+    )

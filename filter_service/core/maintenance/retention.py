@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, exists, func, select
 
 from filter_service.core import epochs, profiles
 from filter_service.core.maintenance.erasure import erase_content
-from filter_service.db import schema
+from filter_service.db import alert_log, schema
 from filter_service.db.counters import Counters, read_counters, sequenced_write
 from filter_service.db.database import Database
 from filter_service.db.dialects import AnyRow, among, append
@@ -19,7 +19,7 @@ from filter_service.db.schema import DocumentState
 STEP_DOCUMENTS = 1000
 STEP_ALERTS = 50_000
 
-a, d, v = schema.alerts.c, schema.documents.c, schema.votes.c
+d, v, late = schema.documents.c, schema.votes.c, schema.late_alerts.c
 
 
 @dataclass
@@ -60,7 +60,12 @@ def _due(connection: Connection, after: int, last: int, cutoff: float, sent: int
     """Return the versions in a range whose id has no vote, recent version or unsent alert."""
     other = schema.documents.alias("other").c
     unsent = (other.alerts > 0) & (other.first_alert + other.alerts - 1 > sent)
-    query = select(d.seq, d.origin, d.first_alert, d.alerts).where(
+    unsent |= (
+        exists()
+        .where(late.document == other.seq, late.alert > sent)
+        .correlate_except(schema.late_alerts)
+    )
+    query = select(d.seq, d.origin, d.alerts).where(
         d.seq.between(after + 1, last),
         ~exists().where(schema.expired_alerts.c.document == d.seq),
         ~exists().where(v.origin == d.origin),
@@ -75,19 +80,16 @@ def _due(connection: Connection, after: int, last: int, cutoff: float, sent: int
 def _expire(connection: Connection, counters: Counters, versions: Sequence[AnyRow]) -> int:
     """Erase versions and count their alerts. Keep whom they alerted, so that no edit does again."""
     alerted: dict[int, list[int]] = {version.seq: [] for version in versions}
-    first = min(version.first_alert for version in versions)
-    end = max(version.first_alert + version.alerts for version in versions)
-    raised = delete(schema.alerts).where(
-        a.id >= first, a.id < end, among(connection, a.document, alerted)
-    )
-    deleted = connection.execute(raised.returning(a.document, a.profile)).all()
-    for seq, profile in deleted:
+    deleted = alert_log.of_versions(connection, alerted)
+    alert_log.remove(connection, deleted.id)
+    connection.execute(delete(schema.late_alerts).where(among(connection, late.document, alerted)))
+    for seq, profile in zip(deleted.document.tolist(), deleted.profile.tolist(), strict=True):
         alerted[seq].append(profile)
     rows = [(seq, np.array(numbers, "<u4").tobytes()) for seq, numbers in alerted.items()]
     append(connection, schema.expired_alerts, rows)
 
     # A profile with votes has also learned from the alerts that its owner skipped.
-    affected = among(connection, v.profile, {profile for _, profile in deleted})
+    affected = among(connection, v.profile, set(deleted.profile.tolist()))
     if learners := connection.scalars(select(v.profile).where(affected).distinct()).all():
         profiles.touch(connection, counters, learners)
     erase_content(connection, counters, alerted, DocumentState.EXPIRED)
@@ -97,12 +99,15 @@ def _expire(connection: Connection, counters: Counters, versions: Sequence[AnyRo
 def _sent_to_all(connection: Connection, last: int) -> int:
     """Return the alert id up to which Kafka and every active destination have been sent all."""
     to, queued = schema.destinations.c, schema.deliveries.c
-    unqueued = select(func.min(a.id)).where(a.owner == to.owner, a.id > to.cursor)
-    firsts = select(unqueued.scalar_subquery()).where(schema.is_sendable, to.confirmed)
+    behind = select(to.owner, func.min(to.cursor)).where(schema.is_sendable, to.confirmed)
+    scans = (
+        alert_log.scan(connection, "owner", [owner], after=cursor)
+        for owner, cursor in connection.execute(behind.group_by(to.owner)).all()
+    )
     pending = select(queued["items"]).where(
         queued.next_attempt.is_not(None), queued.purpose != "notice"
     )
-    waiting = [*filter(None, connection.scalars(firsts))]
+    waiting = [alert for scan in scans for alert in alert_log.first_of(scan, 1).id.tolist()]
     waiting += [alert for ids in connection.scalars(pending) for alert in ids]
     relayed = connection.scalar(select(func.max(schema.kafka_relays.c.sent)))
     return min([last if relayed is None else relayed, *(alert - 1 for alert in waiting)])
