@@ -4,6 +4,8 @@ Python's threads have no priorities and cannot be stopped, so one user's long qu
 every other request for as long as it ran.
 """
 
+import asyncio
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -24,3 +26,21 @@ def without_preemption() -> Iterator[None]:
         yield
     finally:
         scheduler.reset(before)
+
+
+async def until_cancelled(work: Callable[[], None]) -> None:
+    """As `asyncio.to_thread`, but cancelling also ends the work, at its next preemption point."""
+    cancelled = threading.Event()
+
+    def check() -> None:
+        if cancelled.is_set():
+            raise asyncio.CancelledError
+
+    def run() -> None:
+        scheduler.set(check)
+        work()
+
+    try:
+        await asyncio.to_thread(run)
+    finally:
+        cancelled.set()

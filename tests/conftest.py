@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from filter_service import FilterService, Settings
 from filter_service.embedder import load_embedder
+from filter_service.engine.jit import stop_interpreting
 from filter_service.errors import InputError
 from tests.doubles.mailbox import Mailbox
 from tests.servers.process import skip_unless_ci
@@ -19,6 +20,8 @@ pytest_plugins = ["tests.selection", "tests.servers.plugin"]
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 csv.field_size_limit(2**31 - 1)  # as the command does
+
+stop_interpreting()  # tests/unit/test_interpreted.py shows that both ways agree
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)

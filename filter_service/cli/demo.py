@@ -93,7 +93,7 @@ def _print_first_day(
     _table(profiles, PROFILE_COLUMNS)
 
     _step(f"2. Publish the first day's {len(first_day)} stories")
-    with progress("Matching (the first run also compiles the engine)"):
+    with progress("Matching"):
         alerts = service.publish(first_day)
     _table(alerts, _COLUMNS)
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import closing, suppress
 from datetime import datetime
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, get_args
@@ -23,6 +24,7 @@ from filter_service.core.maintenance.rebuild import Progress, rebuild
 from filter_service.core.maintenance.upgrade import upgrade
 from filter_service.core.publish.listeners import Listener
 from filter_service.core.publish.publisher import Publisher, PublishOptions
+from filter_service.core.rehearsal import rehearse
 from filter_service.core.scoring import StoredScoringConfig
 from filter_service.db import backup
 from filter_service.db.counters import read_counters, sequenced_write
@@ -30,6 +32,7 @@ from filter_service.db.database import Database, Hook
 from filter_service.db.migrations import migrate
 from filter_service.db.schema import Arrival
 from filter_service.engine.analysis import language_name
+from filter_service.engine.jit import compile_ahead
 from filter_service.engine.query import parse_query
 from filter_service.errors import InputError
 from filter_service.interface import OnRefused, OnRefusedDocument, Service
@@ -104,7 +107,8 @@ class FilterService(Service):
         return str(self.database)
 
     def warm(self) -> None:
-        """Load the profiles now, instead of at the first publish."""
+        """Load the compiled engine and the profiles now, instead of at the first publish."""
+        _load_kernels()
         self._publisher.warm()
 
     # Profiles
@@ -406,3 +410,9 @@ class FilterService(Service):
         """Fill an empty database of either kind. Gives its name, and each table's rows."""
         with closing(Database(location)) as target:
             return str(target), backup.copy_database(self.database, target, advance)
+
+
+@cache
+def _load_kernels() -> None:
+    with FilterService.open(":memory:", Settings.model_construct()) as scratch:
+        compile_ahead(partial(rehearse, scratch))

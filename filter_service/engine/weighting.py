@@ -92,7 +92,7 @@ def _weigh(scheme: _Scheme, offsets: Ints, counts: Floats, frequencies: Frequenc
         squares = 0.0
         for entry in range(start, end):
             df = float(dfs[entry])
-            weight = _tf(scheme, float(counts[entry]), tf_norm, df, rarity)
+            weight = _tf(scheme, np.float64(counts[entry]), tf_norm, df, rarity)
             weight *= _idf(scheme.idf, df, n, log_n)
             weights[entry] = weight
             squares += weight * weight

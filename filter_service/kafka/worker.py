@@ -12,6 +12,7 @@ from filter_service.kafka import clients
 from filter_service.kafka.member import Member
 from filter_service.kafka.offsets import mark_history
 from filter_service.kafka.outage import Outage, pause
+from filter_service.preemption import until_cancelled
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ class Worker:
             while not stop.is_set():
                 try:
                     service = service or await asyncio.to_thread(self._open_service)
-                    await asyncio.to_thread(service.warm)  # before the group counts on this worker
+                    await until_cancelled(service.warm)  # before the group counts on this worker
                     self._database_outage.end()
                     await self._join(service, stop)
                 except UnavailableError as error:

@@ -15,6 +15,7 @@ from fastapi.staticfiles import StaticFiles
 from filter_service import accounts, delivery, feeds
 from filter_service.accounts import Accounts
 from filter_service.core import FilterService
+from filter_service.preemption import until_cancelled
 from filter_service.web import api, operations, pages, problems
 from filter_service.web.events import Events
 from filter_service.web.forms import Once
@@ -73,7 +74,7 @@ async def _lifespan(app: FastAPI, tasks: Sequence[Task]) -> AsyncIterator[None]:
     Shares.provide_threads()
 
     async def warm() -> None:
-        await asyncio.to_thread(service.warm)
+        await until_cancelled(service.warm)
         app.state.warm = True
         operations.READY.set(1)
 

@@ -1,4 +1,4 @@
-"""The cache of compiled kernels."""
+"""When kernels are compiled, and their cache."""
 
 import os
 import subprocess
@@ -6,29 +6,89 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 PROGRAM = """
+import sys
+import numpy as np
+from filter_service.engine import interpreted, jit
 from filter_service.engine.jit import kernel
+from filter_service.preemption import scheduler
+
+interpreted.budget.steps, jit._process.reserve = 1000, 50_000
 
 @kernel
 def inner(n):
     return 2 * n
 
 @kernel
-def outer(n):
-    return inner(n) + 1
+def outer(numbers):
+    total = 1
+    for at in range(len(numbers)):
+        numbers[at] = inner(numbers[at])
+        total += numbers[at]
+    return total
+
+@kernel
+def other(n):
+    return n
+
+def work(size):
+    numbers = np.ones(size, np.int64)
+    assert outer(numbers) == 2 * size + 1
+    assert (numbers == 2).all()  # each was doubled once, wherever interpreting ended
+
+def state():
+    print("compiled" if "numba" in sys.modules and outer.dispatcher.signatures else "interpreted")
 """
+SMALL, MEDIUM, LARGE = 20, 2000, 10**6
 
 
-@pytest.mark.slow
-def test_kernels_whose_cache_is_damaged_are_compiled_again(tmp_path):
+@pytest.fixture
+def run(tmp_path):
     (tmp_path / "kernels.py").write_text(PROGRAM)
 
-    def compiles():
-        command = [sys.executable, "-c", "import kernels; print(kernels.outer(20))"]
+    def run(code):
+        """How `outer` ran in the end, and whether compiling was announced."""
+        command = [sys.executable, "-c", f"from kernels import *\n{code}\nstate()"]
         env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-        assert done.stdout == "41\n", done.stderr
-        return "Compiling" in done.stderr
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip(), done.stderr.count("Compiling")
+
+    return run
+
+
+def test_work_is_compiled_once_that_pays_and_is_announced_once(run):
+    assert run(f"work({MEDIUM})") == ("interpreted", 0)
+    assert run(f"work({LARGE})") == ("compiled", 1)
+    assert run(f"work({MEDIUM}); other(1)") == ("compiled", 0)
+    assert run(f"work({SMALL}); assert 'numba' not in sys.modules") == ("interpreted", 0)
+    assert run(f"for _ in range(100): work({SMALL})") == ("compiled", 0)
+
+
+def test_everyday_work_on_a_few_documents_needs_no_numba(tmp_path):
+    code = """
+import sys
+from filter_service import FilterService
+from filter_service.core.rehearsal import rehearse
+rehearse(FilterService.open(":memory:"))
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_compiling_ahead_can_be_ended_and_begun_again(run):
+    ahead = f"jit.compile_ahead(lambda: (other(1), work({SMALL})))"
+    ended = f"scheduler.set(iter([0]).__next__)\ntry: {ahead}\nexcept StopIteration: pass"
+    assert run(ended) == ("interpreted", 1)
+    assert run(ahead) == ("compiled", 1)
+    assert run(ahead) == ("compiled", 0)
+
+
+def test_kernels_whose_cache_is_damaged_are_compiled_again(run, tmp_path):
+    def compiles():
+        return run(f"work({LARGE})")[1]
 
     assert compiles()
     for path in tmp_path.rglob("*.nbc"):

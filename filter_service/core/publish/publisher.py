@@ -56,7 +56,7 @@ class Publisher:
         self._speculation = Speculation()
 
     def warm(self) -> None:
-        """Load the profiles and the kernels, with a document that is never committed."""
+        """Load the profiles and the model, with a document that is never committed."""
         with self._lock, self._database.read() as connection:
             self._speculation.wait()
             snapshot = self._replica.catch_up(connection)

@@ -44,7 +44,7 @@ class MinHashIndex:
         """
         packed = b"".join([each or bytes(4 * BINS) for each in sketches])
         self.last = seqs[-1]
-        rows = np.frombuffer(packed, "<u4").reshape(-1, BINS)
+        rows = np.frombuffer(packed, "<u4").reshape(-1, BINS).astype(np.uint32)
         return _add(self._ring, self._latest, np.array(seqs, np.int64), rows)
 
     def remove(self, seqs: Sequence[int]) -> None:
@@ -105,5 +105,6 @@ def _add(ring: Hashes, latest: Ints, seqs: Ints, sketches: Hashes) -> Ints:
             worst = likeness.argmin()
             if agree >= ALIKE * used and agree / used > likeness[worst]:
                 likeness[worst], found[row, worst] = agree / used, other
-        ring[seq % WINDOW] = own
+        for place in range(BINS):  # copying the row whole would take seconds to compile
+            ring[seq % WINDOW, place] = own[place]
     return found

@@ -78,4 +78,4 @@ def _fired(
             for row in range(len(some) * reached):
                 if some[row] >= their_cuts[row]:
                     found.append(document * len(cuts) + start + row)
-    return np.array(found)
+    return np.array(found, np.int64)

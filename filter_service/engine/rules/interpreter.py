@@ -50,7 +50,7 @@ def run(
         for start in candidates(presearcher, document.keys, document.following, scratch):
             if _holds(code, headers, start, document):
                 found.append(number << 32 | code[start + 1])
-    return holds, np.array(found)
+    return holds, np.array(found, np.int64)
 
 
 @kernel

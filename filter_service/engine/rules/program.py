@@ -22,12 +22,8 @@ LONGEST = 65_000
 ALWAYS = 0
 """A key that every document has, for the rules that need no word."""
 
-HEADER = np.dtype(
-    {
-        "names": ["operation", "left", "right", "yes", "no"],
-        "formats": ["i2", "i1", "i1", "u2", "u2"],
-    }
-)
+_FIELDS = [("operation", "i2"), ("left", "i1"), ("right", "i1"), ("yes", "u2"), ("no", "u2")]
+HEADER = np.dtype((np.record, _FIELDS))
 Headers = NDArray[Any]
 """Code viewed as HEADER, which means something at the address of a test."""
 
