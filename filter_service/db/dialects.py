@@ -15,14 +15,26 @@ from sqlalchemy import (
     Select,
     Table,
     any_,
-    func,
     literal,
-    select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
+
+
+class _JsonItems(FunctionElement[Any]):
+    """SQLite's subquery of a JSON array. Built from `select`, it costs more than most queries."""
+
+    inherit_cache = True
+
+
+@compiles(_JsonItems)
+def _json_items(element: _JsonItems, compiler: SQLCompiler, **options: Any) -> str:
+    return f"(SELECT value FROM json_each({compiler.process(element.clauses, **options)}))"
 
 
 def among(
@@ -30,8 +42,7 @@ def among(
 ) -> ColumnElement[bool]:
     """`column IN values` as one parameter, so any number of values fits."""
     if connection.dialect.name == "sqlite":
-        listed = func.json_each(orjson.dumps(list(values)).decode()).table_valued("value")
-        return column.in_(select(listed.c.value))
+        return column.bool_op("IN")(_JsonItems(orjson.dumps(list(values)).decode()))
     kind = column.type.as_generic()
     return column == any_(literal(list(values), ARRAY(kind)))
 

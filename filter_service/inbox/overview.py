@@ -1,6 +1,7 @@
 """The inbox's sidebar, with a folder for each profile, and the reason why an inbox is empty."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from sqlalchemy import Connection, func, select
@@ -46,8 +47,13 @@ def sidebar_profiles(connection: Connection, scope: Scope, most: int) -> tuple[l
     first = connection.scalars(owned.order_by(p.name).limit(most + 1)).all()
     if len(first) <= most:
         return list(first), True
+    latest: dict[int, None] = {}
     newest = alert_log.scan(connection, "owner", [scope.owner], newest_first=True)
-    return list(dict.fromkeys(alert_log.first_of(newest, 25 * most).profile.tolist()))[:most], False
+    for batch in islice(newest, 3):
+        latest |= dict.fromkeys(batch.profile[: 25 * most].tolist())
+        if len(latest) >= most:
+            break
+    return list(latest)[:most], False
 
 
 def why_empty(connection: Connection, scope: Scope) -> WhyEmpty:

@@ -5,8 +5,10 @@ and of the others only the byte positions that vary: about 15 bytes an alert.
 """
 
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection, delete, select
 
 from filter_service.db.alert_log.records import LAYOUT, Records
@@ -23,8 +25,12 @@ _HEADER = np.dtype(
     [("filled", "u1", SIZE // 8), ("varying", "u1", _WIDTH // 8), ("first", "u1", _WIDTH)]
 )
 """A bit for each slot, a bit for each byte position, and the first record."""
+_PACKED_BITS = 7
+"""2^7 blocks are packed at a time, within the processor's cache."""
+_CONSTANT_PLANES = np.repeat(np.arange(256, dtype=np.uint8), SIZE).tobytes()
 
 c = alert_blocks.c
+_ALL = select(alert_blocks).order_by(c.number)
 
 
 def distinct(values: Ints) -> Ints:
@@ -33,27 +39,56 @@ def distinct(values: Ints) -> Ints:
     return values.compress(np.diff(values, prepend=-1) != 0)
 
 
-def read(connection: Connection, numbers: Iterable[int]) -> Records:
-    """Return all the alerts of these blocks, in order of id."""
+def read(
+    connection: Connection, numbers: Iterable[int], field: str = "", values: Ints | None = None
+) -> Records:
+    """Return the alerts of these blocks in order of id, or only those with one of the `values`.
+
+    Only the chosen alerts are unpacked.
+    """
     if not (numbers := list(numbers)):
         return Records.of()
-    query = select(alert_blocks).where(among(connection, c.number, numbers)).order_by(c.number)
-    found, headers, planes = list(zip(*tuples(connection, query), strict=True)) or [(), (), ()]
+    rows = tuples(connection, _ALL.where(among(connection, c.number, numbers)))
+    found, headers, planes = zip(*rows, strict=True) if rows else ((), (), ())
     header = np.frombuffer(b"".join(headers), _HEADER)
-    slots = np.repeat(header["first"][:, None], SIZE, axis=1)
     varying = np.unpackbits(header["varying"], axis=1).view(np.bool_)
-    slots.transpose(0, 2, 1)[varying] = np.frombuffer(b"".join(planes), np.uint8).reshape(-1, SIZE)
-    records = Records(slots.reshape(-1).view(LAYOUT))
-    records.id[:] = (np.array(found, np.int64)[:, None] << BITS | np.arange(SIZE)).ravel()
-    filled = np.unpackbits(header["filled"]).view(np.bool_)
-    return records if filled.all() else records.where(filled)
+    # Each byte position of each block is a row of this table: a constant one, or its own.
+    table = np.frombuffer(b"".join([_CONSTANT_PLANES, *planes]), np.uint8).reshape(-1, SIZE)
+    sources = header["first"].astype(np.int32)
+    sources[varying] = np.arange(256, len(table))
+
+    ids = np.array(found, np.int64)[:, None] << BITS | np.arange(SIZE)
+    chosen = np.unpackbits(header["filled"], axis=1).view(np.bool_)
+    if values is not None:
+        chosen &= np.isin(ids if field == "id" else _column(table, sources, field), values)
+    places = np.flatnonzero(chosen)
+    block, slot = places >> BITS, places % SIZE
+    unpacked = header["first"].take(block, axis=0)
+    for byte in np.flatnonzero(varying.any(axis=0)).tolist():
+        unpacked[:, byte] = table.take((sources[:, byte] << BITS).take(block) + slot)
+    records = Records(unpacked.reshape(-1).view(LAYOUT))
+    records.id[:] = ids.take(places)
+    return records
+
+
+def _column(table: NDArray[np.uint8], sources: NDArray[np.int32], field: str) -> Ints:
+    """A field of whole numbers, by block and slot."""
+    kind, offset, *_ = (LAYOUT.fields or {})[field]
+    column = np.zeros((len(sources), SIZE, kind.itemsize), np.uint8)
+    for byte in np.flatnonzero(sources[:, offset : offset + kind.itemsize].any(axis=0)).tolist():
+        column[..., byte] = table.take(sources[:, offset + byte], axis=0)
+    return column.view(kind)[..., 0]
 
 
 def write(connection: Connection, replaced: Iterable[int], records: Records) -> None:
     """Delete the blocks `replaced`, and store these records, which are in order of id."""
     connection.execute(delete(alert_blocks).where(among(connection, c.number, replaced)))
-    if not records:
-        return
+    starts = np.flatnonzero(np.diff(records.id >> BITS >> _PACKED_BITS, prepend=-1))
+    if parts := np.split(records.rows, starts)[1:]:
+        append(connection, alert_blocks, chain.from_iterable(map(_pack, map(Records, parts))))
+
+
+def _pack(records: Records) -> Iterable[tuple[int, bytes, bytes]]:
     starts = np.diff(records.id >> BITS, prepend=-1) != 0
     firsts = np.flatnonzero(starts)
     # An empty slot repeats the block's first record, so that it adds no variety.
@@ -66,12 +101,14 @@ def write(connection: Connection, replaced: Iterable[int], records: Records) -> 
 
     slots = padded.rows.view(np.uint8).reshape(-1, SIZE, _WIDTH)
     words = slots.view(np.uint64)
-    varying = np.bitwise_or.reduce(words ^ words[:, :1], axis=1).view(np.uint8) != 0
+    differences = words ^ words[:, :1]
+    while half := differences.shape[1] // 2:  # NumPy reduces a middle axis slowly
+        differences = differences[:, :half] | differences[:, half:]
+    varying = differences[:, 0].view(np.uint8) != 0
     header = np.hstack([np.packbits(filled, axis=1), np.packbits(varying, axis=1), slots[:, 0]])
     planes = slots.transpose(0, 2, 1)[varying].tobytes()
     numbers, ends = records.id[firsts] >> BITS, SIZE * np.cumsum(varying.sum(axis=1))
-    rows = zip(numbers.tolist(), map(bytes, header), split(planes, ends), strict=True)
-    append(connection, alert_blocks, rows)
+    return zip(numbers.tolist(), map(bytes, header), split(planes, ends), strict=True)
 
 
 def count(connection: Connection) -> int:

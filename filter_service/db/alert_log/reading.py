@@ -19,7 +19,7 @@ from filter_service.preemption import preemption_point
 END = 1 << 62
 """Above every id."""
 
-MOST_BLOCKS = 1024
+FIRST_BLOCKS, MOST_BLOCKS = 32, 1024
 """Unpacked at a time."""
 
 d, late = documents.c, late_alerts.c
@@ -27,25 +27,24 @@ d, late = documents.c, late_alerts.c
 
 def by_ids(connection: Connection, ids: Iterable[int]) -> Records:
     wanted = np.fromiter(ids, np.int64)
-    return _gather(connection, distinct(wanted >> BITS), lambda found: np.isin(found.id, wanted))
+    return _gather(connection, distinct(wanted >> BITS), "id", wanted)
 
 
 def of_versions(connection: Connection, seqs: Iterable[int], owner: int | None = None) -> Records:
     """Return the alerts of these versions, or only an owner's, in order of id."""
-    wanted = list(seqs)
-    _, firsts, lasts = _spans(connection, wanted, d.alerts > 0)
+    wanted = np.fromiter(seqs, np.int64)
+    _, firsts, lasts = _spans(connection, wanted.tolist(), d.alerts > 0)
     counts = (lasts >> BITS) - (firsts >> BITS) + 1
     steps = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     numbers = distinct(np.repeat(firsts >> BITS, counts) + steps)
     if owner is None:
-        return _gather(connection, numbers, lambda found: np.isin(found.document, wanted))
-    if len(numbers) > 2 * len(wanted):  # most of them may be of other owners alone
+        return _gather(connection, numbers, "document", wanted)
+    if len(numbers) > FIRST_BLOCKS + 2 * len(wanted):  # most may be of other owners alone
         postings = Postings(connection, read_counters(connection).alerts)
         _, owned = postings.look_up(postings.segments_of(numbers), "owner", np.array([owner]))
         numbers = numbers[np.isin(numbers, owned)]
-    return _gather(
-        connection, numbers, lambda found: (found.owner == owner) & np.isin(found.document, wanted)
-    )
+    found = _gather(connection, numbers, "owner", np.array([owner]))
+    return found.where(np.isin(found.document, wanted))
 
 
 def of_stories(
@@ -84,7 +83,7 @@ def scan(
         return
     last = min(before - 1, read_counters(connection).alerts)
     numbers = range((after + 1) >> BITS, (last >> BITS) + 1)[:: -1 if newest_first else 1]
-    for part in _slices(len(numbers), _growing(16)):
+    for part in _slices(len(numbers), _growing()):
         found = blocks.read(connection, numbers[part])
         if found := found.where((found.id > after) & (found.id < before)):
             yield found.reversed() if newest_first else found
@@ -129,13 +128,13 @@ def _scan(
 ) -> Iterator[Records]:
     """`before` has a bound for each key. The caller may lower it between batches."""
     postings, step = Postings(connection, read_counters(connection).alerts), 1 - 2 * newest_first
-    low, sizes = (after + 1) >> BITS, _growing(16)
+    low, sizes = (after + 1) >> BITS, _growing()
     segments = postings.segments_between(low, int(before.max(initial=0) - 1) >> BITS)[::step]
-    for group in _slices(len(segments), _growing(2)):
-        wanted = np.flatnonzero(before > max(after + 1, segments[group].min() << BITS))
+    for group in _groups(segments):
+        wanted = np.flatnonzero(before > max(after + 1, group.min() << BITS))
         if not len(wanted):
             continue
-        positions, numbers = postings.look_up(segments[group], field, keys[wanted])
+        positions, numbers = postings.look_up(group, field, keys[wanted])
         positions = wanted[positions]
         order = np.flatnonzero((numbers >= low) & (numbers << BITS < before[positions]))
         order = order[np.argsort(step * numbers[order])]
@@ -144,8 +143,7 @@ def _scan(
         for part in _slices(len(starts) - 1, sizes):
             pairs = slice(starts[part.start], starts[part.stop])
             still = numbers[pairs] << BITS < before[positions[pairs]]
-            found = blocks.read(connection, distinct(numbers[pairs][still]).tolist())
-            found = found.where(np.isin(found.rows[field], keys))
+            found = blocks.read(connection, distinct(numbers[pairs][still]).tolist(), field, keys)
             bounds = before[np.searchsorted(keys, found.rows[field])]
             if found := found.where((found.id > after) & (found.id < bounds)):
                 yield found.reversed() if newest_first else found
@@ -160,15 +158,23 @@ def _spans(connection: Connection, seqs: list[int], *chosen: ColumnElement[bool]
     return np.array(tuples(connection, timely.union_all(added)), np.int64).reshape(-1, 3).T
 
 
-def _gather(connection: Connection, numbers: Ints, chosen: Callable[[Records], Flags]) -> Records:
+def _gather(connection: Connection, numbers: Ints, field: str, values: Ints) -> Records:
     parts = _slices(len(numbers), repeat(MOST_BLOCKS))
-    batches = (blocks.read(connection, numbers[part].tolist()) for part in parts)
-    return Records.concat(batch.where(chosen(batch)) for batch in batches)
+    return Records.concat(
+        blocks.read(connection, numbers[part].tolist(), field, values) for part in parts
+    )
 
 
-def _growing(first: int) -> Iterator[int]:
-    """Most readers stop early, so begin with little."""
-    return chain([first, 4 * first, 16 * first], repeat(min(64 * first, MOST_BLOCKS)))
+def _growing() -> Iterator[int]:
+    """Most readers stop early, so begin with few blocks."""
+    return chain([FIRST_BLOCKS, 4 * FIRST_BLOCKS, 16 * FIRST_BLOCKS], repeat(MOST_BLOCKS))
+
+
+def _groups(segments: Ints) -> list[Ints]:
+    """Runs of segments that reach eight times as far each, up to a limit."""
+    distance = abs(segments - segments[:1])
+    reach = np.searchsorted([4096, 32_768], distance, "right") + distance // 262_144
+    return np.split(segments, np.flatnonzero(np.diff(reach, prepend=-1)))[1:]
 
 
 def _slices(total: int, sizes: Iterator[int]) -> Iterator[slice]:
