@@ -25,6 +25,7 @@ _HEADER = np.dtype(
     [("filled", "u1", SIZE // 8), ("varying", "u1", _WIDTH // 8), ("first", "u1", _WIDTH)]
 )
 """A bit for each slot, a bit for each byte position, and the first record."""
+_OFFSETS = {name: offset for name, (_, offset, *_) in (LAYOUT.fields or {}).items()}
 _PACKED_BITS = 7
 """2^7 blocks are packed at a time, within the processor's cache."""
 _CONSTANT_PLANES = np.repeat(np.arange(256, dtype=np.uint8), SIZE).tobytes()
@@ -73,7 +74,7 @@ def read(
 
 def _column(table: NDArray[np.uint8], sources: NDArray[np.int32], field: str) -> Ints:
     """A field of whole numbers, by block and slot."""
-    kind, offset, *_ = (LAYOUT.fields or {})[field]
+    kind, offset = LAYOUT[field], _OFFSETS[field]
     column = np.zeros((len(sources), SIZE, kind.itemsize), np.uint8)
     for byte in np.flatnonzero(sources[:, offset : offset + kind.itemsize].any(axis=0)).tolist():
         column[..., byte] = table.take(sources[:, offset + byte], axis=0)

@@ -43,8 +43,12 @@ class Postings:
         return blocks.distinct(self._locate(numbers)[0])
 
     def segments_between(self, low: int, high: int) -> Ints:
-        step = 1 << LEVELS[-1]
-        return self.segments_of(np.arange(low // step * step, min(high, self._last) + 1, step))
+        """The same for a range of blocks."""
+        ends = [self.tail >> bits << bits for bits in LEVELS]
+        levels = zip([0, *ends], ends, LEVELS, strict=False)
+        starts = np.hstack([*(np.arange(a, b, 1 << bits) for a, b, bits in levels), self.tail])
+        first, last = np.searchsorted(starts, [low, high], "right")
+        return starts[first - 1 : last]
 
     def look_up(self, segments: Ints, field: Field, values: Ints) -> tuple[Ints, Ints]:
         """Return pairs of a position in `values`, which ascend, and a block that may hold it."""
