@@ -5,11 +5,12 @@ from functools import cached_property
 
 from sqlalchemy import Connection
 
-from filter_service.core.epochs import RunningStatistics, load_epoch
+from filter_service.core.epochs import RunningStatistics, load_epoch, load_rollout
 from filter_service.core.scoring import ScoringConfig, StoredScoringConfig
 from filter_service.db.counters import Counters
 from filter_service.engine.epoch import Epoch, next_epoch_at
 from filter_service.engine.learning import Learner
+from filter_service.engine.rollout import AT_ONCE, Rollout
 from filter_service.engine.weighting import Weighting
 
 
@@ -20,6 +21,24 @@ class EpochModel:
         self.scoring = scoring
         self.epoch = epoch
         self.analyzer = scoring.model.analyzer
+        self.rollout: Rollout = AT_ONCE
+        self.previous: EpochModel | None = None
+        """For the profiles that the rollout has not reached."""
+
+    @staticmethod
+    def load(connection: Connection, counters: Counters, scoring: ScoringConfig) -> "EpochModel":
+        model = EpochModel(scoring, load_epoch(connection, counters.epoch))
+        rollout = load_rollout(connection, counters)
+        if rollout.waiting(counters.documents) and not scoring.model.has_space_per_epoch:
+            model.rollout = rollout
+            model.previous = EpochModel(scoring, load_epoch(connection, counters.epoch - 1))
+        return model
+
+    def of_profile(self, number: int, documents: int) -> "EpochModel":
+        """The model that a profile is learned by, once so many documents are stored."""
+        return (
+            self.previous if self.previous and number in self.rollout.waiting(documents) else self
+        )
 
     @cached_property
     def weighting(self) -> Weighting:
@@ -46,7 +65,7 @@ class Corpus:
         if rebuilt:
             self.running = RunningStatistics()
         if rebuilt or self.model.epoch.number != counters.epoch:
-            self.model = EpochModel(scoring, load_epoch(connection))
+            self.model = EpochModel.load(connection, counters, scoring)
         self._scoring = scoring
         self.running.catch_up(connection, counters)
 

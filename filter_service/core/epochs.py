@@ -1,14 +1,17 @@
-"""Stored statistics: the current epoch, and a checkpoint of the running counts."""
+"""Stored statistics: the epochs in use, and a checkpoint of the running counts."""
 
 import numpy as np
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from filter_service.core import documents
-from filter_service.db.counters import Counters
+from filter_service.core import documents, profiles
+from filter_service.db.counters import Counters, read_counters
 from filter_service.db.schema import checkpoints, epochs, expired_alerts
-from filter_service.engine.epoch import SAMPLE_SIZE, Epoch, choose_sample
+from filter_service.engine.epoch import SAMPLE_SIZE, Epoch, choose_sample, next_epoch_at
+from filter_service.engine.rollout import AT_ONCE, Rollout
 from filter_service.engine.statistics import Statistics
 from filter_service.engine.vectors import Ints, Vectors
+
+c = epochs.c
 
 
 class RunningStatistics:
@@ -40,39 +43,63 @@ def save_checkpoint(connection: Connection, counters: Counters, statistics: Stat
     return packed
 
 
-def load_epoch(connection: Connection) -> Epoch:
-    row = connection.execute(select(epochs)).first()
+def load_epoch(connection: Connection, number: int) -> Epoch:
+    row = connection.execute(select(epochs).where(c.number == number)).first()
     if row is None:
         return Epoch(0, Statistics(), np.empty(0, np.int64), Vectors.of([]))
-    seqs, sample = documents.counts(connection, sampled(connection).tolist())
-    return Epoch(row.number, Statistics.unpack(row.statistics), seqs, sample)
+    seqs, sample = documents.counts(connection, np.frombuffer(row.sample, "<i8").tolist())
+    return Epoch(number, Statistics.unpack(row.statistics), seqs, sample)
 
 
-def begin_epoch(connection: Connection, counters: Counters, statistics: Statistics) -> None:
+def load_rollout(connection: Connection, counters: Counters) -> Rollout:
+    return Rollout.unpack(connection.scalar(select(c.rollout).where(c.number == counters.epoch)))
+
+
+def in_use(connection: Connection, counters: Counters) -> list[int]:
+    """The current epoch's number, after the previous one's while profiles are still in that."""
+    waiting = load_rollout(connection, counters).waiting(counters.documents)
+    return [counters.epoch - 1, counters.epoch] if waiting else [counters.epoch]
+
+
+def begin_epoch(
+    connection: Connection, counters: Counters, statistics: Statistics, *, at_once: bool = False
+) -> None:
+    """Unless `at_once`, profiles that take long to learn move to it in steps."""
     drawn = _next_sample(connection, counters.documents)
     sample = documents.first_versions(connection, drawn.tolist())
+    rollout = AT_ONCE
+    if counters.epoch and not at_once:
+        length = next_epoch_at(statistics.documents) - statistics.documents
+        costs = profiles.learning_costs(connection, counters)
+        rollout = Rollout.plan(costs, counters.documents, length)
+    in_steps = bool(rollout.waiting(counters.documents))
     counters.epoch += 1
-    connection.execute(delete(epochs))
+    connection.execute(delete(epochs).where(c.number < counters.epoch - in_steps))
     connection.execute(
         insert(epochs).values(
             number=counters.epoch,
             sample=np.array(sample, "<i8").tobytes(),
             statistics=save_checkpoint(connection, counters, statistics),
+            rollout=rollout.pack() if in_steps else None,
         )
     )
 
 
 def sampled(connection: Connection) -> Ints:
-    return np.frombuffer(connection.scalar(select(epochs.c.sample)) or b"", "<i8")
+    """The documents that profiles are learned against, ascending."""
+    numbers = in_use(connection, read_counters(connection))
+    samples = connection.scalars(select(c.sample).where(c.number.in_(numbers)))
+    return np.unique(np.frombuffer(b"".join(samples), "<i8"))
 
 
 def drop_from_sample(connection: Connection, counters: Counters, seq: int) -> None:
-    """Take out an erased document. That starts an epoch, so that every profile is learned again."""
-    sample = sampled(connection)
-    if seq in sample:
+    """Take out an erased document. That starts an epoch, which every profile moves to at once."""
+    if seq in sampled(connection):
+        connection.execute(delete(epochs).where(c.number < counters.epoch))
+        sample = np.frombuffer(connection.execute(select(c.sample)).scalar_one(), "<i8")
         counters.epoch += 1
-        kept = sample[sample != seq].astype("<i8").tobytes()
-        connection.execute(update(epochs).values(number=counters.epoch, sample=kept))
+        kept = sample[sample != seq].tobytes()
+        connection.execute(update(epochs).values(number=counters.epoch, sample=kept, rollout=None))
 
 
 def _next_sample(connection: Connection, last: int) -> Ints:

@@ -15,8 +15,9 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, 
 from filter_service.core import owners, timeline
 from filter_service.db.counters import Counters
 from filter_service.db.dialects import among, append, storable, tuples
-from filter_service.db.schema import profiles, votes
-from filter_service.engine.learning import ALL, ProfileBatch
+from filter_service.db.schema import learned_profiles, profiles, votes
+from filter_service.engine.learning import ALL, MAX_VOTES, ProfileBatch
+from filter_service.engine.rollout import EXTRA_COST, VOTE_COST
 from filter_service.engine.vectors import Ints, Vectors
 from filter_service.errors import NotFoundError
 from filter_service.model import Profile
@@ -96,7 +97,9 @@ def put(
         state = counters.changes, profile.active, voted, since if old else counters.documents
         events = timeline.extended(events, old, profile.definition, counters.documents)
         rows.append((number, owner_id, name, *state, *profile[2:], events, None))
-    connection.execute(delete(profiles).where(among(connection, c.number, replaced)))
+    if replaced:
+        connection.execute(delete(profiles).where(among(connection, c.number, replaced)))
+        _forget_learned(connection, replaced)
     append(connection, profiles, rows)
 
 
@@ -111,9 +114,16 @@ def touch(
 ) -> None:
     """Have every process learn these profiles again."""
     counters.changes += 1
+    numbers = list(numbers)
+    _forget_learned(connection, numbers)
     voted = exists().where(votes.c.profile == c.number)
     touched = update(profiles).where(among(connection, c.number, numbers))
     connection.execute(touched.values(change=counters.changes, voted=voted, **values))
+
+
+def _forget_learned(connection: Connection, numbers: list[int]) -> None:
+    own = among(connection, learned_profiles.c.profile, numbers)
+    connection.execute(delete(learned_profiles).where(own))
 
 
 def numbers(
@@ -150,6 +160,17 @@ def changed(connection: Connection, counters: Counters, after: int) -> Ints:
         return np.arange(1, counters.profiles + 1)
     found = tuples(connection, select(c.number).where(c.change > after))
     return np.sort(np.array(found, np.int64).ravel())
+
+
+def learning_costs(connection: Connection, counters: Counters) -> Ints:
+    """By number, roughly how much work each profile is to learn."""
+    costs = np.ones(counters.profiles + 1, np.int64)
+    cast = tuples(connection, select(votes.c.profile, func.count()).group_by(votes.c.profile))
+    voters, counts = np.array(cast, np.int64).reshape(-1, 2).T
+    costs[voters] += VOTE_COST * np.minimum(counts, MAX_VOTES)
+    has_extra = c.pseudo_feedback | c.examples.is_not(None) | c.alternatives.is_not(None)
+    costs[np.array(tuples(connection, select(c.number).where(has_extra)), np.int64)] += EXTRA_COST
+    return costs
 
 
 def stopped(connection: Connection, after: int) -> list[int]:

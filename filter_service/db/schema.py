@@ -188,11 +188,28 @@ votes = Table(
 )
 
 epochs = Table(
-    "epochs",  # only the current one is kept
+    "epochs",  # the current one, and the one before if it has a rollout
     metadata,
     Column("number", Serial, primary_key=True, autoincrement=False),
     Column("sample", LargeBinary, nullable=False),  # documents' seqs, as little-endian int64
     Column("statistics", LargeBinary, nullable=False),
+    Column("rollout", LargeBinary),  # see engine/rollout.py; null if all profiles moved at once
+)
+
+learned_profiles = Table(
+    "learned_profiles",  # a cache; see core/learned.py
+    metadata,
+    Column("profile", Serial, primary_key=True, autoincrement=False),
+    Column("epoch", BigInteger, nullable=False, index=True),
+    Column("learner", BigInteger, nullable=False),  # a hash of the release and the settings
+    Column("rocchio", LargeBinary, nullable=False),
+    # Little-endian arrays: three by row, then three by entry.
+    Column("cuts", LargeBinary, nullable=False),
+    Column("lengths", LargeBinary, nullable=False),
+    Column("dense", LargeBinary, nullable=False),
+    Column("terms", LargeBinary, nullable=False),
+    Column("weights", LargeBinary, nullable=False),
+    Column("bonus", LargeBinary, nullable=False),
 )
 
 checkpoints = Table(

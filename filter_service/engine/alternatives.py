@@ -9,10 +9,12 @@ from itertools import count
 
 import numpy as np
 
-from filter_service.engine.analysis import Analyzer, Extracted
-from filter_service.engine.learning import SKIPPED, Evidence, ProfileBatch, split_names
+from filter_service.engine.analysis import Extracted
+from filter_service.engine.learning import SKIPPED, Evidence, Learner, ProfileBatch, split_names
 from filter_service.engine.matcher import Matcher
+from filter_service.engine.retrieval import Model
 from filter_service.engine.rows import Matches
+from filter_service.engine.statistics import Statistics
 from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors
 
 
@@ -42,15 +44,21 @@ def _closest(queries: Vectors, documents: Vectors) -> Flags:
 
 
 class AlternativesMatcher:
-    """Gives each alternative a number of its own in `matcher`, and reports their profiles."""
+    """Gives each alternative a number of its own in a `Matcher`, and reports their profiles."""
 
-    def __init__(self, analyzer: Analyzer) -> None:
-        self.matcher = Matcher(analyzer)
+    def __init__(self, model: Model) -> None:
+        self._matcher = Matcher(model)
         self._numbers: dict[int, list[int]] = {}
         self._profiles: dict[int, int] = {}
         self._unused, self._freed = count(), list[int]()
 
-    def put(self, batch: ProfileBatch, rules: Sequence[bytes | None]) -> None:
+    def put(
+        self,
+        batch: ProfileBatch,
+        rules: Sequence[bytes | None],
+        learner: Learner,
+        statistics: Statistics,
+    ) -> None:
         """`batch` has a profile's number once for each of its alternatives."""
         self.remove(batch.profiles)
         numbers = []
@@ -59,14 +67,14 @@ class AlternativesMatcher:
             self._numbers.setdefault(profile, []).append(numbers[-1])
             self._profiles[numbers[-1]] = profile
         batch = replace(batch, profiles=np.array(numbers, np.int64))
-        self.matcher.put_rules(batch, rules)
-        self.matcher.learn([batch])
+        self._matcher.put_rules(batch, rules, statistics)
+        self._matcher.learn(learner, [batch])
 
     def remove(self, profiles: Ints) -> None:
         """Unknown numbers are ignored."""
         if known := self._numbers and self._numbers.keys() & profiles.tolist():
             freed = [number for profile in known for number in self._numbers.pop(profile)]
-            self.matcher.remove(np.array(freed, np.int64))
+            self._matcher.remove(np.array(freed, np.int64))
             self._freed += freed
 
     def add_matches(
@@ -75,7 +83,7 @@ class AlternativesMatcher:
         """To those of the other profiles. Margin and score are the best alternative's."""
         if not self._numbers:
             return matches, scores
-        found, own_scores = self.matcher.match(documents, weights)
+        found, own_scores = self._matcher.match(documents, weights)
         owners = np.array([self._profiles[number] for number in found.profiles.tolist()], np.int64)
         positions = np.concatenate([matches.documents, found.documents])
         profiles = np.concatenate([matches.profiles, owners])

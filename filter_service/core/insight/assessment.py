@@ -38,7 +38,7 @@ class Assessment:
 def assess(view: View, profile: StoredProfile, seqs: Sequence[int], weights: Vectors) -> Assessment:
     batch, rules = alternatives.load(view.connection, [profile])
     numbers, positions = np.arange(len(rules)), np.arange(len(seqs))
-    learned = view.model.learner.learn(replace(batch, profiles=numbers))
+    learned = view.model_of(profile.number).learner.learn(replace(batch, profiles=numbers))
     preemption_point()
     index = view.model.scoring.model.index()
     index.put(replace(learned, rows=replace(learned.rows, cuts=learned.rows.cuts - _DEPTH)))

@@ -50,7 +50,8 @@ def learned_words(view: View, owner: str, profile_id: str, limit: int) -> list[T
     batch = alternatives.load(view.connection, [row])[0]
     if not batch.evidence and not row.pseudo_feedback:
         return []
-    learned = view.model.learner.learn(replace(batch, profiles=np.arange(len(batch.profiles))))
+    model = view.model_of(row.number)
+    learned = model.learner.learn(replace(batch, profiles=np.arange(len(batch.profiles))))
     terms, effects = _largest_effects(learned, automatic=row.threshold is None)
     profile, analyzer = profiles.definition(view.connection, owner, profile_id), view.model.analyzer
     if not effects.any() and learned.rocchio.dense is not None and batch.evidence:
@@ -65,7 +66,7 @@ def learned_words(view: View, owner: str, profile_id: str, limit: int) -> list[T
     order = np.argsort(-np.abs(salience), kind="stable")
     sides = [order[sign * salience[order] > 0][: 2 * limit + 10] for sign in (1, -1)]
     sources = [(given.documents, given.counts) for given in batch.evidence.values()]
-    for seqs, counts in [*sources, (view.model.epoch.sampled, view.model.epoch.sample)]:
+    for seqs, counts in [*sources, (model.epoch.sampled, model.epoch.sample)]:
         unnamed = [term for term in terms[np.concatenate(sides)].tolist() if term not in words]
         holding = _first_with(seqs, counts, unnamed)
         for document in documents.bodies(view.connection, holding).values():

@@ -27,6 +27,10 @@ class View:
     neighbours: NeighbourCache
     window: WindowCache
 
+    def model_of(self, profile: int) -> EpochModel:
+        """The model that this profile meets the next document with."""
+        return self.model.of_profile(profile, self.counters.documents)
+
     def weigh(self, counts: Vectors) -> Vectors:
         """Stored documents' weights, as of now."""
         return self.model.weighting.documents(counts, self.statistics.frequencies(counts))

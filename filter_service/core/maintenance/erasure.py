@@ -5,7 +5,7 @@ from itertools import islice
 
 from sqlalchemy import Connection, delete, insert
 
-from filter_service.core import alerts, documents, epochs, owners, profiles
+from filter_service.core import alerts, documents, epochs, learned, owners, profiles
 from filter_service.db import alert_log, schema
 from filter_service.db.counters import Counters, sequenced_write
 from filter_service.db.database import Database, Hook
@@ -54,6 +54,7 @@ def erase_content(
         connection.execute(insert(schema.documents), tombstones)
     connection.execute(delete(schema.rebuilt).where(among(connection, schema.rebuilt.c.seq, seqs)))
     alert_log.mark_leads(connection, {row.story for row in rows if row.fresh_alerts})
+    learned.erase_outdated(connection, counters)
     counters.erasures += 1
 
 

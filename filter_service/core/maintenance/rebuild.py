@@ -162,7 +162,7 @@ class Reindexer:
     def switch_statistics(self, connection: Connection, counters: Counters) -> None:
         """To the epoch that the stream would have reached, had it been analysed in the new way."""
         then = replace(counters, documents=self._epoch_seq)
-        epochs.begin_epoch(connection, then, self._epoch_statistics)
+        epochs.begin_epoch(connection, then, self._epoch_statistics, at_once=True)
         counters.epoch = then.epoch
         epochs.save_checkpoint(connection, counters, self._running)
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from filter_service.core import alternatives, judgments, owners, profiles
+from filter_service.core import alternatives, judgments, learned, owners, profiles
 from filter_service.core.corpus import EpochModel
 from filter_service.core.profiles import StoredProfile
 from filter_service.db.counters import Counters
+from filter_service.db.database import Database
 from filter_service.engine.alternatives import AlternativesMatcher
 from filter_service.engine.analysis import Extracted
 from filter_service.engine.learning import ALL, ProfileBatch
@@ -23,26 +24,33 @@ CHUNK = 16_384
 VOTED_CHUNK, LIST_CHUNK = 1024, 256
 """Profiles with evidence or alternatives take far more memory to learn."""
 WORTH_CACHING = 1000
+WORTH_STORING = 256
+"""Fewer costly profiles than this take a restart no time to learn."""
 FEW_DOCUMENTS = 1000
 """A rule indexed by the rarest words of fewer documents is read again at the next epoch."""
 MOST_PAIRS = 250_000
 """The alerts to aim for in one commit, which bounds its memory and its time under the lock."""
 
 _ABSENT, _STORED = 0, -1
+_UNLEARNED = -1
 
 
 class ProfileIndex:
-    """The profiles as one epoch sees them. For one thread at a time; drop it after an error."""
+    """The profiles, each as its epoch sees it. For one thread at a time; drop it after an error."""
 
     def __init__(self, model: EpochModel) -> None:
         self.scoring = model.scoring
-        self._matcher = Matcher(model.analyzer)
-        self._lists = AlternativesMatcher(model.analyzer)
+        self._matcher = Matcher(model.scoring.model)
+        self._lists = AlternativesMatcher(model.scoring.model)
         self.changes = 0
         self.owner_names: dict[int, str] = {}
         self._fanout = 0.0
         """The matches to expect for a document. A changed profile may match every one."""
         self._model: EpochModel | None = None
+        self._waiting = range(0)
+        """The profiles that are in the epoch before that of `_model`."""
+        self._unstored: set[int] = set()
+        """The costly profiles whose rows the database does not have."""
         self._caches: dict[int, QueryCache] = {}
         self._keys = count(1)
         # By profile number, what an alert says of it:
@@ -53,25 +61,47 @@ class ProfileIndex:
         self.sensitivities = np.zeros(0)
         self._cache_keys = np.zeros(0, np.int32)
         """Where the next epoch finds it: `_ABSENT`, `_STORED` or a key of `_caches`."""
+        self._epochs = np.zeros(0, np.int64)
+        """The epoch that it was learned in."""
 
     def catch_up(self, connection: Connection, counters: Counters, model: EpochModel) -> None:
-        """Learn the profiles that changed, or in a new epoch all of them."""
-        if self.changes == counters.changes and model is self._model:
+        """Learn the profiles that changed, and those that have moved to another epoch."""
+        waiting = model.rollout.waiting(counters.documents)
+        same_epochs = model is self._model and waiting == self._waiting
+        if same_epochs and self.changes == counters.changes:
             return
         self._grow(counters.profiles + 1)
         numbers = profiles.changed(connection, counters, self.changes)
-        self._cache_keys[numbers] = _STORED
-        self._lists.remove(numbers)
         self._fanout += len(numbers)
-        cached: Iterator[ProfileBatch] = iter(())
-        statistics = model.epoch.statistics
-        if model is not self._model:
-            for matcher in self._matcher, self._lists.matcher:
-                matcher.begin_epoch(self.scoring.model.index(), model.learner, statistics)
-            numbers, cached = np.flatnonzero(self._cache_keys == _STORED), self._cached()
-        read = self._read(connection, numbers, few_documents=statistics.documents < FEW_DOCUMENTS)
-        self._matcher.learn(chain(cached, read))
-        self.changes, self._model = counters.changes, model
+        self._cache_keys[numbers], self._epochs[numbers] = _STORED, _UNLEARNED
+        if not same_epochs:
+            wanted = np.full(len(self._epochs), model.epoch.number)
+            wanted[waiting.start : waiting.stop] -= 1
+            numbers = np.flatnonzero((self._epochs != wanted) & (self._cache_keys != _ABSENT))
+        # All at once and first, so that whole blocks go, and their memory is free for the new.
+        self._matcher.index.remove(numbers)
+        self._lists.remove(numbers)
+        if self._unstored:
+            self._unstored.difference_update(numbers.tolist())
+        waits = (numbers >= waiting.start) & (numbers < waiting.stop)
+        for own, by in (numbers[waits], model.previous), (numbers[~waits], model):
+            if by and len(own):
+                self._epochs[own] = by.epoch.number
+                unread = own[self._cache_keys[own] == _STORED]
+                batches = chain(self._cached(own), self._read(connection, unread, by))
+                self._matcher.learn(by.learner, batches)
+        self._matcher.index.flush()
+        self.changes, self._model, self._waiting = counters.changes, model, waiting
+
+    def store_learned(self, database: Database) -> None:
+        """Store the rows of the costly profiles that were learned here, once there are enough."""
+        if len(self._unstored) < WORTH_STORING or not self._model:
+            return
+        numbers, self._unstored = np.array(sorted(self._unstored)), set()
+        for model in filter(None, (self._model.previous, self._model)):
+            own = numbers[self._epochs[numbers] == model.epoch.number]
+            for part in self._matcher.index.learned(own):
+                learned.store(database, model, self.changes, part)
 
     def match(self, documents: Sequence[Extracted], weights: Vectors) -> tuple[Matches, Doubles]:
         """The pairs of document and profile that pass both cut and rule, and their scores."""
@@ -84,40 +114,52 @@ class ProfileIndex:
         self._fanout = max(matches / max(documents, 1), self._fanout / 16)
 
     def _read(
-        self, connection: Connection, numbers: Ints, few_documents: bool
+        self, connection: Connection, numbers: Ints, model: EpochModel
     ) -> Iterator[ProfileBatch]:
+        """Take in these profiles' descriptions and rules, and yield what is left to learn."""
+        statistics = model.epoch.statistics
         for first in range(0, len(numbers), CHUNK):
             chunk = numbers[first : first + CHUNK]
             rows = profiles.load_active(connection, chunk)
             columns = profiles.columns_of(rows)
             batch = profiles.batch_of(columns)
-            if len(gone := np.setdiff1d(chunk, batch.profiles, assume_unique=True)):
-                self._matcher.remove(gone)
-                self._cache_keys[gone], self.metadata[gone] = _ABSENT, None
-            self._describe(connection, batch, columns)
-            self._matcher.put_rules(batch, columns["rule"])
-
             voted, has_examples, is_list = (
                 np.array(columns[name], object).astype(np.bool_)
                 for name in ("voted", "examples", "alternatives")
             )
+            if len(gone := np.setdiff1d(chunk, batch.profiles, assume_unique=True)):
+                self._matcher.remove(gone)
+                self._cache_keys[gone], self.metadata[gone] = _ABSENT, None
+            self._describe(connection, batch, columns)
+            self._matcher.put_rules(batch, columns["rule"], statistics)
+
             if is_list.any():
                 self._matcher.remove(batch.profiles[is_list])
                 for lists in _chunks(rows, is_list, LIST_CHUNK):
-                    self._lists.put(*alternatives.load(connection, lists))
-            has_evidence = (voted | has_examples) & ~is_list
-            if len(plain := np.flatnonzero(~has_evidence & ~is_list)):
+                    self._lists.put(
+                        *alternatives.load(connection, lists), model.learner, statistics
+                    )
+            costly = (voted | has_examples | batch.pseudo_feedback) & ~is_list
+            if len(plain := np.flatnonzero(~costly & ~is_list)):
                 yield select(batch, plain)
-            if few_documents:
+            if statistics.documents < FEW_DOCUMENTS:
                 plain = plain[batch.thresholds[plain] != ALL]
             if len(plain) >= WORTH_CACHING:
                 self._cache(select(batch, plain))
-            for taught in _chunks(rows, has_evidence, VOTED_CHUNK):
+
+            if costly.any() and (stored := learned.load(connection, model, batch.profiles[costly])):
+                self._matcher.index.put(stored)
+                costly &= ~np.isin(batch.profiles, stored.profiles)
+            self._unstored.update(batch.profiles[costly].tolist())
+            for taught in _chunks(rows, costly, VOTED_CHUNK):
                 yield judgments.with_evidence(connection, taught)
 
-    def _cached(self) -> Iterator[ProfileBatch]:
-        for key, cache in self._caches.items():
-            yield cache.batch(np.flatnonzero(self._cache_keys[cache.profiles] == key))
+    def _cached(self, numbers: Ints) -> Iterator[ProfileBatch]:
+        """Those of these ascending profiles that a cache has."""
+        keys = self._cache_keys[numbers]
+        for key in np.unique(keys[keys != _STORED]).tolist():
+            cache = self._caches[key]
+            yield cache.batch(np.searchsorted(cache.profiles, numbers[keys == key]))
 
     def _cache(self, batch: ProfileBatch) -> None:
         """Also drops the caches in which most profiles have changed since."""
@@ -147,6 +189,7 @@ class ProfileIndex:
             self.owners, self.automatic = np.pad(self.owners, more), np.pad(self.automatic, more)
             self.sensitivities = np.pad(self.sensitivities, more)
             self._cache_keys = np.pad(self._cache_keys, more)
+            self._epochs = np.pad(self._epochs, more)
 
 
 def _chunks(rows: list[tuple[Any, ...]], chosen: Flags, size: int) -> list[list[StoredProfile]]:

@@ -57,10 +57,12 @@ class Publisher:
 
     def warm(self) -> None:
         """Load the profiles and the model, with a document that is never committed."""
-        with self._lock, self._database.read() as connection:
+        with self._lock:
             self._speculation.wait()
-            snapshot = self._replica.catch_up(connection)
-            snapshot = self._replica.with_profiles(connection, snapshot)
+            with self._database.read() as connection:
+                snapshot = self._replica.catch_up(connection)
+                snapshot = self._replica.with_profiles(connection, snapshot)
+            self._replica.store_learned(self._database)
             (batch,) = pending.batches([Document(text="warm")], Arrival.LIVE)
             match(analyse(batch, snapshot), snapshot)
 
@@ -95,6 +97,7 @@ class Publisher:
                 return _Outcome(withdrawn, [], deferred=batch)
             if batch and options.arrival == Arrival.LIVE:
                 snapshot = self._replica.with_profiles(connection, snapshot)
+        self._replica.store_learned(self._database)
         also = None if following else options.also  # it belongs in the last transaction
         if not batch and not also:
             return _Outcome(withdrawn, [])

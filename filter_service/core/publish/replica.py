@@ -11,6 +11,7 @@ from filter_service.core.publish.pending import PendingDocument
 from filter_service.core.publish.profile_index import ProfileIndex
 from filter_service.core.scoring import StoredScoringConfig
 from filter_service.db.counters import Counters, read_counters
+from filter_service.db.database import Database
 from filter_service.engine.statistics import Statistics
 
 
@@ -26,9 +27,11 @@ class Snapshot:
     """None for history, which is not matched."""
 
     def one_commit(self, batch: list[PendingDocument]) -> list[PendingDocument]:
-        """The first documents of a batch, up to the epoch's end and a bounded number of alerts."""
+        """The first documents of a batch, until profiles change epoch or alerts grow too many."""
         until_epoch = self.documents_until_epoch
-        batch = batch[: self.profiles.batch_size()] if self.profiles else batch
+        if self.profiles:
+            batch = batch[: self.model.rollout.until_step(self.counters.documents)]
+            batch = batch[: self.profiles.batch_size()]
         for position, document in enumerate(batch):
             until_epoch -= not document.is_edit
             if until_epoch <= 0:
@@ -59,6 +62,11 @@ class Replica:
         index.catch_up(connection, snapshot.counters, snapshot.model)
         self._profiles = index
         return replace(snapshot, profiles=index)
+
+    def store_learned(self, database: Database) -> None:
+        """Call this outside any transaction."""
+        if self._profiles:
+            self._profiles.store_learned(database)
 
     def forget_documents(self) -> None:
         """Drop what a failed commit added: its documents were counted but never stored."""

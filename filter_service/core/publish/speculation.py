@@ -24,9 +24,11 @@ class Speculation:
     ) -> None:
         """Match `upcoming` against the snapshot that committing the present batch should give."""
         until_epoch = before.documents_until_epoch - len(committing.documents)
-        if not upcoming or until_epoch <= 0 or cores() == 1:
-            return
         stored = before.counters.documents + len(committing.documents)
+        waiting = before.model.rollout.waiting
+        same_epochs = until_epoch > 0 and waiting(stored) == waiting(before.counters.documents)
+        if not upcoming or not same_epochs or cores() == 1:
+            return
         after = replace(
             before,
             counters=replace(before.counters, documents=stored),

@@ -20,8 +20,8 @@ from filter_service.engine.rows import Learned, Matches
 from filter_service.engine.vectors import Doubles, Ints, Vectors, grown
 
 BLOCK = 65_536
-"""The size of a full block. A row counts 1, and another for each `TERMS` terms."""
-TERMS = 128
+"""The size of a full block. A row counts 1, or if that is more, 1 for each `TERMS` terms."""
+TERMS = 48
 LENGTH_CLASSES = (12, 128)
 """Profiles share blocks with others of about their number of terms, so that columns are full."""
 MERGE_FACTOR = 8
@@ -107,11 +107,18 @@ class Index:
             scores[pairs] = self._blocks[key].scores(batch, matches.documents[pairs], positions)
         return np.clip(scores, 0, 1)
 
+    def learned(self, profiles: Ints) -> Iterator[Learned]:
+        """These profiles as they were put, a block's share at a time."""
+        self.flush()
+        for key, _, positions in self._locate(profiles):
+            yield self._blocks[key].learned(np.sort(positions))
+
     def _buffer(self, learned: Learned) -> None:
         self._locations = grown(self._locations, learned.profiles.max(initial=0) + 1)
         self._locations[learned.profiles, 0] = _BUFFERED
         sizes = _sizes(learned)
-        classes = np.searchsorted(LENGTH_CLASSES, (sizes - 1) * TERMS)
+        lengths = np.bincount(learned.owners, learned.rows.weights.lengths, len(sizes))
+        classes = np.searchsorted(LENGTH_CLASSES, lengths)
         for number in np.flatnonzero(np.bincount(classes)).tolist():
             group, members = self._classes[number], np.flatnonzero(classes == number)
             quarters = np.cumsum(sizes[members]) // (BLOCK / 4)  # small parts fill a block well
@@ -154,5 +161,5 @@ class Index:
 
 def _sizes(learned: Learned) -> Doubles:
     """What each profile takes of a block."""
-    rows = 1 + learned.rows.weights.lengths / TERMS
+    rows = np.maximum(learned.rows.weights.lengths / TERMS, 1)
     return np.maximum(np.bincount(learned.owners, rows, len(learned.profiles)), 1.0)

@@ -38,16 +38,19 @@ class Block:
         )
 
     def remove(self, positions: Ints) -> None:
-        self.live[positions] = False
-        deleted = np.flatnonzero(~self.live[self._owners])
-        self._searcher.skip(deleted)
-        self.live_rows = len(self._owners) - len(deleted)
+        """These must be live."""
+        removed = np.zeros(len(self.live), np.bool_)
+        removed[positions], self.live[positions] = True, False
+        rows = np.flatnonzero(removed[self._owners])
+        self._searcher.skip(rows)
+        self.live_rows -= len(rows)
 
-    def learned(self) -> Learned:
-        """The live profiles, as they were given."""
+    def learned(self, positions: Ints | None = None) -> Learned:
+        """The profiles at ascending positions, or else all live ones, as they were given."""
         bonus = self._rows.entries.bonus if len(self._rows.entries.bonus) else None
         rows = Rows(self.profiles[self._owners], self._rows.vectors(), bonus, self._cuts)
-        return Learned(self.profiles, self._rocchio.vectors(), rows).take(np.flatnonzero(self.live))
+        whole = Learned(self.profiles, self._rocchio.vectors(), rows)
+        return whole.take(np.flatnonzero(self.live) if positions is None else positions)
 
     def match(self, batch: ForwardIndex) -> tuple[Ints, Ints, Doubles]:
         """The document, profile and margin of each row that fires."""

@@ -25,6 +25,8 @@ class Model:
             if settings.model in EMBEDDED
             else Analyzer(settings.language)
         )
+        self.has_space_per_epoch = settings.model == "lsi"
+        """Whether a document's vector fits only the profiles that were learned in its epoch."""
         self._latest: tuple[int, Weighting] | None = None
 
     def weighting(self, epoch: Epoch) -> Weighting:
@@ -32,7 +34,7 @@ class Model:
         settings, latest = self.settings, self._latest
         if settings.model in EMBEDDED:
             return EmbeddedWeighting(settings, EMBEDDED[settings.model])
-        if settings.model != "lsi":
+        if not self.has_space_per_epoch:
             return Weighting(settings.weighting, settings)
         if latest is None or latest[0] != epoch.number:
             latest = self._latest = epoch.number, LatentWeighting(settings, epoch)
