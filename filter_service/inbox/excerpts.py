@@ -9,6 +9,7 @@ from filter_service.engine.analysis.words import unwrapped
 from filter_service.engine.query import parse_query
 from filter_service.engine.rules import rule_spans
 from filter_service.model import Document
+from filter_service.preemption import preemption_point
 
 Excerpt = list[tuple[str, bool]]
 """Pieces of text, each with whether it is one of the profile's words."""
@@ -83,6 +84,7 @@ class Highlighter:
         return [] if text == title_of(document) else self.pieces(text, language)
 
     def _spans(self, text: str, language: str | None) -> list[tuple[int, int]]:
+        preemption_point()
         words = self._analyzer.words(text, language) if self._terms else ()
         found = [(start, end) for start, end, term in words if term in self._terms]
         for rule, own in self._rules:

@@ -11,6 +11,8 @@ from fastapi import Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
+from filter_service.preemption import preemption_point
+
 FormText = Annotated[str, Form()]
 
 
@@ -66,8 +68,11 @@ templates.filters |= {"ago": ago, "counted": counted, "pace": pace}
 def render(request: Request, template: str, /, status: int = 200, **context: Any) -> HTMLResponse:
     """Templates also get `request`, and `user`: the Caller, or None if nobody is signed in."""
     user = getattr(request.state, "caller", None)
-    page = templates.get_template(template).render({"request": request, "user": user, **context})
-    return HTMLResponse(page.encode(errors="replace"), status)
+    context, pieces = {"request": request, "user": user, **context}, []
+    for piece in templates.get_template(template).generate(context):
+        preemption_point()
+        pieces.append(piece)
+    return HTMLResponse("".join(pieces).encode(errors="replace"), status)
 
 
 def redirect(path: str) -> RedirectResponse:
