@@ -6,11 +6,12 @@ every other request for as long as it ran.
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 scheduler: ContextVar[Callable[[], None]] = ContextVar("scheduler", default=lambda: None)
+loop_scheduler: ContextVar[Callable[[], Awaitable[None]] | None] = ContextVar("loop", default=None)
 
 
 def preemption_point() -> None:
@@ -44,3 +45,9 @@ async def until_cancelled(work: Callable[[], None]) -> None:
         await asyncio.to_thread(run)
     finally:
         cancelled.set()
+
+
+async def give_way() -> None:
+    """The same for background work on the event loop. It may wait, but never raises."""
+    if wait := loop_scheduler.get():
+        await wait()

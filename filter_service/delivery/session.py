@@ -113,6 +113,7 @@ class DeliverySession:
         async def work_through(client: Client) -> None:
             nonlocal failures
             for message in waiting:
+                await self._shares.pace(self._owner)
                 if self._stopped or self.failed:
                     return
                 error = await channels.send(message, client)

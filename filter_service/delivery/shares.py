@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from filter_service.preemption import give_way
+
 T = TypeVar("T")
 
 SLOTS = 300
@@ -14,6 +16,8 @@ KEPT_FOR_OWNERS = 50
 KEPT_FOR_DESTINATIONS = 100
 """And so many are not for a destination's further slots."""
 THREADS = 3
+MANY = 32
+"""An owner who holds more slots than this could keep the event loop from serving pages."""
 
 
 class Shares:
@@ -27,6 +31,7 @@ class Shares:
         self._free = SLOTS
         self._turns: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._threads = asyncio.Semaphore(THREADS)
+        self._starts: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def admit(self, waiting: Iterable[tuple[int, int]]) -> dict[int, int]:
         """Give a slot each to some pairs of destination and owner, and return those.
@@ -53,8 +58,17 @@ class Shares:
 
     async def in_turn(self, owner: int, work: Callable[[], T]) -> T:
         """Run blocking work. Each owner has one place in the queue for the threads."""
-        async with self._turns[owner], self._threads:
-            return await asyncio.to_thread(work)
+        async with self._turns[owner]:
+            await self.pace(owner)
+            async with self._threads:
+                return await asyncio.to_thread(work)
+
+    async def pace(self, owner: int) -> None:
+        """With many slots, start one thing in each round of the loop, and let readers go first."""
+        if self._held[owner] > MANY:
+            async with self._starts[owner]:
+                await asyncio.sleep(0)
+                await give_way()
 
     def _take(self, owner: int, kept: int) -> bool:
         if self._held[owner] >= self._free - kept:

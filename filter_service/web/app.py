@@ -61,9 +61,9 @@ def create_app(service: FilterService, tasks: Sequence[Task] = TASKS) -> FastAPI
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     problems.answer_errors(app)
     max_batch = service.settings.max_upload_mb * MB
-    for inner in Once, Renewal:
-        app.add_middleware(inner, accounts=app.state.accounts, shares=app.state.shares)
-    app.add_middleware(Guard, accounts=app.state.accounts, max_batch=max_batch)
+    app.add_middleware(Once, app.state.accounts, app.state.shares)
+    app.add_middleware(Renewal, app.state.accounts, app.state.shares)
+    app.add_middleware(Guard, app.state.accounts, app.state.shares, max_batch)
     app.add_middleware(Observe)
     return app
 
@@ -71,7 +71,7 @@ def create_app(service: FilterService, tasks: Sequence[Task] = TASKS) -> FastAPI
 @asynccontextmanager
 async def _lifespan(app: FastAPI, tasks: Sequence[Task]) -> AsyncIterator[None]:
     service: FilterService = app.state.service
-    Shares.provide_threads()
+    app.state.shares.take_over()
 
     async def warm() -> None:
         await until_cancelled(service.warm)

@@ -7,6 +7,7 @@ however many requests arrive.
 import asyncio
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from fastapi import Request
@@ -21,6 +22,7 @@ from filter_service.errors import InputError, UnavailableError
 from filter_service.model.account import Caller
 from filter_service.web.access import SAFE_METHODS, cookie_name, require_same_origin
 from filter_service.web.problems import answer, overloaded, unauthorized
+from filter_service.web.shares import Shares
 
 MB = 1 << 20
 MAX_BODY = 4 * MB
@@ -84,9 +86,8 @@ class _MemoryBudget:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, accounts: Accounts, max_batch: int) -> None:
-        self._app = app
-        self._accounts = accounts
+    def __init__(self, app: ASGIApp, accounts: Accounts, shares: Shares, max_batch: int) -> None:
+        self._app, self._accounts, self._shares = app, accounts, shares
         self._max_batch = max_batch
         self._budget = _MemoryBudget(max_batch)
         # Threads of its own: with the shared ones busy, even a refusal would have to wait.
@@ -97,6 +98,10 @@ class Guard:
             return await self._app(scope, receive, send)
         request = Request(scope, receive)
         held = _Reservation(is_batch=(request.method, scope["path"]) in _BATCHES)
+        until_answered = ExitStack()
+        until_answered.callback(self._budget.release, held)
+        if (secret := _credential(request)[0]) and not held.is_batch:
+            until_answered.enter_context(self._shares.arrival(secret))
 
         async def replay_body() -> Message:
             if not chunks:
@@ -106,7 +111,7 @@ class Guard:
             return {"type": "http.request", "body": body}
 
         async def send_and_release(message: Message) -> None:
-            self._budget.release(held)  # at the first byte, or an event stream would keep it
+            until_answered.close()  # at the first byte, or an event stream would never end it
             await _send_in_pieces(send, message)
 
         try:
@@ -120,7 +125,7 @@ class Guard:
             request.state.disconnect = receive  # with the body read, nothing else can come
             return await self._app(scope, replay_body, send_and_release)
         finally:
-            self._budget.release(held)
+            until_answered.close()
 
     async def _admit(self, request: Request, held: _Reservation) -> list[bytes]:
         """Identify the caller, then read the body within their limits."""
@@ -151,12 +156,7 @@ class Guard:
         return chunks
 
     async def _identify(self, request: Request) -> Caller | None:
-        path = request.scope["path"]
-        if path.startswith(_UNCHECKED):
-            return None
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        bearer = scheme.lower() == "bearer"  # a proxy's own Basic header must not hide the cookie
-        secret = token.strip() if bearer else request.cookies.get(cookie_name(request))
+        secret, bearer = _credential(request)
         caller = None
         if secret:
             caller = await asyncio.get_running_loop().run_in_executor(
@@ -164,9 +164,18 @@ class Guard:
             )
         if caller and not bearer and request.method not in SAFE_METHODS:
             require_same_origin(request)
-        if caller is None and path.startswith("/v1/"):
+        if caller is None and request.scope["path"].startswith("/v1/"):
             raise unauthorized()
         return caller
+
+
+def _credential(request: Request) -> tuple[str | None, bool]:
+    """The secret that counts, and whether it is a token instead of a session."""
+    if request.scope["path"].startswith(_UNCHECKED):
+        return None, False
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    bearer = scheme.lower() == "bearer"  # a proxy's own Basic header must not hide the cookie
+    return token.strip() if bearer else request.cookies.get(cookie_name(request)), bearer
 
 
 async def _send_in_pieces(send: Send, message: Message) -> None:

@@ -6,9 +6,11 @@ A user who has kept the server busy gives way to those who have only just asked.
 """
 
 import asyncio
+import math
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import partial
@@ -23,6 +25,8 @@ from filter_service.web.access import SAFE_METHODS
 
 QUICK_SECONDS = 0.25
 """A user has the right of way for this long after a moment without any request of theirs."""
+ARRIVAL_SECONDS = 0.01
+"""And so has a request for this long as it arrives, before its user is known."""
 WAIT_SECONDS, RUN_SECONDS = 0.15, 0.05
 """Having given way for so long at a stretch, a user runs for so long whoever else asks."""
 _POLL_SECONDS = 0.002
@@ -77,14 +81,29 @@ class Shares:
     def __init__(self) -> None:
         self._shares: dict[str, _Share] = {}
         """Of the users with a request under way, the longest busy first."""
-        self._quick_until = 0.0
+        self._quick_until = self._arriving_until = 0.0
+        self._senders: Counter[str] = Counter()
         self.threads = {lane: asyncio.Semaphore(lane.value.total) for lane in Lane}
 
-    @staticmethod
-    def provide_threads() -> None:
-        """Call this on the event loop that serves."""
+    def take_over(self) -> None:
+        """Call this on the event loop that serves, before its background tasks start."""
+        background = _Share(busy_since=-math.inf)
+        preemption.loop_scheduler.set(partial(self._wait, background, lambda: False))
         lanes = sum(lane.value.total for lane in Lane)
         to_thread.current_default_thread_limiter().total_tokens = lanes + _SPARE_THREADS
+
+    @contextmanager
+    def arrival(self, secret: str) -> Iterator[None]:
+        """Lasts until the answer. Finding a user among busy threads takes longer than a vote."""
+        if secret not in self._senders:
+            self._arriving_until = time.monotonic() + ARRIVAL_SECONDS
+        self._senders[secret] += 1
+        try:
+            yield
+        finally:
+            self._senders[secret] -= 1
+            if not self._senders[secret]:
+                del self._senders[secret]
 
     @asynccontextmanager
     async def turn(
@@ -96,9 +115,7 @@ class Shares:
         before = preemption.scheduler.set(partial(self._preempt, share, abandoned))
         try:
             async with share.slots[lane]:
-                began = time.monotonic()
-                while self._gives_way(share, began, abandoned):
-                    await asyncio.sleep(_POLL_SECONDS)
+                await self._wait(share, abandoned)
                 yield
         finally:
             preemption.scheduler.reset(before)
@@ -115,6 +132,11 @@ class Shares:
         newest = next(reversed(self._shares.values()), None)
         self._quick_until = newest.busy_since + QUICK_SECONDS if newest else 0
 
+    async def _wait(self, share: _Share, abandoned: Callable[[], bool]) -> None:
+        began = time.monotonic()
+        while self._gives_way(share, began, abandoned):
+            await asyncio.sleep(_POLL_SECONDS)
+
     def _preempt(self, share: _Share, abandoned: Callable[[], bool]) -> None:
         began = time.monotonic()
         while self._gives_way(share, began, abandoned):
@@ -127,7 +149,8 @@ class Shares:
         now = time.monotonic()
         if now > since + WAIT_SECONDS:
             share.runs_until = now + RUN_SECONDS
-        return max(share.busy_since + QUICK_SECONDS, share.runs_until) < now < self._quick_until
+        others_until = max(self._quick_until, self._arriving_until)
+        return max(share.busy_since + QUICK_SECONDS, share.runs_until) < now < others_until
 
 
 def _lane_of(request: Request) -> Lane | None:

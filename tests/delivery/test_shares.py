@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from filter_service import Profile
 from filter_service.delivery import run, send_due, shares
 from filter_service.delivery.shares import Shares
+from filter_service.preemption import loop_scheduler
 from tests.delivery.office import Office, sqlite_only
 from tests.doubles.receiver import Receiver
 from tests.web.running import eventually, running
@@ -51,6 +52,17 @@ async def test_an_owner_has_one_place_in_the_queue_for_threads():
     quiet = slots.in_turn(2, lambda: (done.append(2), release.set()))
     await asyncio.gather(*noisy, quiet)
     assert done == [2] + [1] * 50
+
+
+async def test_only_an_owner_with_many_slots_gives_way_to_readers():
+    slots, readers_done = Shares(), asyncio.Event()
+    loop_scheduler.set(readers_done.wait)
+    slots.admit([(0, 2), *((number, 1) for number in range(1, 100))])
+    noisy = asyncio.create_task(slots.in_turn(1, lambda: "noisy"))
+    assert await slots.in_turn(2, lambda: "quiet") == "quiet"
+    assert not (await asyncio.wait([noisy], timeout=0.05))[0]
+    readers_done.set()
+    assert await noisy == "noisy"
 
 
 @pytest.fixture

@@ -118,6 +118,19 @@ def test_a_busy_user_gives_way_but_never_starves(server, service, questions, mon
             eventually(lambda: questions.rounds > rounds + 100)
 
 
+def test_a_busy_user_gives_way_before_a_newcomer_is_known(server, questions, monkeypatch):
+    with unread(server, "noisy", "POST /v1/preview", b'{"query": "oil", "rule": "slow"}'):
+        eventually(lambda: questions.inside)
+        server.app.state.shares._shares["noisy"].busy_since -= 3600
+        monkeypatch.setattr(shares, "ARRIVAL_SECONDS", 1800)
+        monkeypatch.setattr(shares, "WAIT_SECONDS", 1800)
+        assert server.client_with(server.tokens["noisy"]).get("/v1/me").is_success  # no newcomer
+        assert server.client_with("fs_unknown").get("/v1/me").status_code == 401
+        rounds = questions.rounds
+        threading.Event().wait(0.2)
+        assert questions.rounds <= rounds + 1
+
+
 def test_answers_that_nobody_reads_are_not_made_and_hold_up_nobody_else(
     server, service, questions, monkeypatch
 ):
