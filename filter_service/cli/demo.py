@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from filter_service.cli.alerts import headline
-from filter_service.cli.documents import scratch_database
+from filter_service.cli.documents import unwinding_on_sigterm
 from filter_service.cli.output import Columns, Listing, counted, progress
 from filter_service.cli.profiles import PROFILE_COLUMNS
 
@@ -48,7 +48,8 @@ def demo(
         inbox = sys.stdin.isatty() and sys.stdout.isatty()
     profiles, first_day, second_day = load_sample()
     # The defaults: variables that are set for a real service must not reach the demo.
-    with scratch_database() as db, FilterService.open(db, Settings.model_construct()) as service:
+    settings = Settings.model_construct()
+    with unwinding_on_sigterm(), FilterService.open(":memory:", settings) as service:
         if inbox:
             _print_first_day(service, profiles, _ending_now(first_day))
             _serve_second_day(service, second_day, port)

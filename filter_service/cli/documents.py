@@ -5,8 +5,6 @@ import sys
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -60,8 +58,10 @@ def match(
     fields = pairs(field, "--field")
     with (
         Refusals() as refuse,
-        scratch_database() as db,
-        open_service(db, language=language, fields=fields, date_order=date_order) as service,
+        unwinding_on_sigterm(),
+        open_service(
+            ":memory:", language=language, fields=fields, date_order=date_order
+        ) as service,
     ):
         if not subscribe_files(service, [profiles], refuse, encoding):
             raise InputError(f"no profile could be read from {profiles}")
@@ -111,14 +111,8 @@ def withdraw(
 
 
 @contextmanager
-def scratch_database() -> Iterator[str]:
-    """A file that is removed afterwards, also when the command is told to end."""
-    with _unwinding_on_sigterm(), TemporaryDirectory(prefix="filter-service-") as folder:
-        yield str(Path(folder, "scratch.db"))
-
-
-@contextmanager
-def _unwinding_on_sigterm() -> Iterator[None]:
+def unwinding_on_sigterm() -> Iterator[None]:
+    """So that a scratch database is removed, and committed alerts are printed."""
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
@@ -168,7 +162,7 @@ def _printing(
 ) -> Iterator[tuple[Printer, Iterator[list["Document"]]]]:
     """Provide the files' batches and a printer for their alerts, and print a summary at the end."""
     printer, read = Printer(), read_batches(paths, service.settings, refuse, encoding)
-    with _unwinding_on_sigterm(), closing(read):
+    with unwinding_on_sigterm(), closing(read):
         yield printer, map(printer.track, read)
     documents, alerts = counted(printer.documents, "document"), counted(printer.alerts, "new alert")
     summary = f"{documents} read, {alerts}"

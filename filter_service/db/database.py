@@ -79,7 +79,8 @@ class Database:
         self._next_scrub: threading.Timer | None = None
         durable = location != ":memory:"
         if not durable:  # a real file, since threads cannot share SQLite's memory databases well
-            location = Path(self._resources.enter_context(TemporaryDirectory())) / "scratch.db"
+            folder = self._resources.enter_context(TemporaryDirectory(prefix="filter-service-"))
+            location = Path(folder, "scratch.db")
         self.path = _path(location)
         """Of an SQLite file."""
         self.is_sqlite = self.path is not None

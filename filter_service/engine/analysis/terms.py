@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import compress
 from operator import itemgetter
 
@@ -24,6 +25,7 @@ _NAMES_IN_HEADLINES = ("US", "WHO")
 NAMES_IN_REQUESTS = ("US", "WHO", "IT")
 """Stop words that are more often the name, in an all-capital headline and in a query or rule."""
 _CAPITAL_WORDS = regex.compile(r"\p{Lu}[^\s\p{L}]{0,3}\s++\p{Lu}++\s++\S")
+_LONGEST_KEPT = 40
 _FIRST_IDEOGRAPH = "\u3400"
 """Han and Hangul start here. A lone kana or Thai letter, which come before, means nothing."""
 
@@ -47,9 +49,8 @@ class TermReader:
         """As a `chunks.Reader`. Most new chunks are plain words, whose one term is their stem."""
         language, is_common = self.language, self.language is self.common
         plain = [
-            chunk.isalnum()
-            and chunk.isascii()
-            and (is_common or chunk.islower())
+            is_one_word(chunk)
+            and (is_common or chunk == chunk.lower())
             and language.lower(chunk) not in language.stop_words
             for chunk in chunks
         ]
@@ -59,31 +60,33 @@ class TermReader:
         return np.append(np.flatnonzero(plain), others[at]), np.append(stems, terms)
 
     def _of_chunk(self, chunk: str) -> Iterable[int]:
-        if is_one_word(chunk):
-            return self._of_word(chunk)
         return map(itemgetter(2), self.spans(chunk))
 
     def spans(self, text: str) -> Iterator[tuple[int, int, int]]:
         """Start, end and term."""
         for start, end, spelling, unspaced in scan(text):
             if unspaced:
-                yield from ((start + a, start + b, term) for a, b, term in self._of_run(spelling))
+                yield from self._of_run(spelling, start)
             else:
                 for term in self._of_word(spelling):
                     yield start, end, term
         for start, _, end, spelling in rejoined(text):
             yield from ((start, end, term) for term in self._of_word(spelling))
 
-    def _of_word(self, spelling: str) -> list[int]:
+    def _of_word(self, spelling: str) -> Sequence[int]:
+        return _recent(self, spelling) if len(spelling) <= _LONGEST_KEPT else self.terms(spelling)
+
+    def terms(self, spelling: str) -> Sequence[int]:
+        """Of one word."""
         spelling = without_symbols(spelling)
         own = self._stem(spelling, self.language)
         if not own:
-            return []
+            return ()
         if self.language is not self.common and spelling != spelling.lower():
             common = self._stem(spelling, self.common)
             if common and common != own:
-                return [stable_hash(own), stable_hash(common)]
-        return [stable_hash(own)]
+                return stable_hash(own), stable_hash(common)
+        return (stable_hash(own),)
 
     def _stem(self, spelling: str, language: Language) -> str:
         if language.lower(spelling) not in language.stop_words:
@@ -93,12 +96,16 @@ class TermReader:
             return spelling if spelling in names else ""
         return spelling if len(spelling) > 1 and spelling.isupper() else ""
 
-    def _of_run(self, run: str) -> Iterator[tuple[int, int, int]]:
+    def _of_run(self, run: str, offset: int) -> Iterator[tuple[int, int, int]]:
         """Character bigrams. Documents add unigrams, for a query of one character to find."""
         before, before_start = "", 0
         for start, end, character in characters(run):
             if before:
-                yield before_start, end, stable_hash(before + character)
+                yield offset + before_start, offset + end, stable_hash(before + character)
             if end - start == len(run) or (not self.query and character >= _FIRST_IDEOGRAPH):
-                yield start, end, stable_hash(character)
+                yield offset + start, offset + end, stable_hash(character)
             before, before_start = character, start
+
+
+_recent = lru_cache(maxsize=1 << 14)(TermReader.terms)
+"""Excerpts and explanations read whole texts, without the cache of chunks."""

@@ -46,6 +46,8 @@ _WORD = regex.compile(
     """,
     regex.VERBOSE | regex.V1,
 )
+_INITIALS, _RUN = _WORD.groupindex["initials"], _WORD.groupindex["run"]
+_LETTERS = regex.compile(f"{_LETTER}++", regex.V1)
 _NUMBER = re.compile(r"[0-9]++(?:[.,][0-9]++)*+")
 _CHARACTER = regex.compile(r"\X")
 _JOINING = regex.compile(rf"[\p{{M}}\p{{Block=HangulJamo}}{IGNORABLE}]")
@@ -61,6 +63,8 @@ def scan(text: str) -> Iterable[Word]:
     """The words of a text. A spelling keeps its case and accents, and loses a possessive ending."""
     if is_one_word(text):
         return [(0, len(text), text, False)]
+    if text.isalpha() and _LETTERS.fullmatch(text):
+        return [(0, len(text), normal(text), False)]
     return map(_word, _WORD.finditer(decode_accents(text) if "\\" in text else text))
 
 
@@ -89,12 +93,12 @@ def unwrapped(text: str) -> str:
 
 
 def _word(match: regex.Match[str]) -> Word:
-    kind = match.lastgroup or 0
-    start, end = match.span(kind)
-    spelling = match[kind]
-    if kind == "run":
+    group = match.lastindex or 0  # a group is found far sooner by number than by name
+    start, end = match.span(group)
+    spelling = match.group(group)
+    if group == _RUN:
         return start, end, spelling, True
-    if kind == "initials":
+    if group == _INITIALS:
         spelling = spelling.replace(".", "").upper()
     return start, end, normal(spelling), False
 

@@ -17,6 +17,12 @@ CANDIDATES = 2
 
 _SLOTS = 1 << 21
 _MIX = np.uint64(0x9E3779B97F4A7C15)
+_LETTERS = np.array(
+    [byte if byte > 127 else (byte | 32) * chr(byte).isalnum() for byte in range(256)], np.uint64
+)
+"""By byte, what it adds to a word's hash: 0 between words, and the same for either case."""
+_FACTORS = np.where((_LETTERS > 0) & (_LETTERS < 0xE0), 257, 0).astype(np.uint64)
+"""By byte, what the hash so far is multiplied by. At 0, a word ends before it."""
 
 Hashes = NDArray[np.uint32]
 
@@ -63,21 +69,23 @@ def _minhash(text: NDArray[np.uint8], offsets: Ints) -> Hashes:
     suits the scripts that use no spaces. Two-byte characters count as letters.
     """
     sketches = np.zeros((len(offsets) - 1, BINS), np.uint32)
+    words = np.empty(len(text) + 1, np.uint64)
     for row in range(len(sketches)):
-        word = previous = earlier = np.uint64(0)
-        end = offsets[row + 1]
-        for at in range(offsets[row], end + 1):
-            byte = np.uint64(text[at] if at < end else 32)
-            letter = byte >= 128 or 97 <= byte | np.uint64(32) <= 122 or 48 <= byte <= 57
-            if word and (not letter or byte >= 0xE0):
-                shingle = ((earlier * _MIX + previous) * _MIX + word) * _MIX
-                shingle = (shingle ^ (shingle >> np.uint64(29))) * _MIX
-                place = shingle >> np.uint64(60)
-                rank = np.uint32(shingle >> np.uint64(28)) | np.uint32(1)
-                sketches[row, place] = max(sketches[row, place], rank)
-                earlier, previous, word = previous, word, np.uint64(0)
-            if letter:
-                word = word * np.uint64(257) + (byte | np.uint64(32 if byte < 128 else 0))
+        word = count = np.uint64(0)
+        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            factor = _FACTORS[text[at]]  # no branch, since no word's end could be predicted
+            words[count] = word
+            count += np.uint64((factor == 0) & (word != 0))
+            word = word * factor + _LETTERS[text[at]]
+        words[count] = word
+        previous = earlier = np.uint64(0)
+        for latest in words[: count + np.uint64(word != 0)]:
+            shingle = ((earlier * _MIX + previous) * _MIX + latest) * _MIX
+            shingle = (shingle ^ (shingle >> np.uint64(29))) * _MIX
+            place = shingle >> np.uint64(60)
+            rank = np.uint32(shingle >> np.uint64(28)) | np.uint32(1)
+            sketches[row, place] = max(sketches[row, place], rank)
+            earlier, previous = previous, latest
     return sketches
 
 

@@ -10,7 +10,7 @@ from filter_service.model import Document
 from filter_service.model.aliases import names_text, values_in
 
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+")
-_ASCII_GAPS = bytes(code if _WORD.match(chr(code)) else 32 for code in range(256))
+_ASCII_GAPS = bytes(code if code > 127 or _WORD.match(chr(code)) else 32 for code in range(256))
 STEM = 5
 """So many letters serve as a word's stem."""
 SLOT = 3
@@ -42,9 +42,12 @@ _ADDRESS = re.compile(r"://|^(?:[a-z][a-z\d-]*+\.)+[a-z]{2,}$")
 
 def words_in(text: str) -> list[str]:
     """Not `analysis.words.scan`: every word of both texts is needed, and this is far quicker."""
+    pieces = text.encode().translate(_ASCII_GAPS).decode().split()
     if text.isascii():
-        return text.encode().translate(_ASCII_GAPS).decode().split()
-    return _WORD.findall(text)
+        return pieces
+    return [
+        word for each in pieces for word in ((each,) if each.isascii() else _WORD.findall(each))
+    ]
 
 
 def fields_differ(a: Document, b: Document) -> bool:

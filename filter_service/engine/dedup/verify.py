@@ -3,9 +3,12 @@
 A wrong yes hides a notification and a wrong no only repeats one, so doubt means no.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import compress, count
+from operator import gt
 
 import regex
 
@@ -52,7 +55,7 @@ def is_near_duplicate(first: Extracted, second: Extracted) -> bool:
         return True
     if titles_differ(a, b, one.words + other.words):
         return False
-    return site(a) != site(b) or _retitled(a, b, set(one.words))
+    return site(a) != site(b) or _retitled(a, b, one.vocabulary)
 
 
 class _Text:
@@ -62,9 +65,14 @@ class _Text:
         self.written = words_in(text)
         self.words = list(map(str.lower, self.written))
         self.padded = ["", "", *self.words, "", ""]
-        self.shingles = set(zip(self.padded, self.padded[1:], self.words, strict=False))
+        self._in_order = list(zip(self.padded, self.padded[1:], self.words, strict=False))
+        self.shingles = set(self._in_order)
         self._site = set(words_in(site(document)))
         self._title = {word[:STEM] for word in _title_words(document)}
+
+    @cached_property
+    def vocabulary(self) -> set[str]:
+        return set(self.words)
 
     @cached_property
     def _values(self) -> set[str]:
@@ -76,27 +84,23 @@ class _Text:
         marked = self.caseless or not self.written[at].islower() or word in self._values
         return (marked or word[:STEM] in self._title) and word not in self._site
 
-    def contexts(self, other: "_Text") -> dict[Words, bool]:
-        """The two words before, and the two after, each word that `other` lacks.
-
-        With each goes whether the word is salient.
-        """
-        ignored, padded = self._site.union(other.words), self.padded
-        contexts: dict[Words, bool] = {}
+    def contexts(self, other: "_Text") -> dict[Words, list[int]]:
+        """The places of the words that `other` lacks, by the two words before and the two after."""
+        ignored, padded = self._site | other.vocabulary, self.padded
+        contexts: dict[Words, list[int]] = defaultdict(list)
         for at, word in enumerate(self.words):
             if word not in ignored:
-                for context in ("<", *padded[at : at + 2]), (">", *padded[at + 3 : at + 5]):
-                    contexts[context] = self.is_salient(at) or contexts.get(context, False)
+                contexts["<", padded[at], padded[at + 1]].append(at)
+                contexts[">", padded[at + 3], padded[at + 4]].append(at)
         return contexts
 
     def slots(self, other: "_Text") -> Iterator[tuple[Words, range]]:
         """Where it departs from `other`: two words before and two after, and what is between."""
         padded = self.padded
-        shared = [shingle in other.shingles for shingle in zip(padded, padded[1:], self.words)]  # noqa: B905
-        for at in range(1, len(self.words)):
-            if shared[at - 1] and not shared[at]:
-                for end in range(at, min(at + SLOT + 1, len(self.words))):
-                    yield (*padded[at : at + 2], *padded[end + 2 : end + 4]), range(at, end)
+        shared = list(map(other.shingles.__contains__, self._in_order))
+        for at in compress(count(1), map(gt, shared, shared[1:])):
+            for end in range(at, min(at + SLOT + 1, len(self.words))):
+                yield (*padded[at : at + 2], *padded[end + 2 : end + 4]), range(at, end)
 
 
 def _same_report(a: _Text, b: _Text) -> bool:
@@ -104,8 +108,9 @@ def _same_report(a: _Text, b: _Text) -> bool:
     if len(a.shingles & b.shingles) < CONTAINMENT * min(len(a.shingles), len(b.shingles)):
         return False
     in_a, in_b = a.contexts(b), b.contexts(a)
-    if any(in_a[context] or in_b[context] for context in in_a.keys() & in_b.keys()):
-        return False
+    for context in in_a.keys() & in_b.keys():
+        if any(map(a.is_salient, in_a[context])) or any(map(b.is_salient, in_b[context])):
+            return False
     slots = dict(a.slots(b))
     return not any(_filled_apart(a, slots[key], b, own) for key, own in b.slots(a) if key in slots)
 
@@ -127,7 +132,7 @@ def _extends_name(text: _Text, slot: range, other: _Text) -> bool:
     return (
         len(names) == len(slot)
         and not all(map(str.islower, around))
-        and any(text.words[at] not in other.words for at in slot)
+        and any(text.words[at] not in other.vocabulary for at in slot)
     )
 
 
