@@ -34,7 +34,7 @@ SUMMANDS = {
     "base": 0.12, "base_common": 0.06, "base_trust": 0.16, "base_trust_short": 0.24,
     "query_short": 0.1, "query_fade": 0.06, "liked_short": 0.12, "cohesion": 0.1,
     "term_growth": 0.1, "explore": 0.14, "explore_gain": 0.1, "reward": 0.15,
-    "base_examples": 0.2, "mention_long": 0.08, "doubt": 0.16,
+    "base_examples": 0.2, "mention_long": 0.08, "doubt": 0.16, "consent": 0.16,
     "dense_short": 0.1, "dense_fade": 0.06,
 }  # fmt: skip
 """The size of a trial step, for constants that move by adding."""

@@ -88,6 +88,17 @@ def test_examples_survive_a_like_a_day(service, collections):
     assert len(liked & wanted) >= len(unvoted & wanted) > 10
 
 
+def test_weeding_a_mostly_right_profile_does_not_thin_it(service, collections):
+    def vote_down(alerts, wanted):
+        return [(alert, False) for alert in alerts if alert.document_id not in wanted]
+
+    ohsumed = read_collection(collections / "ohsumed", Settings())
+    wanted, habits = ohsumed.relevant["C04"], [never_vote, vote_down]
+    unvoted, weeded = follow(service, ohsumed.documents[:4000], wanted, habits, query="cancer")
+    assert len(weeded & wanted) > 0.75 * len(unvoted & wanted)
+    assert len(weeded - wanted) < len(unvoted - wanted)
+
+
 def test_a_few_down_votes_do_not_silence_a_profile(service, reuters):
     wanted, downs = reuters.relevant["lead"], []
 

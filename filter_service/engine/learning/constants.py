@@ -43,6 +43,7 @@ class Constants:
     mention_long: float = 0.592
     # Skipped alerts
     doubt: float = 1.2
+    consent: float = 0.7
     shift_down: float = 1.26
     shift_up: float = 7.0
     anchor_up: float = 1.13

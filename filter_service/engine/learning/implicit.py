@@ -34,9 +34,8 @@ def with_implicit_feedback(
     against = only_up * np.minimum(ups / wanted, 1) ** 2
     in_favour = only_down * np.minimum(downs / unwanted, 1) ** 2
 
-    shift = (
-        constants.shift_up * in_favour - constants.shift_down * against - constants.doubt * only_up
-    )
+    shift = constants.consent * only_down + constants.shift_up * in_favour
+    shift -= constants.doubt * only_up + constants.shift_down * against
     weights = constants.anchor_up * only_up + constants.anchor_down * only_down
     weights *= weights > _NEGLIGIBLE
     votes = constants.skipped_vote * (in_favour - against) * (weights > 0)
