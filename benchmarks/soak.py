@@ -223,9 +223,10 @@ class Leavers:
             time.sleep(0.05)
 
     def audit(self):
-        """A request that was under way may still arrive."""
+        """A request under way may still arrive. If none ever came, the run has shown nothing."""
         late = sum(self.last_heard.get(name, 0) > at + 2 for name, at in self.removed.items())
-        return "Removed users", len(self.removed), 0, late + traces(self.server, LEAVER), 0
+        left = late + traces(self.server, LEAVER)
+        return "Removed users", len(self.removed), int(not self.last_heard), left, 0
 
 
 class NoisyReader:
