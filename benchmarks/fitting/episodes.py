@@ -125,7 +125,7 @@ def _derive(stream: Stream, period: Period, state: _State, part, constants):
     last[rows.profiles[len(part) :]] = np.arange(len(part), len(rows.cuts))
     weights, nothing = rows.weights, np.zeros((0, 0), np.float32)
     dense = (nothing, nothing) if weights.dense is None else (period.documents.dense, weights.dense)
-    flat = (weights.offsets, weights.terms, weights.values, rows.bonus, rows.cuts, last)
+    flat = (weights.offsets, weights.terms, weights.values, rows.bonus_by_entry(), rows.cuts, last)
     return stream.postings, flat, dense
 
 

@@ -5,7 +5,7 @@ They are only a cache. A profile's entry is deleted with every change to it or i
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -19,17 +19,14 @@ from filter_service.db.counters import Counters, read_counters
 from filter_service.db.database import Database
 from filter_service.db.dialects import among, append, tuples
 from filter_service.db.schema import learned_profiles
-from filter_service.engine.rows import Learned, Rows
+from filter_service.engine.rows import Bonus, Learned, Rows
 from filter_service.engine.vectors import Ints, Vectors, offsets_of
 
-BATCH = 1024
-
 c = learned_profiles.c
-_ARRAYS = {
-    **{"cuts": "<f8", "lengths": "<i8", "dense": "<f4"},
-    **{"terms": "<i8", "weights": "<f4", "bonus": "<f4"},
-}
-"""The columns that hold a profile's rows, end to end."""
+_BY_ROW = {"cuts": "<f8", "bonuses": "<f4", "lengths": "<i8", "dense": "<f4"}
+_BY_ENTRY = {"terms": "<i8", "weights": "<f4", "earning": "?"}
+_ARRAYS = _BY_ROW | _BY_ENTRY
+"""The columns that hold a profile's rows, end to end, and the types of their items."""
 
 
 def load(connection: Connection, model: EpochModel, numbers: Ints) -> Learned | None:
@@ -40,7 +37,7 @@ def load(connection: Connection, model: EpochModel, numbers: Ints) -> Learned | 
     if not (found := tuples(connection, query)):
         return None
     stored, rocchio, *columns = zip(*found, strict=True)
-    cuts, lengths, dense, terms, weights, bonus = (
+    cuts, bonuses, lengths, dense, terms, weights, earning = (
         np.frombuffer(bytearray().join(column), form)
         for column, form in zip(columns, _ARRAYS.values(), strict=True)
     )
@@ -48,26 +45,25 @@ def load(connection: Connection, model: EpochModel, numbers: Ints) -> Learned | 
         offsets_of(lengths), terms, weights, dense.reshape(len(cuts), -1) if len(dense) else None
     )
     owners = np.repeat(stored, [len(own) // cuts.itemsize for own in columns[0]])
-    return Learned(np.array(stored), Vectors.unpack(rocchio), Rows(owners, vectors, bonus, cuts))
+    rows = Rows(owners, vectors, Bonus(bonuses, earning), cuts)
+    return Learned(np.array(stored), Vectors.unpack(rocchio), rows)
 
 
 def store(database: Database, model: EpochModel, changes: int, learned: Learned) -> None:
     """These were learned when `counters.changes` was `changes`. Those outdated since are left."""
-    for first in range(0, len(learned.profiles), BATCH):
-        part = learned.take(np.arange(first, min(first + BATCH, len(learned.profiles))))
-        entries = {entry[0]: entry for entry in _entries(part, model)}
-        with database.write() as connection:
-            counters = read_counters(connection)
-            in_use = epochs.in_use(connection, counters)
-            if counters.scoring != model.scoring.stored or model.epoch.number not in in_use:
-                return
-            by_others = select(c.profile).where(
-                _learned_by(model), among(connection, c.profile, entries)
-            )
-            new = entries.keys() - connection.scalars(by_others).all()
-            new -= set(profiles.changed(connection, counters, changes).tolist())
-            connection.execute(delete(learned_profiles).where(among(connection, c.profile, new)))
-            append(connection, learned_profiles, (entries[number] for number in sorted(new)))
+    entries = {entry[0]: entry for entry in _entries(learned, model)}
+    with database.write() as connection:
+        counters = read_counters(connection)
+        in_use = epochs.in_use(connection, counters)
+        if counters.scoring != model.scoring.stored or model.epoch.number not in in_use:
+            return
+        by_others = select(c.profile).where(
+            _learned_by(model), among(connection, c.profile, entries)
+        )
+        new = entries.keys() - connection.scalars(by_others).all()
+        new -= set(profiles.changed(connection, counters, changes).tolist())
+        connection.execute(delete(learned_profiles).where(among(connection, c.profile, new)))
+        append(connection, learned_profiles, (entries[number] for number in sorted(new)))
 
 
 def erase_outdated(connection: Connection, counters: Counters) -> None:
@@ -80,15 +76,14 @@ def _entries(learned: Learned, model: EpochModel) -> Iterator[tuple[Any, ...]]:
     """In the order of the table's columns."""
     owners = learned.owners
     rows = learned.rows.take(np.argsort(owners, kind="stable"))
-    vectors, by_row = rows.weights, offsets_of(np.bincount(owners, minlength=len(learned.profiles)))
-    arrays = [
-        *((array, by_row) for array in (rows.cuts, vectors.lengths, vectors.dense_or_zeros(0))),
-        *(
-            (array, vectors.offsets[by_row])
-            for array in (vectors.terms, vectors.values, rows.bonus_or_zeros())
-        ),
-    ]
-    columns = (_split(*each, form) for each, form in zip(arrays, _ARRAYS.values(), strict=True))
+    vectors, (bonuses, earning) = rows.weights, rows.bonus_or_zeros()
+    first_rows = offsets_of(np.bincount(owners, minlength=len(learned.profiles)))
+    by_row = rows.cuts, bonuses, vectors.lengths, vectors.dense_or_zeros(0)
+    by_entry = vectors.terms, vectors.values, earning
+    columns = (
+        *map(partial(_split, first_rows), by_row, _BY_ROW.values()),
+        *map(partial(_split, vectors.offsets[first_rows]), by_entry, _BY_ENTRY.values()),
+    )
     key = model.epoch.number, _learner(model.scoring.stored)
     for number, *rest in zip(
         learned.profiles.tolist(), learned.rocchio.pack(), *columns, strict=True
@@ -96,7 +91,7 @@ def _entries(learned: Learned, model: EpochModel) -> Iterator[tuple[Any, ...]]:
         yield number, *key, *rest
 
 
-def _split(array: NDArray[Any], offsets: Ints, form: str) -> list[bytes]:
+def _split(offsets: Ints, array: NDArray[Any], form: str) -> list[bytes]:
     array = array.astype(form, copy=False)
     return [array[start:end].tobytes() for start, end in pairwise(offsets.tolist())]
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, case, delete, exists, func, select, update
 
 from filter_service.core import owners, timeline
 from filter_service.db.counters import Counters
@@ -70,9 +70,18 @@ class StoredProfile(NamedTuple):
 
 
 Columns = dict[str, list[Any]]
-"""Rows of `StoredProfile`, turned on their side."""
+"""Rows of the table, turned on their side."""
+
+PLAIN, COSTLY, LIST = range(3)
+"""A profile is learned from its query alone, from documents too, or an alternative at a time."""
 
 _STORED = select(*c[StoredProfile._fields])
+_has_documents = c.pseudo_feedback | c.examples.is_not(None)
+_kind = case((c.alternatives.is_not(None), LIST), (c.voted | _has_documents, COSTLY), else_=PLAIN)
+_OUTLINES = select(
+    *c["number", "owner", "name", "threshold", "sensitivity", "metadata", "query", "rule"],
+    _kind.label("kind"),
+)
 
 
 def put(
@@ -168,7 +177,7 @@ def learning_costs(connection: Connection, counters: Counters) -> Ints:
     cast = tuples(connection, select(votes.c.profile, func.count()).group_by(votes.c.profile))
     voters, counts = np.array(cast, np.int64).reshape(-1, 2).T
     costs[voters] += VOTE_COST * np.minimum(counts, MAX_VOTES)
-    has_extra = c.pseudo_feedback | c.examples.is_not(None) | c.alternatives.is_not(None)
+    has_extra = _has_documents | c.alternatives.is_not(None)
     costs[np.array(tuples(connection, select(c.number).where(has_extra)), np.int64)] += EXTRA_COST
     return costs
 
@@ -184,24 +193,38 @@ def since_of(connection: Connection, numbers: Iterable[int]) -> dict[int, int]:
     return dict(tuples(connection, query))
 
 
-def load_active(connection: Connection, numbers: Ints) -> list[tuple[Any, ...]]:
-    """Of these ascending numbers. The rows are plain tuples, since there may be a million."""
+def outlines(connection: Connection, numbers: Ints) -> Columns:
+    """Of those that are active, among these ascending numbers. Each column read costs much.
+
+    They are enough for a `PLAIN` profile. The others also need `load`.
+    """
     first, last = int(numbers[0]), int(numbers[-1])
     wanted = (
         c.number.between(first, last)
         if last - first < len(numbers)
         else among(connection, c.number, numbers.tolist())
     )
-    return tuples(connection, _STORED.where(wanted, c.active).order_by(c.number))
+    rows = tuples(connection, _OUTLINES.where(wanted, c.active).order_by(c.number))
+    return columns_of(rows, _OUTLINES.selected_columns.keys())
 
 
-def columns_of(rows: Sequence[tuple[Any, ...]]) -> Columns:
-    values, names = list(chain.from_iterable(rows)), StoredProfile._fields
+def load(connection: Connection, numbers: Ints) -> list[StoredProfile]:
+    query = _STORED.where(among(connection, c.number, numbers.tolist())).order_by(c.number)
+    return list(map(StoredProfile._make, tuples(connection, query)))
+
+
+def columns_of(
+    rows: Sequence[tuple[Any, ...]], names: Sequence[str] = StoredProfile._fields
+) -> Columns:
+    values = list(chain.from_iterable(rows))
     return {name: values[first :: len(names)] for first, name in enumerate(names)}
 
 
 def batch_of(columns: Columns) -> ProfileBatch:
-    """Without the evidence of votes and examples, which `judgments.with_evidence` adds."""
+    """Without the evidence of votes and examples, which `judgments.with_evidence` adds.
+
+    From `outlines` it is also without pseudo-relevance feedback.
+    """
     thresholds = np.array(columns["threshold"], np.float64)  # None becomes nan, which is AUTO
     thresholds[thresholds == RULE_ALONE] = ALL
     return ProfileBatch(
@@ -209,7 +232,9 @@ def batch_of(columns: Columns) -> ProfileBatch:
         queries=Vectors.unpack(columns["query"]),
         thresholds=thresholds,
         sensitivities=np.array(columns["sensitivity"], np.float64),
-        pseudo_feedback=np.array(columns["pseudo_feedback"], np.bool_),
+        pseudo_feedback=np.array(
+            columns.get("pseudo_feedback", np.zeros(len(thresholds))), np.bool_
+        ),
         evidence={},
     )
 

@@ -203,13 +203,14 @@ learned_profiles = Table(
     Column("epoch", BigInteger, nullable=False, index=True),
     Column("learner", BigInteger, nullable=False),  # a hash of the release and the settings
     Column("rocchio", LargeBinary, nullable=False),
-    # Little-endian arrays: three by row, then three by entry.
+    # Little-endian arrays: four by row, then three by entry.
     Column("cuts", LargeBinary, nullable=False),
+    Column("bonuses", LargeBinary, nullable=False),
     Column("lengths", LargeBinary, nullable=False),
     Column("dense", LargeBinary, nullable=False),
     Column("terms", LargeBinary, nullable=False),
     Column("weights", LargeBinary, nullable=False),
-    Column("bonus", LargeBinary, nullable=False),
+    Column("earning", LargeBinary, nullable=False),
 )
 
 checkpoints = Table(

@@ -2,10 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors, take_rows
+from filter_service.engine.vectors import Doubles, Flags, Floats, Ints, Vectors, take_rows
+
+
+class Bonus(NamedTuple):
+    """What the mere presence of a term adds, if it is one of the row's own query."""
+
+    amounts: Floats
+    """By row."""
+    earning: Flags
+    """By entry of the rows' weights, whether its term is such a one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,22 +29,31 @@ class Rows:
     profiles: Ints
     """The profile number that owns each row."""
     weights: Vectors
-    bonus: Floats | None
-    """For each entry of `weights`, what the term's mere presence adds. None is all zeros."""
+    bonus: Bonus | None
     cuts: Doubles
 
-    def bonus_or_zeros(self) -> Floats:
-        return np.zeros_like(self.weights.values) if self.bonus is None else self.bonus
+    def bonus_or_zeros(self) -> Bonus:
+        entries = len(self.weights.terms)
+        return self.bonus or Bonus(
+            np.zeros(len(self.cuts), np.float32), np.zeros(entries, np.bool_)
+        )
+
+    def bonus_by_entry(self) -> Floats:
+        amounts, earning = self.bonus_or_zeros()
+        return np.repeat(amounts, self.weights.lengths) * earning
 
     def take(self, rows: Ints) -> "Rows":
-        bonus = None if self.bonus is None else take_rows(self.weights.offsets, self.bonus, rows)[1]
+        bonus = self.bonus and Bonus(
+            self.bonus.amounts[rows], take_rows(self.weights.offsets, self.bonus.earning, rows)[1]
+        )
         return Rows(self.profiles[rows], self.weights.take(rows), bonus, self.cuts[rows])
 
     @staticmethod
     def concat(parts: Sequence["Rows"]) -> "Rows":
         bonus = None
-        if any(part.bonus is not None for part in parts):
-            bonus = np.concatenate([part.bonus_or_zeros() for part in parts])
+        if any(part.bonus for part in parts):
+            columns = zip(*(part.bonus_or_zeros() for part in parts), strict=True)
+            bonus = Bonus._make(map(np.concatenate, columns))
         return Rows(
             np.concatenate([part.profiles for part in parts]),
             Vectors.concat([part.weights for part in parts]),
@@ -63,6 +82,8 @@ class Learned:
 
     def take(self, positions: Ints) -> "Learned":
         """Some profiles with their rows. `positions` ascend."""
+        if len(positions) == len(self.profiles):
+            return self
         chosen = np.zeros(len(self.profiles), np.bool_)
         chosen[positions] = True
         profiles, rows = self.profiles[chosen], self.rows.take(np.flatnonzero(chosen[self.owners]))

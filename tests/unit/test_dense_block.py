@@ -3,7 +3,7 @@ import pytest
 
 from filter_service.engine.index import Index
 from filter_service.engine.index import dense as dense_module
-from filter_service.engine.rows import Learned, Rows
+from filter_service.engine.rows import Bonus, Learned, Rows
 from filter_service.engine.vectors import Vectors
 
 TERMS, DIMENSIONS = 40, 8
@@ -28,7 +28,8 @@ def test_matches_equal_a_plain_product_through_changes(seed, monkeypatch):
         numbers = np.sort(random.choice(400, size, replace=False)) + 1
         dense = random.random() < 0.8
         (weights, rows), (rocchio, vectors) = draw(random, size, dense), draw(random, size, dense)
-        cuts, bonus = random.uniform(-0.1, 0.6, size), np.full(len(weights.terms), 0.1, np.float32)
+        cuts = random.uniform(-0.1, 0.6, size)
+        bonus = Bonus(np.full(size, 0.1, np.float32), np.ones(len(weights.terms), np.bool_))
         index.put(Learned(numbers, rocchio, Rows(numbers, weights, bonus, cuts)))
         shared = (matrix[:, :TERMS] > 0).astype(int) @ (rows[:, :TERMS] > 0).T
         margins, scores = matrix @ rows.T + 0.1 * shared - cuts, matrix @ vectors.T

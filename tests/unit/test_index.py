@@ -8,9 +8,9 @@ from scipy import sparse
 
 from filter_service.engine import index as index_module
 from filter_service.engine.index import Index
-from filter_service.engine.index.block import Block
+from filter_service.engine.index.block import BlockBuilder
 from filter_service.engine.index.forward import ForwardIndex
-from filter_service.engine.rows import Learned, Rows
+from filter_service.engine.rows import Bonus, Learned, Rows
 from filter_service.engine.vectors import Vectors
 
 TERMS = np.sort(np.append(np.random.default_rng(0).integers(-(2**63), 2**63 - 1, 599), 0))
@@ -33,10 +33,14 @@ def random_learned(rng, profiles):
         return Learned(profiles, vectors, Rows(profiles, vectors, None, rng.random(len(profiles))))
     owners = rng.permutation(np.repeat(profiles, rng.choice([0, 1, 1, 1, 3], len(profiles))))
     weights = random_vectors(rng, len(owners), [0, 1, 3, 40, 300], negative=0.3, scale=3)
-    entries = len(weights.terms)
-    bonus = (rng.normal(0.2, 0.3, entries) * (rng.random(entries) < 0.2)).astype(np.float32)
+    amounts = rng.normal(0.2, 0.3, len(owners)).astype(np.float32)
+    bonus = Bonus(amounts, rng.random(len(weights.terms)) < 0.2)
     rows = Rows(owners, weights, bonus, rng.normal(0.6, 0.5, len(owners)))
     return Learned(profiles, random_vectors(rng, len(profiles), [0, 3, 40]), rows)
+
+
+def for_every_term(weights, bonus):
+    return Bonus(np.full(len(weights), bonus, np.float32), np.ones(len(weights.terms), np.bool_))
 
 
 def matrix(vectors, values=None):
@@ -53,7 +57,7 @@ def brute_force(current, documents):
         rows = learned.rows
         margins = (weights @ matrix(rows.weights).T).toarray() - rows.cuts
         if rows.bonus is not None:
-            margins += (present @ matrix(rows.weights, rows.bonus).T).toarray()
+            margins += (present @ matrix(rows.weights, rows.bonus_by_entry()).T).toarray()
         scores = (weights @ matrix(learned.rocchio).T).toarray().clip(0, 1)
         position = {profile: at for at, profile in enumerate(learned.profiles.tolist())}
         for document, row in np.argwhere(margins >= 0).tolist():
@@ -129,7 +133,9 @@ def test_pruning_keeps_a_row_exactly_at_its_cut_and_drops_one_just_below(negativ
         index.put(Learned(profiles, weights, Rows(profiles, weights, None, cuts)))
         return index
 
-    block = Block(Learned(profiles, weights, Rows(profiles, weights, None, np.zeros(300))))
+    builder = BlockBuilder()
+    builder.add(Learned(profiles, weights, Rows(profiles, weights, None, np.zeros(300))))
+    block = builder.build()
     sums = block.scores(ForwardIndex.of(document), np.zeros(300, np.int64), profiles - 1)
     assert index_with(sums).match(document).profiles.tolist() == profiles.tolist()
     assert not len(index_with(np.nextafter(sums, np.inf)).match(document).profiles)
@@ -141,7 +147,7 @@ def test_stopping_early_loses_no_row_that_common_terms_bring_to_its_cut(bonus):
     rng = np.random.default_rng(3)
     profiles = np.arange(1, 3001)
     weights = random_vectors(rng, 3000, [3, 5], negative=0.1)
-    bonuses = np.full(len(weights.terms), bonus, np.float32)
+    bonuses = for_every_term(weights, bonus)
     for document in (random_vectors(rng, 1, [size]) for size in [3, 10, 30, 100] * 3):
         rows = Rows(profiles, weights, bonuses, np.full(3000, -10.0))
         sums = brute_force(dict.fromkeys(profiles, Learned(profiles, weights, rows)), document)
@@ -152,7 +158,7 @@ def test_stopping_early_loses_no_row_that_common_terms_bring_to_its_cut(bonus):
         assert index.match(document).profiles.tolist() == profiles[cuts < 5].tolist()
 
 
-@pytest.mark.parametrize("terms", [500, 1300, 5000, 40_000])
+@pytest.mark.parametrize("terms", [500, 1300, 5000, 70_000])
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize("bonus", [0, 1e-4, 1])
 @pytest.mark.parametrize("copies", [1, 60])
@@ -161,12 +167,23 @@ def test_no_sum_overflows_when_a_long_row_meets_itself(terms, sign, bonus, copie
     values = np.full(terms, sign / np.sqrt(terms), np.float32)
     document = Vectors(np.array([0, terms]), np.arange(terms), values)
     profiles, weights = np.arange(copies), document.take([0] * copies)
-    bonuses = np.full(len(weights.terms), bonus, np.float32)
+    bonuses = for_every_term(weights, bonus)
     for cut, expected in (0.99, copies), (1.01, 0):
         index = Index()
         cuts = np.full(copies, cut + terms * bonus)
         index.put(Learned(profiles, weights, Rows(profiles, weights, bonuses, cuts)))
         assert len(index.match(document).profiles) == expected
+
+
+def test_a_block_takes_more_terms_than_16_bits_can_number():
+    index, profiles = Index(), np.arange(30_000)
+    weights = Vectors(3 * np.arange(30_001), np.arange(90_000), np.ones(90_000, np.float32))
+    learned = Learned(profiles, weights, Rows(profiles, weights, None, np.full(30_000, 2.5)))
+    index.put(learned)
+    wanted = np.array([0, 21_845, 29_999])
+    assert index.match(weights.take(wanted)).profiles.tolist() == wanted.tolist()
+    (given_back,) = index.learned(wanted, 10)
+    assert given_back.rows.weights.pack() == weights.take(wanted).pack()
 
 
 def test_many_single_changes_leave_few_blocks():

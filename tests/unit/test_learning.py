@@ -92,7 +92,7 @@ def batch_of(numbered):
 
 def by_profile(learned):
     rows = learned.rows
-    bonus = np.zeros_like(rows.weights.values) if rows.bonus is None else rows.bonus
+    bonus = rows.bonus_by_entry()
     assert np.isfinite([*rows.weights.values, *bonus, *rows.cuts, *learned.rocchio.values]).all()
     assert all((np.diff(rows.weights.row(n)[0] >> 1) > 0).all() for n in range(len(rows.cuts)))
     parts = zip(rows.weights.pack(), rows.weights.with_values(bonus).pack(), rows.cuts, strict=True)

@@ -99,4 +99,4 @@ def test_votes_rank_but_add_no_row_when_the_rule_alone_decides():
 @pytest.mark.parametrize("examples", [(), [(1, 1)]])
 def test_an_automatic_profile_can_be_learned_from_an_empty_stream(examples):
     rows = learn((1, 1), vectors(), {}, threshold=AUTO, examples=examples).rows
-    assert 0 < rows.cuts[0] < np.sum(0.5 * rows.weights.values + rows.bonus)
+    assert 0 < rows.cuts[0] < np.sum(0.5 * rows.weights.values + rows.bonus_by_entry())

@@ -1,8 +1,7 @@
 """A process's copy of the stored profiles, learned and ready to match."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, compress, count
-from typing import Any
+from itertools import chain, count
 
 import numpy as np
 from sqlalchemy import Connection
@@ -18,7 +17,7 @@ from filter_service.engine.learning import ALL, ProfileBatch
 from filter_service.engine.matcher import Matcher
 from filter_service.engine.query_cache import QueryCache, select
 from filter_service.engine.rows import Matches
-from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors
+from filter_service.engine.vectors import Doubles, Ints, Vectors
 
 CHUNK = 16_384
 VOTED_CHUNK, LIST_CHUNK = 1024, 256
@@ -61,7 +60,7 @@ class ProfileIndex:
         self.sensitivities = np.zeros(0)
         self._cache_keys = np.zeros(0, np.int32)
         """Where the next epoch finds it: `_ABSENT`, `_STORED` or a key of `_caches`."""
-        self._epochs = np.zeros(0, np.int64)
+        self._epochs = np.zeros(0, np.int32)
         """The epoch that it was learned in."""
 
     def catch_up(self, connection: Connection, counters: Counters, model: EpochModel) -> None:
@@ -100,7 +99,7 @@ class ProfileIndex:
         numbers, self._unstored = np.array(sorted(self._unstored)), set()
         for model in filter(None, (self._model.previous, self._model)):
             own = numbers[self._epochs[numbers] == model.epoch.number]
-            for part in self._matcher.index.learned(own):
+            for part in self._matcher.index.learned(own, VOTED_CHUNK):
                 learned.store(database, model, self.changes, part)
 
     def match(self, documents: Sequence[Extracted], weights: Vectors) -> tuple[Matches, Doubles]:
@@ -120,39 +119,33 @@ class ProfileIndex:
         statistics = model.epoch.statistics
         for first in range(0, len(numbers), CHUNK):
             chunk = numbers[first : first + CHUNK]
-            rows = profiles.load_active(connection, chunk)
-            columns = profiles.columns_of(rows)
-            batch = profiles.batch_of(columns)
-            voted, has_examples, is_list = (
-                np.array(columns[name], object).astype(np.bool_)
-                for name in ("voted", "examples", "alternatives")
-            )
+            columns = profiles.outlines(connection, chunk)
+            batch, kinds = profiles.batch_of(columns), np.array(columns["kind"])
             if len(gone := np.setdiff1d(chunk, batch.profiles, assume_unique=True)):
                 self._matcher.remove(gone)
                 self._cache_keys[gone], self.metadata[gone] = _ABSENT, None
             self._describe(connection, batch, columns)
             self._matcher.put_rules(batch, columns["rule"], statistics)
 
-            if is_list.any():
-                self._matcher.remove(batch.profiles[is_list])
-                for lists in _chunks(rows, is_list, LIST_CHUNK):
-                    self._lists.put(
-                        *alternatives.load(connection, lists), model.learner, statistics
-                    )
-            costly = (voted | has_examples | batch.pseudo_feedback) & ~is_list
-            if len(plain := np.flatnonzero(~costly & ~is_list)):
-                yield select(batch, plain)
-            if statistics.documents < FEW_DOCUMENTS:
-                plain = plain[batch.thresholds[plain] != ALL]
-            if len(plain) >= WORTH_CACHING:
-                self._cache(select(batch, plain))
+            if len(lists := batch.profiles[kinds == profiles.LIST]):
+                self._matcher.remove(lists)
+                for part in _loaded(connection, lists, LIST_CHUNK):
+                    self._lists.put(*alternatives.load(connection, part), model.learner, statistics)
 
-            if costly.any() and (stored := learned.load(connection, model, batch.profiles[costly])):
+            if len(plain := np.flatnonzero(kinds == profiles.PLAIN)):
+                yield (queries := select(batch, plain))
+                if statistics.documents < FEW_DOCUMENTS:
+                    queries = select(queries, np.flatnonzero(queries.thresholds != ALL))
+                if len(queries.profiles) >= WORTH_CACHING:
+                    self._cache(queries)
+
+            costly = batch.profiles[kinds == profiles.COSTLY]
+            if len(costly) and (stored := learned.load(connection, model, costly)):
                 self._matcher.index.put(stored)
-                costly &= ~np.isin(batch.profiles, stored.profiles)
-            self._unstored.update(batch.profiles[costly].tolist())
-            for taught in _chunks(rows, costly, VOTED_CHUNK):
-                yield judgments.with_evidence(connection, taught)
+                costly = np.setdiff1d(costly, stored.profiles)
+            self._unstored.update(costly.tolist())
+            for part in _loaded(connection, costly, VOTED_CHUNK):
+                yield judgments.with_evidence(connection, part)
 
     def _cached(self, numbers: Ints) -> Iterator[ProfileBatch]:
         """Those of these ascending profiles that a cache has."""
@@ -192,6 +185,6 @@ class ProfileIndex:
             self._epochs = np.pad(self._epochs, more)
 
 
-def _chunks(rows: list[tuple[Any, ...]], chosen: Flags, size: int) -> list[list[StoredProfile]]:
-    stored = list(map(StoredProfile._make, compress(rows, chosen.tolist())))
-    return [stored[start : start + size] for start in range(0, len(stored), size)]
+def _loaded(connection: Connection, numbers: Ints, size: int) -> Iterator[list[StoredProfile]]:
+    for first in range(0, len(numbers), size):
+        yield profiles.load(connection, numbers[first : first + size])

@@ -13,7 +13,7 @@ from itertools import chain, count
 
 import numpy as np
 
-from filter_service.engine.index.block import Block
+from filter_service.engine.index.block import Block, BlockBuilder
 from filter_service.engine.index.forward import ForwardIndex
 from filter_service.engine.parallel import ahead, cores
 from filter_service.engine.rows import Learned, Matches
@@ -34,7 +34,7 @@ _BUFFERED = -1
 
 @dataclass(slots=True)
 class _LengthClass:
-    buffer: list[Learned] = field(default_factory=list)
+    buffer: BlockBuilder = field(default_factory=BlockBuilder)
     """Put since the last match, and not yet enough for a full block."""
     size: float = 0
     small: list[int] = field(default_factory=list)
@@ -107,11 +107,12 @@ class Index:
             scores[pairs] = self._blocks[key].scores(batch, matches.documents[pairs], positions)
         return np.clip(scores, 0, 1)
 
-    def learned(self, profiles: Ints) -> Iterator[Learned]:
-        """These profiles as they were put, a block's share at a time."""
+    def learned(self, profiles: Ints, size: int) -> Iterator[Learned]:
+        """These profiles as they were put, at most `size` at a time."""
         self.flush()
         for key, _, positions in self._locate(profiles):
-            yield self._blocks[key].learned(np.sort(positions))
+            for part in np.split(np.sort(positions), range(size, len(positions), size)):
+                yield self._blocks[key].learned(part)
 
     def _buffer(self, learned: Learned) -> None:
         self._locations = grown(self._locations, learned.profiles.max(initial=0) + 1)
@@ -119,6 +120,8 @@ class Index:
         sizes = _sizes(learned)
         lengths = np.bincount(learned.owners, learned.rows.weights.lengths, len(sizes))
         classes = np.searchsorted(LENGTH_CLASSES, lengths)
+        # A block keeps its terms only once if every row has those of its Rocchio vector.
+        classes[lengths != learned.rocchio.lengths] = len(LENGTH_CLASSES)
         for number in np.flatnonzero(np.bincount(classes)).tolist():
             group, members = self._classes[number], np.flatnonzero(classes == number)
             quarters = np.cumsum(sizes[members]) // (BLOCK / 4)  # small parts fill a block well
@@ -126,23 +129,23 @@ class Index:
                 size = sizes[positions].sum()
                 if group.size + size > BLOCK:
                     self._build_block(group)
-                group.buffer.append(learned.take(positions))
+                group.buffer.add(learned.take(positions))
                 group.size += size
 
     def _build_block(self, group: _LengthClass) -> None:
         """From the buffer, merged with the small blocks that are not much larger."""
-        if not group.buffer:
+        if not group.buffer.profiles:
             return
-        parts, size = group.buffer, group.size
-        group.buffer, group.size = [], 0
+        builder, size = group.buffer, group.size
+        group.buffer, group.size = BlockBuilder(), 0
         group.small = [key for key in group.small if key in self._blocks]
         while group.small and size < BLOCK / 4:
             live = np.count_nonzero(self._blocks[group.small[-1]].live)
-            if live > MERGE_FACTOR * sum(len(part.profiles) for part in parts):
+            if live > MERGE_FACTOR * builder.profiles:
                 break
-            parts.append(self._blocks.pop(group.small.pop()).learned())
-            size += _sizes(parts[-1]).sum()
-        key, block = next(self._keys), Block(Learned.concat(parts))
+            builder.add(merged := self._blocks.pop(group.small.pop()).learned())
+            size += _sizes(merged).sum()
+        key, block = next(self._keys), builder.build()
         self._blocks[key] = block
         self._locations[block.profiles, 0] = key
         self._locations[block.profiles, 1] = np.arange(len(block.profiles))

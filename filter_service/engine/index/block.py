@@ -1,14 +1,18 @@
 """Some thousands of profiles, matched together while their sums stay in the processor's cache."""
 
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from filter_service.engine.index.dense import DenseSearcher
-from filter_service.engine.index.forward import NO_BONUS, Entries, ForwardIndex
+from filter_service.engine.index.forward import ForwardIndex
 from filter_service.engine.index.pruning import PruningSearcher
-from filter_service.engine.rows import Learned, Rows
-from filter_service.engine.vectors import Doubles, Ints, Vectors
+from filter_service.engine.rows import Learned
+from filter_service.engine.vectors import Doubles, Ints
+from filter_service.engine.vocabulary import Vocabulary
 
 
 class Searcher(Protocol):
@@ -19,22 +23,45 @@ class Searcher(Protocol):
         """Spend no more work on these rows. A search may still report them."""
 
 
+class BlockBuilder:
+    """Gives each part's terms their ids as it comes, which take a quarter of the memory."""
+
+    def __init__(self) -> None:
+        self._vocabulary, self._parts = Vocabulary(), list[Learned]()
+        self.profiles = 0
+
+    def add(self, learned: Learned) -> None:
+        self._parts.append(_with_terms(learned, self._ids))
+        self.profiles += len(learned.profiles)
+
+    def build(self) -> "Block":
+        return Block(self._vocabulary, Learned.concat(self._parts))
+
+    def _ids(self, terms: Ints) -> NDArray[Any]:
+        ids = self._vocabulary.add(terms)
+        return ids.astype(np.uint16) if len(self._vocabulary) <= 1 << 16 else ids
+
+
 class Block:
     """Immutable but for deletions, like a Lucene segment."""
 
-    def __init__(self, learned: Learned) -> None:
-        rows = learned.rows
+    def __init__(self, vocabulary: Vocabulary, learned: Learned) -> None:
+        """`learned` has the vocabulary's ids in place of terms."""
+        # Without votes a row has its Rocchio vector's terms, and often its weights.
+        rows, rocchio = learned.rows, learned.rocchio
+        for name in ("offsets", "terms", "values", "dense"):
+            if np.array_equal(same := getattr(rows.weights, name), getattr(rocchio, name)):
+                rocchio = replace(rocchio, **{name: same})
+        self._vocabulary, self._learned = vocabulary, replace(learned, rocchio=rocchio)
         self.profiles = learned.profiles
         self.live = np.ones(len(self.profiles), np.bool_)
         self.live_rows = len(rows.cuts)
-        self._owners, self._cuts = learned.owners, rows.cuts
-        bonus = rows.bonus if rows.bonus is not None and rows.bonus.any() else NO_BONUS
-        self._rows = ForwardIndex.of(rows.weights, bonus)
-        self._rocchio = _sharing(self._rows, rows.weights, learned.rocchio)
+        self._owners = learned.owners.astype(np.int32)
+        self._rocchio = ForwardIndex.over(vocabulary, rocchio)
         self._searcher: Searcher = (
-            PruningSearcher(self._rows, rows.cuts)
+            PruningSearcher(ForwardIndex.over(vocabulary, rows.weights, rows.bonus), rows.cuts)
             if rows.weights.dense is None
-            else DenseSearcher(rows, rows.weights.dense)
+            else DenseSearcher(_with_terms(learned, vocabulary.terms.take).rows, rows.weights.dense)
         )
 
     def remove(self, positions: Ints) -> None:
@@ -47,10 +74,8 @@ class Block:
 
     def learned(self, positions: Ints | None = None) -> Learned:
         """The profiles at ascending positions, or else all live ones, as they were given."""
-        bonus = self._rows.entries.bonus if len(self._rows.entries.bonus) else None
-        rows = Rows(self.profiles[self._owners], self._rows.vectors(), bonus, self._cuts)
-        whole = Learned(self.profiles, self._rocchio.vectors(), rows)
-        return whole.take(np.flatnonzero(self.live) if positions is None else positions)
+        chosen = self._learned.take(np.flatnonzero(self.live) if positions is None else positions)
+        return _with_terms(chosen, self._vocabulary.terms.take)
 
     def match(self, batch: ForwardIndex) -> tuple[Ints, Ints, Doubles]:
         """The document, profile and margin of each row that fires."""
@@ -63,12 +88,12 @@ class Block:
         return self._rocchio.products(batch, self._rocchio.translate(batch), documents, positions)
 
 
-def _sharing(index: ForwardIndex, rows: Vectors, rocchio: Vectors) -> ForwardIndex:
-    """Without votes a row has its Rocchio vector's terms, and often its weights: keep them once."""
-    same_terms = np.array_equal(rows.terms, rocchio.terms)
-    ids = index.entries.ids if same_terms else index.vocabulary.add(rocchio.terms)
-    weights = rows.values if np.array_equal(rows.values, rocchio.values) else rocchio.values
-    dense = rocchio.dense
-    if dense is not None and rows.dense is not None and np.array_equal(rows.dense, dense):
-        dense = rows.dense
-    return ForwardIndex(index.vocabulary, Entries(rocchio.offsets, ids, weights), dense)
+def _with_terms(learned: Learned, convert: Callable[[Ints], NDArray[Any]]) -> Learned:
+    """From terms to ids, or back."""
+    rocchio, weights = learned.rocchio, learned.rows.weights
+    rows = replace(learned.rows, weights=replace(weights, terms=convert(weights.terms)))
+    if rocchio is weights:
+        return Learned(learned.profiles, rows.weights, rows)
+    same = np.array_equal(rocchio.terms, weights.terms)
+    terms = rows.weights.terms if same else convert(rocchio.terms)
+    return Learned(learned.profiles, replace(rocchio, terms=terms), rows)

@@ -34,7 +34,7 @@ class DenseSearcher:
     def search(self, batch: ForwardIndex) -> tuple[Ints, Ints, Doubles]:
         dense = batch.dense
         if dense is None:
-            dense = batch.vectors().dense_or_zeros(self._dense.shape[1])
+            dense = np.zeros((len(batch.entries.offsets) - 1, self._dense.shape[1]), np.float32)
         found = []
         for tile, postings in enumerate(self._postings):
             span = slice(tile * ROWS, (tile + 1) * ROWS)
@@ -54,7 +54,7 @@ def _postings_of(tile: Rows) -> _Postings:
     words = tile.weights
     dictionary, order = invert(words.terms)
     rows = words.row_numbers.astype(np.uint32)
-    return _Postings(dictionary, rows[order], words.values[order], tile.bonus_or_zeros()[order])
+    return _Postings(dictionary, rows[order], words.values[order], tile.bonus_by_entry()[order])
 
 
 @kernel

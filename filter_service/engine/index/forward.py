@@ -1,24 +1,29 @@
 """The forward index: vectors by row with their exact weights, for matches and scores."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from filter_service.engine.jit import kernel
-from filter_service.engine.vectors import Doubles, Floats, Ids, Ints, Vectors
+from filter_service.engine.rows import Bonus
+from filter_service.engine.vectors import Doubles, Flags, Floats, Ids, Ints, Vectors
 from filter_service.engine.vocabulary import Vocabulary, look_up
 
-NO_BONUS = np.empty(0, np.float32)
+_NO_BONUS = Bonus(np.empty(0, np.float32), np.empty(0, np.bool_))
 
 
 class Entries(NamedTuple):
     """Compressed sparse rows over a vocabulary's ids, in a form that kernels take."""
 
     offsets: Ints
-    ids: Ids
+    ids: NDArray[Any]
+    """Unsigned, of 16 or 32 bits."""
     weights: Floats
-    bonus: Floats = NO_BONUS
+    bonuses: Floats
+    earning: Flags
+    """These two are as in `Bonus`, or empty."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,14 +35,20 @@ class ForwardIndex:
     dense: Floats | None
 
     @staticmethod
-    def of(vectors: Vectors, bonus: Floats = NO_BONUS) -> "ForwardIndex":
+    def of(vectors: Vectors) -> "ForwardIndex":
         vocabulary = Vocabulary()
-        entries = Entries(vectors.offsets, vocabulary.add(vectors.terms), vectors.values, bonus)
+        entries = Entries(
+            vectors.offsets, vocabulary.add(vectors.terms), vectors.values, *_NO_BONUS
+        )
         return ForwardIndex(vocabulary, entries, vectors.dense)
 
-    def vectors(self) -> Vectors:
-        offsets, ids, weights, _ = self.entries
-        return Vectors(offsets, self.vocabulary.terms[ids], weights, self.dense)
+    @staticmethod
+    def over(vocabulary: Vocabulary, ids: Vectors, bonus: Bonus | None = None) -> "ForwardIndex":
+        """From vectors that have the vocabulary's ids in place of terms."""
+        given = bonus if bonus and bonus.amounts.any() else _NO_BONUS
+        return ForwardIndex(
+            vocabulary, Entries(ids.offsets, ids.terms, ids.values, *given), ids.dense
+        )
 
     def translate(self, batch: "ForwardIndex") -> Ids:
         """For each of the batch's ids, this index's id of the same term."""
@@ -56,9 +67,9 @@ def _products(
     stored: Entries, size: int, batch: Entries, ids: Ids, documents: Ints, rows: Ints
 ) -> Doubles:
     """Sums run in double precision and in the row's own order, so no layout changes them."""
-    offsets, terms, weights, bonus = stored
+    offsets, terms, weights, bonuses, earning = stored
     sums = np.zeros(len(rows))
-    held = np.zeros((size, 2), np.float32)  # by term: the document's weight, and 1 if it has it
+    held, has = np.zeros(size, np.float32), np.zeros(size, np.bool_)  # the document, by term
     end = 0
     while end < len(rows) and len(terms):
         start, document = end, documents[end]
@@ -66,23 +77,22 @@ def _products(
         while end < len(rows) and documents[end] == document:
             first, last = offsets[rows[end]], offsets[rows[end] + 1] - 1
             for at in (min(first, last), (first + last) // 2, last):
-                sums[end] += terms[at] + weights[at] + (bonus[at] if len(bonus) else 0)
+                sums[end] += terms[at] + weights[at] + (len(bonuses) and int(earning[at]))
             end += 1
         own = range(np.uint64(batch.offsets[document]), np.uint64(batch.offsets[document + 1]))
         for entry in own:
             term = ids[batch.ids[entry]]
-            held[term, 0], held[term, 1] = batch.weights[entry], 1
+            held[term], has[term] = batch.weights[entry], True
         for pair in range(start, end):
-            total = 0.0
+            total, earned = 0.0, 0
             for entry in range(np.uint64(offsets[rows[pair]]), np.uint64(offsets[rows[pair] + 1])):
-                product = np.float64(held[terms[entry], 0]) * np.float64(weights[entry])
-                if len(bonus):
-                    product += np.float64(held[terms[entry], 1] * bonus[entry])
-                total += product
-            sums[pair] = total
+                total += np.float64(held[terms[entry]]) * np.float64(weights[entry])
+                if len(bonuses):
+                    earned += int(has[terms[entry]] & earning[entry])
+            sums[pair] = total + (earned * np.float64(bonuses[rows[pair]]) if len(bonuses) else 0.0)
         for entry in own:
             term = ids[batch.ids[entry]]
-            held[term, 0] = held[term, 1] = 0
+            held[term], has[term] = 0, False
     return sums
 
 

@@ -7,14 +7,14 @@ are dense columns, which are added with SIMD. The rest are postings lists. That 
 makes matching fast, so these postings do not use the general `TermDictionary`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from filter_service.engine.index.forward import Entries
 from filter_service.engine.jit import kernel
-from filter_service.engine.vectors import Doubles, Floats, Ids
+from filter_service.engine.vectors import Doubles, Flags, Floats, Ids
 
 LEVELS = 126
 BONUS_STEPS, BOUND_STEPS = 4, 32
@@ -61,21 +61,23 @@ class Impacts(NamedTuple):
 @kernel
 def quantize(entries: Entries, cuts: Doubles, size: int) -> Impacts:
     """`size` is that of the vocabulary."""
-    offsets, ids, weights, bonus = entries
+    offsets, ids, weights, bonuses, earning = entries
     assert len(cuts) <= 1 << 16
     width = -(-len(cuts) // STRETCH) * STRETCH
     tiers, spans, postings, total = _lay_out(ids, size, width)
     rows = np.empty(postings + 1, np.uint16)
-    values = np.zeros(2 * total if len(bonus) else total, np.int8)
+    values = np.zeros(2 * total if len(bonuses) else total, np.int8)
     norms = np.zeros((COLUMN_TIER + 1, width), np.int16)
     bounds = np.full((COLUMN_TIER + 1, width), UNREACHED, np.int16)
-    squares, bonuses = np.empty(COLUMN_TIER + 1), np.empty(COLUMN_TIER + 1)
+    squares, earners = np.empty(COLUMN_TIER + 1), np.empty(COLUMN_TIER + 1)
     ends, lowest = spans[:, 0].copy(), 0.0
     for row in range(len(cuts)):
         first, last = offsets[row], offsets[row + 1]
         cut = min(max(cuts[row], -1e300), 1e300)
-        scale = _scale(weights[first:last], bonus[first:last], cut)
-        squares[:], bonuses[:] = 0, 0
+        bonus = np.float64(bonuses[row]) if len(bonuses) else 0.0
+        scale = _scale(weights[first:last], earning[first:last], bonus, cut)
+        impact = int(np.ceil(BONUS_STEPS * scale * bonus))
+        squares[:], earners[:] = 0, 0
         for at in range(np.uint64(first), np.uint64(last)):
             term, weight = ids[at], scale * np.float64(weights[at])
             tier = tiers[term]
@@ -85,22 +87,21 @@ def quantize(entries: Entries, cuts: Doubles, size: int) -> Impacts:
             rows[min(place, np.uint64(postings))], values[place] = row, np.ceil(weight)
             squares[tier] += weight * weight
             lowest = min(lowest, weight)
-            if len(bonus):
-                added = scale * np.float64(bonus[at])
-                values[np.uint64(total) + place] = np.ceil(BONUS_STEPS * added)
-                bonuses[tier] += max(added, 0)
+            if impact:
+                values[np.uint64(total) + place] = impact * int(earning[at])
+                earners[tier] += int(earning[at])
         square, bound = 0.0, cut * scale
         for later in range(COLUMN_TIER, -1, -1):
             norms[later, row] = np.ceil(BOUND_STEPS * np.sqrt(square))
             bounds[later, row] = np.floor(BOUND_STEPS * bound)
             square += squares[later]
-            bound -= bonuses[later]
-    offset = total if len(bonus) else 0
+            bound -= earners[later] * scale * max(bonus, 0)
+    offset = total if len(bonuses) else 0
     return Impacts(tiers, spans, rows, values, offset, int(np.floor(lowest)), norms, bounds)
 
 
 @kernel
-def _lay_out(ids: Ids, size: int, width: int) -> tuple[Tiers, Ids, int, int]:
+def _lay_out(ids: NDArray[Any], size: int, width: int) -> tuple[Tiers, Ids, int, int]:
     """Each term's tier and span, where the lists end, and where the columns end."""
     df = np.zeros(size, np.int64)
     for entry in range(len(ids)):
@@ -122,18 +123,16 @@ def _lay_out(ids: Ids, size: int, width: int) -> tuple[Tiers, Ids, int, int]:
 
 
 @kernel
-def _scale(weights: Floats, bonus: Floats, cut: float) -> float:
+def _scale(weights: Floats, earning: Flags, bonus: float, cut: float) -> float:
     """Levels for each unit of weight. At 0 the row is a candidate for every document."""
-    largest, square, bonuses, length = 1e-20, 0.0, 0.0, 2 * len(weights)
+    largest, square, earners = max(BONUS_STEPS * abs(bonus), 1e-20), 0.0, 0
     for at in range(len(weights)):
         weight = np.float64(weights[at])
         largest = max(largest, abs(weight))
         square += weight * weight
-    for at in range(len(bonus)):
-        added = abs(np.float64(bonus[at]))
-        largest = max(largest, BONUS_STEPS * added)
-        bonuses += added
-        length += 6 * int(added > 0)
-    if length > LONGEST_ROW:
+    for at in range(len(earning)):
+        earners += int(earning[at])
+    if 2 * len(weights) + 6 * earners > LONGEST_ROW:
         return 0.0
-    return float(min(LEVELS / largest, REACH / (max(abs(cut), np.sqrt(square), 1e-20) + bonuses)))
+    reach = max(abs(cut), np.sqrt(square), 1e-20) + earners * abs(bonus)
+    return float(min(LEVELS / largest, REACH / reach))

@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from filter_service.engine.epoch import Epoch
 from filter_service.engine.jit import kernel
 from filter_service.engine.learning.judgments import Judgments
-from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
+from filter_service.engine.vectors import Doubles, Floats, Ids, Ints, Vectors
+from filter_service.engine.vocabulary import TermDictionary, invert, look_up
 from filter_service.engine.weighting import Weighting
 
 Slots = NDArray[np.uint16]
-Postings = tuple[Ints, Ints, Ints, Slots, Floats]
-"""Sorted terms, the first of them under each value of their top bits, offsets, slots, weights."""
+Postings = tuple[Ids, Slots, Floats]
+"""Where those of each term's id start, their documents' slots in the sample, and their weights."""
 
 USUAL_TERMS = 60
 """The distinct terms of an abstract or a short news item."""
-_BITS = 16
 
 
 class Background:
@@ -79,9 +79,9 @@ class Background:
         A product counts as `cap` at most: those above are likely to be on the subject, and would
         make a common subject look ordinary.
         """
-        size = len(self.sample)
+        size, ids = len(self.sample), self._ids(rows.terms)
         sums, squares = _moments(
-            self._postings, size, rows.offsets, rows.terms, rows.values, *judged, np.float32(cap)
+            self._index[1], size, rows.offsets, ids, rows.values, *judged, np.float32(cap)
         )
         others = np.maximum(size - np.diff(judged[0]), 1)
         return sums / others, squares / others
@@ -89,30 +89,28 @@ class Background:
     def scores(self, terms: Ints, weights: Floats) -> Floats:
         """One vector's product with each of the sample's documents."""
         scores = np.zeros(len(self.sample), np.float32)
-        _add(self._postings, terms, weights, scores)
+        _add(self._index[1], self._ids(terms), weights, scores)
         return scores
 
+    def _ids(self, terms: Ints) -> Ids:
+        table, known, _ = self._index[0]
+        return look_up(table, known, terms)
+
     @cached_property
-    def _postings(self) -> Postings:
+    def _index(self) -> tuple[TermDictionary, Postings]:
         sample = self.sample
-        order = np.argsort(sample.terms, kind="stable")
-        terms, firsts = np.unique(sample.terms[order], return_index=True)
-        tops = np.arange(-(1 << _BITS - 1), (1 << _BITS - 1) + 1)
-        directory = np.searchsorted(terms >> 64 - _BITS, tops)
+        dictionary, order = invert(sample.terms)
         slots = sample.row_numbers[order].astype(np.uint16)
-        return terms, directory, np.append(firsts, len(order)), slots, sample.values[order]
+        return dictionary, (dictionary.starts, slots, sample.values[order])
 
 
 @kernel
-def _add(postings: Postings, terms: Ints, weights: Floats, scores: Floats) -> None:
-    vocabulary, directory, offsets, slots, values = postings
-    for entry in range(len(terms)):
-        top = (terms[entry] >> 64 - _BITS) + (1 << _BITS - 1)
-        for place in range(directory[top], directory[top + 1]):
-            if vocabulary[place] == terms[entry]:
-                weight = weights[entry]
-                for posting in range(np.uint64(offsets[place]), np.uint64(offsets[place + 1])):
-                    scores[slots[posting]] += weight * values[posting]
+def _add(postings: Postings, ids: Ids, weights: Floats, scores: Floats) -> None:
+    starts, slots, values = postings
+    for entry in range(len(ids)):
+        term, weight = ids[entry], weights[entry]
+        for posting in range(np.uint64(starts[term]), np.uint64(starts[term + 1])):
+            scores[slots[posting]] += weight * values[posting]
 
 
 @kernel
@@ -120,7 +118,7 @@ def _moments(
     postings: Postings,
     size: int,
     offsets: Ints,
-    terms: Ints,
+    ids: Ids,
     weights: Floats,
     judged_offsets: Ints,
     judged: Ints,
@@ -132,7 +130,7 @@ def _moments(
         start, end = offsets[row], offsets[row + 1]
         if start == end or size == 0:
             continue
-        _add(postings, terms[start:end], weights[start:end], scores)
+        _add(postings, ids[start:end], weights[start:end], scores)
         for place in range(judged_offsets[row], judged_offsets[row + 1]):
             scores[judged[place]] = 0
         total = square = np.int64(0)  # in fixed point, which the compiler may add in any order

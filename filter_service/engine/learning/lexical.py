@@ -11,7 +11,7 @@ from filter_service.engine.learning.constants import Constants
 from filter_service.engine.learning.decision import Feature, TermWeights
 from filter_service.engine.learning.judgments import EXAMPLE
 from filter_service.engine.learning.lexicon import Columns, Lexicon
-from filter_service.engine.rows import Learned
+from filter_service.engine.rows import Bonus, Learned
 from filter_service.engine.vectors import Doubles, Flags, Floats, Ints, Vectors
 
 CENTROID_TERMS = 120
@@ -149,7 +149,7 @@ class LexicalFeatures:
         variances: Floats,
         votes: Doubles,
         cuts: Doubles,
-    ) -> tuple[Vectors, Floats]:
+    ) -> tuple[Vectors, Bonus]:
         """The rows' weights and bonuses, from the coefficients and each judgment's own pull."""
         lexicon, queries = self._lexicon, self._lexicon.queries
         own = lexicon.query_columns
@@ -159,16 +159,18 @@ class LexicalFeatures:
                 coefficients = np.full(len(queries), feature.coefficient)
                 weights[terms.columns] += terms.values * coefficients[terms.owners]
         coverage = np.maximum(features[1].coefficient, self._floor(weights[own], votes, cuts))
-        bonus = np.zeros(len(lexicon.terms), np.float32)
-        bonus[own] = self._shares * np.repeat(coverage, queries.lengths)
+        amounts = (self.shortness * coverage).astype(np.float32)
+        earning = np.zeros(len(lexicon.terms), np.bool_)
+        earning[own] = self._shares > 0
 
         # A term matters by its effect on a logit and by how often it comes up.
         importance = weights**2 * lexicon.df
-        importance[own] = 1e30 * (np.abs(weights[own]) + np.abs(bonus[own]))
+        bonuses = np.repeat(np.abs(amounts), queries.lengths) * earning[own]
+        importance[own] = 1e30 * (np.abs(weights[own]) + bonuses)
         kept = lexicon.heaviest(importance, ROW_TERMS + queries.lengths)
         offsets, columns = lexicon.by_term(kept)
         rows = Vectors(offsets, lexicon.terms[columns], weights[columns].astype(np.float32))
-        return rows, bonus[columns]
+        return rows, Bonus(amounts, earning[columns])
 
     def _floor(self, weights: Doubles, votes: Doubles, cuts: Doubles) -> Doubles:
         """The least coefficient of coverage at which a plain match for the query alerts.
@@ -192,8 +194,7 @@ class LexicalFeatures:
 def term_effects(learned: Learned) -> tuple[Ints, Floats]:
     """The terms of automatic profiles' rows, and what one mention of each adds to the logit."""
     terms, weights = learned.rows.weights.terms, learned.rows.weights.values
-    bonus = 0 if learned.rows.bonus is None else learned.rows.bonus
-    return terms, (weights * _WEIGHT + bonus).astype(np.float32)
+    return terms, (weights * _WEIGHT + learned.rows.bonus_by_entry()).astype(np.float32)
 
 
 def _is_typed(typed: Vectors, queries: Vectors) -> Flags:

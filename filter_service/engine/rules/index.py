@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -42,7 +43,8 @@ class RuleIndex:
         if not len(profiles):
             return
         self.remove(profiles)
-        lines, _, codes = zip(*[bytes(stored).partition(b"\n") for stored in programs], strict=True)
+        parts = list(chain.from_iterable(bytes(stored).partition(b"\n") for stored in programs))
+        lines, codes = parts[::3], parts[2::3]
         shared = {line: sys.intern(line.decode()) for line in set(lines)}
         needs = [shared[line] for line in lines]
         self._needs_changed |= not all(line in self._needed for line in shared.values())

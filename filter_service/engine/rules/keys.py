@@ -5,12 +5,14 @@ them, its exact case, its stem and its prefixes. A field's keys are mixed with t
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import lru_cache
-from itertools import chain, pairwise
+from functools import lru_cache, partial
+from itertools import chain, pairwise, repeat
 from urllib.parse import urlsplit
+
+import numpy as np
 
 from filter_service.engine.analysis.chunks import one_by_one
 from filter_service.engine.analysis.folding import folded, unaccented, without_umlauts
@@ -27,6 +29,9 @@ from filter_service.engine.vectors import Ints
 
 _NUMBER = re.compile(r"[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d++)?+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+_Form = tuple[str, Callable[[str], str], int]
+"""A kind of key, its text from a word's spelling, and the shortest folded word that has one."""
 
 
 def key(kind: str, text: str) -> int:
@@ -56,21 +61,39 @@ def _marked(keys: list[int]) -> list[int]:
     return keys
 
 
+def _prefix(length: int, spelling: str) -> str:
+    return folded(spelling)[:length]
+
+
 class KeyReader:
     """Gives words the keys that a set of rules needs, and no others."""
 
     def __init__(self, needs: frozenset[str]) -> None:
         self.needs = needs
-        self._cased = "=" in needs
-        self._languages = [language_of(need[1:]) for need in needs if need[0] == "~"]
-        self._lengths = [int(need[1:]) for need in needs if need[0] == "*"]
+        self._forms: list[_Form] = [("word", folded, 0)]
+        self._forms += [("cased", unaccented, 0)] * ("=" in needs)
+        for need in needs:
+            if need[0] == "~":
+                language = language_of(need[1:])
+                self._forms.append((language.name, language.stem, 0))
+            elif need[0] == "*":
+                self._forms.append(("prefix", partial(_prefix, int(need[1:])), int(need[1:])))
 
     def __call__(self, chunks: Sequence[str]) -> tuple[Ints, Ints]:
-        return one_by_one(self._of_chunk, chunks)
+        """As a `chunks.Reader`. Most new chunks are plain words, which go a form at a time."""
+        is_plain = np.fromiter(map(is_one_word, chunks), np.bool_)
+        plain, others = np.flatnonzero(is_plain), np.flatnonzero(~is_plain)
+        at, keys = one_by_one(self._of_chunk, map(chunks.__getitem__, others.tolist()))
+        found, lengths = [(others[at], keys)], np.fromiter(map(len, chunks), np.int64)
+        for kind, form, shortest in self._forms:
+            own = plain[lengths[plain] >= shortest]
+            words = map(form, map(chunks.__getitem__, own.tolist()))
+            keys = np.fromiter(map(key, repeat(kind), words), np.int64)
+            found.append((own, keys | (kind == "word")))  # which marks a position's first key
+        at, keys = map(np.concatenate, zip(*found, strict=True))
+        return at, keys
 
     def _of_chunk(self, chunk: str) -> list[int]:
-        if is_one_word(chunk):
-            return _marked(self._of_word(chunk))
         return [key for _, _, keys in self.positions(chunk) for key in _marked(keys)]
 
     def positions(self, text: str) -> Iterator[tuple[int, int, list[int]]]:
@@ -87,15 +110,8 @@ class KeyReader:
                 yield start, end, self._of_word(spelling)
 
     def _of_word(self, spelling: str) -> list[int]:
-        word = folded(spelling)
-        keys = [key("word", word)]
-        if self._cased:
-            keys.append(key("cased", unaccented(spelling)))
-        for language in self._languages:
-            keys.append(key(language.name, language.stem(spelling)))
-        for length in self._lengths:
-            if length <= len(word):
-                keys.append(key("prefix", word[:length]))
+        length = len(folded(spelling))
+        keys = [key(kind, form(spelling)) for kind, form, least in self._forms if length >= least]
         if (bare := without_symbols(spelling)) != spelling:
             keys += self._of_word(bare)
         elif not spelling.isascii() and (spelled_out := without_umlauts(spelling)) != spelling:

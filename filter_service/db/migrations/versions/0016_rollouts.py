@@ -9,7 +9,7 @@ down_revision = "0015"
 
 def upgrade() -> None:
     op.add_column("epochs", sa.Column("rollout", sa.LargeBinary))
-    arrays = "rocchio", "cuts", "lengths", "dense", "terms", "weights", "bonus"
+    arrays = "rocchio", "cuts", "bonuses", "lengths", "dense", "terms", "weights", "earning"
     serial = sa.BigInteger().with_variant(sa.Integer, "sqlite")
     op.create_table(
         "learned_profiles",
