@@ -248,16 +248,19 @@ def total(connection: Connection, owner: str | None) -> int:
 
 def page(
     connection: Connection, owner: str, after: str | None, size: int, mentions: Iterable[str] = ()
-) -> list[Profile]:
-    """In the order of their ids. Only those whose metadata has each of `mentions` in its JSON."""
-    query = select(c.definition).where(c.owner == owners.id_of(owner), is_subscribed)
+) -> list[tuple[str, str]]:
+    """Ids and definitions, in order. Only those whose metadata's JSON has each of `mentions`."""
+    query = select(c.name, c.definition).where(c.owner == owners.id_of(owner), is_subscribed)
     if after is not None:
         query = query.where(c.name > storable(after))
     for mention in mentions:
-        escaped = orjson.dumps(storable(mention)).decode()[1:-1]
-        query = query.where(c.metadata.contains(escaped, autoescape=True))
-    definitions = connection.scalars(query.order_by(c.name).limit(size))
-    return [Profile.model_validate_json(definition) for definition in definitions]
+        query = query.where(c.metadata.contains(in_json(mention), autoescape=True))
+    return tuples(connection, query.order_by(c.name).limit(size))
+
+
+def in_json(text: str) -> str:
+    """As it stands within a stored definition's strings."""
+    return orjson.dumps(storable(text)).decode()[1:-1]
 
 
 def former(connection: Connection, owner: str) -> dict[str, dict[str, Any]]:

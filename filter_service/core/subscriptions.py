@@ -84,17 +84,21 @@ def listing(
     wanted = {key: _as_text(value) for key, value in metadata.items()}
     mentions = [*wanted, *(text for text in wanted.values() if '"' not in text)]
     words = search.casefold().split()
+    escaped = list(map(profiles.in_json, words))
     while True:
         with database.read() as connection:
             page = profiles.page(connection, owner, after, PAGE, mentions)
-        for profile in page:
+        for _, definition in page:
+            if not all(map(definition.casefold().__contains__, escaped)):
+                continue  # far quicker to tell than after parsing
+            profile = Profile.model_validate_json(definition)
             if has_metadata(profile.metadata, wanted):
                 described = f"{profile.id} {profile.query or ''} {profile.rule or ''}".casefold()
                 if all(word in described for word in words):
                     yield profile
         if len(page) < PAGE:
             return
-        after = page[-1].id
+        after = page[-1][0]
 
 
 def has_metadata(held: Mapping[str, object], wanted: Mapping[str, object]) -> bool:

@@ -17,6 +17,7 @@ from filter_service.core import alerts, documents, owners, profiles
 from filter_service.db import alert_log, schema
 from filter_service.db.database import Database
 from filter_service.db.dialects import among
+from filter_service.model import Profile
 from filter_service.model.transfer import FORMAT, FormerProfile, SavedAlert, SavedVote
 
 _PAGE = 5000
@@ -33,8 +34,8 @@ def export(database: Database, owner: str) -> Iterator[Record]:
     with database.read() as connection:
         after = None
         while page := profiles.page(connection, owner, after, _PAGE):
-            yield from (_record("profile", profile) for profile in page)
-            after = page[-1].id
+            yield from (_record("profile", Profile.model_validate_json(text)) for _, text in page)
+            after = page[-1][0]
         for name, metadata in profiles.former(connection, owner).items():
             yield _record("former_profile", FormerProfile(id=name, metadata=metadata))
         seqs = _referenced_versions(connection, owner)
