@@ -3,10 +3,14 @@
 import html
 import re
 import tomllib
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from filter_service.errors import InputError
 from filter_service.model.values import TOO_DEEP
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 _FRONT_MATTER = re.compile(r"---\n(\w+:.*?\n)---\n", re.DOTALL)
 _FRONT_TITLE = re.compile(r"^title:(.+)", re.MULTILINE)
@@ -24,8 +28,6 @@ def text_page(text: str) -> dict[str, Any]:
 
 def markdown_page(text: str) -> dict[str, Any]:
     """Render as HTML, so that the addresses of links and images are not taken for words."""
-    from markdown_it import MarkdownIt
-
     title = None
     if front := _FRONT_MATTER.match(text):
         text = text[front.end() :]
@@ -33,7 +35,14 @@ def markdown_page(text: str) -> dict[str, Any]:
             title = found[1].strip().strip("\"'")
     if not title and (heading := _HEADING.match(text)):
         title, text = (heading[1] or heading[2]).strip(), text[heading.end() :]
-    return {"title": title, "html": MarkdownIt().enable("table").render(text)}
+    return {"title": title, "html": _markdown().render(text)}
+
+
+@cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt().enable("table")
 
 
 def html_page(text: str) -> dict[str, Any]:

@@ -27,6 +27,7 @@ _ATTRIBUTE = re.compile(r"""([^\s=/]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|\S*+))?"""
 _HIDING_STYLE = re.compile(r"display\s*+:\s*+none|visibility\s*+:\s*+hidden")
 _OVERLONG_NUMBER = re.compile(r"&#\d{10,}+;?")  # unescape raises on thousands of digits
 _UNSEEN = {"template", "noscript", "datalist", "rt", "rp"}
+_SPACED = {"td", "th", "sup", "img"}
 _INLINE = {
     *("a", "abbr", "b", "bdi", "bdo", "big", "cite", "code", "data", "del", "dfn", "em", "font"),
     *("i", "ins", "kbd", "mark", "nobr", "rb", "rp", "rt", "ruby", "s", "samp", "small", "span"),
@@ -52,31 +53,28 @@ def visible_text(document: Document) -> str:
     if not document.html:
         return text
     shown = _shown(document.html)
-    if text.split() == shown.split():
+    if text and text.split() == shown.split():
         return text
     return f"{text}\n\n{shown}".strip()
 
 
 def _shown(html: str) -> str:
-    pieces: list[str] = []
     # For each open element of a name: where its text starts if it is hidden, else None.
     opened: defaultdict[str, list[int | None]] = defaultdict(list)
-    position = 0
-    for tag in _MARKUP.finditer(html):
-        pieces.append(_text(html[position : tag.start()]))
-        position = tag.end()
-        if not tag["name"]:
-            continue
-        name = tag["name"].lower()
-        if not tag["closing"]:
-            hidden = name in _UNSEEN or _hides(tag["attributes"].lower())
-            opened[name].append(len(pieces) if hidden else None)
-        elif opened[name] and (start := opened[name].pop()) is not None:
-            del pieces[start:]
-        if name not in _INLINE:
-            pieces.append(" " if name in ("td", "th", "sup", "img") else "\n")
-    pieces.append(_text(html[position:]))
-    lines = (" ".join(line.split()) for line in "".join(pieces).split("\n"))
+    parts = iter(_MARKUP.split(html))  # text, then each tag's four groups and the text after it
+    pieces = [_text(next(parts))]
+    for _, closing, name, attributes, text in zip(*[parts] * 5, strict=True):
+        if name:
+            name = name.lower()
+            if not closing:
+                hidden = name in _UNSEEN or (attributes and _hides(attributes.lower()))
+                opened[name].append(len(pieces) if hidden else None)
+            elif opened[name] and (start := opened[name].pop()) is not None:
+                del pieces[start:]
+            if name not in _INLINE:
+                pieces.append(" " if name in _SPACED else "\n")
+        pieces.append(text and _text(text))
+    lines = map(" ".join, map(str.split, "".join(pieces).split("\n")))
     return "\n".join(filter(None, lines))
 
 
