@@ -17,8 +17,9 @@ _NO_LETTER = regex.compile(rf"[{IGNORABLE}\u0640\u064b-\u0652\u0670]")  # tatwee
 _VARIANTS = dict.fromkeys(APOSTROPHES, "'") | dict(zip("ٱٲٳیکۀ٫٬", "ااايكه.,", strict=True))
 # Marks that writers add or leave out at will. In Hindi, Thai or Japanese most make another word.
 _ACCENTS = regex.compile(
-    r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}\p{Syriac}])\p{M}+|(?<=[еЕ])\u0308"
-    r"|[\u0300\u0301\u093c]|(?<=.)[\u02b9-\u02bf]"  # stress, nukta, and the okina of Hawaiʻi
+    r"(?=[\p{M}\u02b9-\u02bf])"  # says no more than the rest, but is far quicker to look for
+    r"(?:(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}\p{Syriac}])\p{M}+|(?<=[еЕ])\u0308"
+    r"|[\u0300\u0301\u093c]|(?<=.)[\u02b9-\u02bf])"  # stress, nukta, and the okina of Hawaiʻi
 )
 _LATIN_NAME = re.compile(
     r"LATIN (?:SMALL |CAPITAL )?(?:LETTER|LIGATURE) (?:SMALL CAPITAL |DOTLESS |OPEN |BARRED )?"

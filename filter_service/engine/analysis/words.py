@@ -17,7 +17,8 @@ Word = tuple[int, int, str, bool]
 _FILLERS = r"\u115f\u1160\u3164\uffa0"  # letters of Hangul, but ignorable
 # Korean has spaces, but joins its particles to the word before.
 _UNSPACED = (
-    r"[[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+    r"[[\u0e00-\U0010ffff]&&"  # it holds them all, and spares other letters the slow tests
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
     r"\p{Tai_Tham}\p{New_Tai_Lue}\p{Javanese}\p{Balinese}\p{Yi}ーｰﾞﾟ〆]&&[\p{L}\p{Nl}]"
     f"&&[^{_FILLERS}]]"
 )
