@@ -157,13 +157,16 @@ def _njit() -> Any:
 
     # Where one kernel calls another, Numba is to see the dispatcher behind our wrapper.
     typeof_impl.register(_Kernel, lambda callee, context: typeof_impl(callee.dispatcher, context))
+    if not _has_cache() and (marker := _marker()):
+        with suppress(OSError):
+            marker.touch()
     cached = _marker() is not None
     return njit(nogil=True, error_model="numpy", cache=cached, pipeline_class=AnnouncingCompiler)
 
 
 @cache
 def _marker() -> Path | None:
-    """A file in the cache, which says that this installation has begun to fill it."""
+    """A file in the cache, which says that this installation has turned to machine code before."""
     import numba
 
     try:
@@ -183,10 +186,8 @@ def _has_cache() -> bool:
 @cache
 def _announce() -> None:
     advice = "Set NUMBA_CACHE_DIR to a writable folder, or it happens at every start."
-    if marker := _marker():
+    if _marker():
         advice = "Later runs use the result."
-        with suppress(OSError):
-            marker.touch()
     message = "Compiling the engine for this machine, which can take half a minute. %s"
     logging.getLogger(__name__).warning(message, advice)
 

@@ -39,7 +39,7 @@ def work(size):
     assert (numbers == 2).all()  # each was doubled once, wherever interpreting ended
 
 def state():
-    print("compiled" if "numba" in sys.modules and outer.dispatcher.signatures else "interpreted")
+    print("compiled" if "dispatcher" in vars(outer) else "interpreted")
 """
 SMALL, MEDIUM, LARGE = 20, 2000, 10**6
 
@@ -67,6 +67,19 @@ def test_work_is_compiled_once_that_pays_and_is_announced_once(run):
     assert run(f"for _ in range(100): work({SMALL})") == ("compiled", 0)
 
 
+def test_a_full_cache_is_noticed_although_its_marker_was_lost(run, tmp_path):
+    run(f"work({LARGE})")
+    next(tmp_path.rglob("compiled-*")).unlink()
+    assert run(f"work({LARGE})") == run(f"work({MEDIUM})") == ("compiled", 0)
+
+
+def test_without_a_folder_for_the_cache_only_large_work_compiles_and_says_so(run):
+    nowhere = "import os; os.environ['NUMBA_CACHE_LOCATOR_CLASSES'] = 'IPythonCacheLocator'"
+    for _ in range(2):
+        assert run(f"{nowhere}; work({LARGE})") == ("compiled", 1)
+    assert run(f"{nowhere}; work({MEDIUM})") == ("interpreted", 0)
+
+
 def test_everyday_work_on_a_few_documents_needs_no_numba(tmp_path):
     code = """
 import sys
@@ -81,7 +94,7 @@ assert "numba" not in sys.modules
 def test_compiling_ahead_can_be_ended_and_begun_again(run):
     ahead = f"jit.compile_ahead(lambda: (other(1), work({SMALL})))"
     ended = f"scheduler.set(iter([0]).__next__)\ntry: {ahead}\nexcept StopIteration: pass"
-    assert run(ended) == ("interpreted", 1)
+    assert run(ended)[1] == 1  # one of the two kernels is compiled
     assert run(ahead) == ("compiled", 1)
     assert run(ahead) == ("compiled", 0)
 
