@@ -18,6 +18,7 @@ from sqlalchemy import (
     SmallInteger,
     Table,
     Text,
+    false,
     literal_column,
     text,
 )
@@ -370,6 +371,7 @@ destinations = Table(
     Column("last_success", Double),
     # The ranges [after, last] of alert ids that pauses left out. `last` is null while paused.
     Column("skipped", JSON(none_as_null=True)),
+    Column("sign_in", Boolean, nullable=False, server_default=false()),
     sqlite_autoincrement=True,
 )
 

@@ -1,4 +1,4 @@
-"""Links to sign in, mailed to a confirmed address. They bypass the outbox, so none is stored."""
+"""Links to sign in, mailed to an owner's own address. They bypass the outbox, so none is stored."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 async def mail_sign_in_links(
     service: FilterService, address: str, link_for: Callable[[str], str]
 ) -> None:
-    """Mail `link_for(owner)` to the address, for each owner who has confirmed it.
+    """Mail `link_for(owner)` to the address, for each owner who has confirmed it as their own.
 
     `link_for` may block, and raises for an owner who gets no link. Failures are only logged.
     The time that this takes tells whether the address is known, so answer first.
@@ -47,4 +47,5 @@ def _confirmed_by(connection: Connection, address: str) -> dict[str, str]:
     d = destinations.c
     query = select(owners.c.name, d.address).join_from(destinations, owners, owners.c.id == d.owner)
     same = func.lower(d.address) == func.lower(storable(address.strip()))
-    return dict(connection.execute(query.where(d.kind == "email", d.confirmed, same)).all())
+    # Alerts also go to colleagues and lists, whose readers must not become the owner.
+    return dict(connection.execute(query.where(d.sign_in, d.confirmed, same)).all())

@@ -36,6 +36,8 @@ class Destination(BaseModel):
     weekday: Weekday = "monday"
     timezone: str = "UTC"
     paused: bool = False
+    sign_in: bool = False
+    """Whether only the owner reads this e-mail address, so that it may get links to sign in."""
 
     @field_validator("address")
     @classmethod
@@ -67,6 +69,8 @@ class Destination(BaseModel):
             raise ValueError("the address is missing")
         if self.schedule != "instant" and not self.for_people:
             raise ValueError("only e-mail and chat have digests")
+        if self.sign_in and self.kind != "email":
+            raise ValueError("only an e-mail address can sign you in")
         return self
 
     @property
@@ -96,6 +100,7 @@ class Registered:
     weekday: Weekday
     timezone: str
     paused: bool
+    sign_in: bool
     status: Status
     secret: str | None
     """What a webhook's receiver verifies signatures with."""

@@ -25,11 +25,13 @@ def ask(service, address, link_for=lambda owner: f"https://alerts.example/sign-i
     asyncio.run(mail_sign_in_links(service, address, link_for))
 
 
-def test_each_owner_of_a_confirmed_address_is_mailed_a_link(service, mailbox):
+def test_each_owner_who_confirmed_an_address_as_their_own_is_mailed_a_link(service, mailbox):
     ann, bob, eve = (Office(service, mailbox, name) for name in ("ann", "bob", "eve"))
-    ann.to_reader("Desk@example.org"), ann.to_reader("desk@example.org", schedule="daily")
-    bob.to_reader("desk@example.org")
-    eve.to("email", "desk@example.org")
+    ann.to_reader("Desk@example.org", sign_in=True)
+    ann.to_reader("desk@example.org", schedule="daily", sign_in=True)
+    bob.to_reader("desk@example.org", sign_in=True)
+    eve.to_reader("desk@example.org", schedule="daily")  # a list that her alerts go to
+    eve.to("email", "desk@example.org", sign_in=True)
     for address in "nobody@example.org", "", "\0\ud800", " DESK@example.org ":
         ask(service, address)
     assert [mail.recipients for mail in mailbox.mails] == [["desk@example.org"]] * 2
@@ -42,7 +44,7 @@ def test_links_are_rate_limited_and_no_failure_reaches_the_caller(office, mailbo
     def refuse(owner):
         raise InputError("not for this user")
 
-    office.to_reader()
+    office.to_reader(sign_in=True)
     for _ in range(8):
         ask(office.service, "reader@example.org")
     assert len(mailbox.mails) == 5

@@ -84,7 +84,7 @@ def test_the_forms_of_destinations_and_removals_act_once(server, service, mailbo
 @sqlite_only
 def test_a_link_is_mailed_once_and_no_answer_waits_for_the_mail(server, service, mailbox):
     server.accounts.add_user("desk")
-    Office(service, mailbox, "desk").to_reader("desk@example.org")
+    Office(service, mailbox, "desk").to_reader("desk@example.org", sign_in=True)
     visitor = server.client(None)
     form = once(visitor, "/sign-in") | {"address": "desk@example.org"}
     with service.database.write():  # so that no link can be made yet
@@ -165,8 +165,11 @@ def test_reading_keeps_a_session_alive(server, service, monkeypatch):
 def test_a_reader_who_signed_out_gets_back_in_by_mail(server, service, mailbox):
     reader = Reader(server, "desk").open("/account")
     assert "you need a token or a new link to return" in reader.text()
-    for owner in "desk", "admin":
-        Office(service, mailbox, owner).to_reader("team@example.org")
+    assert reader.open("/destinations/new").texts("[name=sign_in][checked]")
+    Office(service, mailbox, "admin").to_reader("team@example.org", sign_in=True)
+    own = Office(service, mailbox, "desk").to_reader("team@example.org")
+    assert "you need a token or a new link to return" in reader.open("/account").text()
+    reader.client.post(f"/destinations/{own.id}", data={"sign_in": "on"})
     assert "a sign-in link at team@example.org" in reader.open("/account").text()
     reader.client.post("/sign-out")
     reader.client.headers["X-Forwarded-Host"] = "other.example"

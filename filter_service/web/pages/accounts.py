@@ -24,7 +24,7 @@ class _AccountPage:
         self._accounts, self._destinations = accounts, destinations
 
     def show(self, **context: Any) -> Response:
-        mail = [each for each in self._destinations.all() if each.kind == "email"]
+        mail = [each for each in self._destinations.all() if each.sign_in]
         context["addresses"] = sorted({to.address for to in mail if to.status != "unconfirmed"})
         context["tokens"] = self._accounts.tokens(self._user.name)
         context["quotas"] = self._accounts.quotas(self._user.name)

@@ -26,6 +26,7 @@ async def _fields(request: Request) -> dict[str, Any]:
     fields: dict[str, Any] = {name: form[name] for name in names if form.get(name)}
     typed = filter(None, map(str.strip, str(form.get("more", "")).splitlines()))
     chosen = [*form.getlist("profile"), *typed]
+    fields["sign_in"] = "sign_in" in form
     return fields | {"profiles": chosen if form.get("scope") == "some" else None}
 
 
@@ -96,7 +97,8 @@ def overview(page: Page) -> Response:
 
 @router.get("/new")
 def new(page: Page, kind: Kind = "email") -> Response:
-    return page.show("new", typed={"kind": kind})
+    is_first = not any(each.kind == "email" for each in page.owned.all())
+    return page.show("new", typed={"kind": kind, "sign_in": is_first})
 
 
 @router.post("")
