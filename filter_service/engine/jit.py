@@ -28,6 +28,8 @@ STEPS_BEFORE_LOADING = 200_000
 """A process interprets so many operations, for about 0.1 s, before it loads cached machine code."""
 STEPS_BEFORE_COMPILING = 5_000_000
 """And so many more if nothing is cached."""
+RUNS_BEFORE_COMPILING = 8
+"""After so many processes have needed those, compiling would have cost no more."""
 
 _IMPORT = re.compile(r"^from (filter_service\.engine\S*) import", re.MULTILINE)
 
@@ -111,8 +113,19 @@ class _Kernel:
 
 def _may_interpret() -> bool:
     if interpreted.budget.steps <= 0 and _process.reserve:
-        interpreted.budget.steps, _process.reserve = 0 if _has_cache() else _process.reserve, 0
+        if not _has_cache() and _count_run() <= RUNS_BEFORE_COMPILING:
+            interpreted.budget.steps = _process.reserve
+        _process.reserve = 0
     return interpreted.budget.steps > 0
+
+
+def _count_run() -> int:
+    """Add a byte for this process to a file beside the marker, and give the file's length."""
+    if marker := _marker():
+        with suppress(OSError), marker.with_name(f"runs-until-{marker.name}").open("ab") as tally:
+            tally.write(b".")
+            return tally.tell()
+    return 0
 
 
 def _mending_cache(call: Callable[..., Any], *arguments: Any) -> Any:

@@ -67,6 +67,11 @@ def test_work_is_compiled_once_that_pays_and_is_announced_once(run):
     assert run(f"for _ in range(100): work({SMALL})") == ("compiled", 0)
 
 
+def test_work_that_keeps_coming_is_compiled_in_the_end(run):
+    code = f"jit.RUNS_BEFORE_COMPILING = 1; work({MEDIUM})"
+    assert [run(code), run(code)] == [("interpreted", 0), ("compiled", 1)]
+
+
 def test_a_full_cache_is_noticed_although_its_marker_was_lost(run, tmp_path):
     run(f"work({LARGE})")
     next(tmp_path.rglob("compiled-*")).unlink()
