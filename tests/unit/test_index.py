@@ -133,9 +133,8 @@ def test_pruning_keeps_a_row_exactly_at_its_cut_and_drops_one_just_below(negativ
         index.put(Learned(profiles, weights, Rows(profiles, weights, None, cuts)))
         return index
 
-    builder = BlockBuilder()
-    builder.add(Learned(profiles, weights, Rows(profiles, weights, None, np.zeros(300))))
-    block = builder.build()
+    learned = Learned(profiles, weights, Rows(profiles, weights, None, np.zeros(300)))
+    block = BlockBuilder().add(learned).build()
     sums = block.scores(ForwardIndex.of(document), np.zeros(300, np.int64), profiles - 1)
     assert index_with(sums).match(document).profiles.tolist() == profiles.tolist()
     assert not len(index_with(np.nextafter(sums, np.inf)).match(document).profiles)

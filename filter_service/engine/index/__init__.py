@@ -7,6 +7,7 @@ small blocks merge as they grow.
 """
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, count
@@ -47,7 +48,8 @@ class Index:
     def __init__(self) -> None:
         self._blocks: dict[int, Block] = {}
         self._keys = count(1)
-        self._classes = [_LengthClass() for _ in range(len(LENGTH_CLASSES) + 1)]
+        self._classes = defaultdict[tuple[int, bool], _LengthClass](_LengthClass)
+        """By length, and by whether rows have their Rocchio vectors' terms, which are then kept once."""
         self._locations = np.zeros((0, 2), np.int32)
         """By profile number: its block's key (or 0, or `_BUFFERED`) and its position there."""
         self._flushing = threading.Lock()
@@ -70,13 +72,17 @@ class Index:
                 mostly_deleted.append(self._blocks.pop(key))
         self._locations[profiles] = 0
         for block in mostly_deleted:
-            if block.live.any():
-                self._buffer(block.learned())
+            if not block.live.any():
+                continue
+            if _sizes(rest := block.learned()).sum() < BLOCK / 16:
+                self._buffer(rest)
+            else:  # apart from newer profiles, since a rollout is likely to remove these next
+                self._add(BlockBuilder().add(rest).build())
 
     def flush(self) -> None:
         """Build the blocks that the next match would have to."""
         with self._flushing:
-            for group in self._classes:
+            for group in self._classes.values():
                 self._build_block(group)
 
     def match(self, documents: Vectors) -> Matches:
@@ -120,10 +126,9 @@ class Index:
         sizes = _sizes(learned)
         lengths = np.bincount(learned.owners, learned.rows.weights.lengths, len(sizes))
         classes = np.searchsorted(LENGTH_CLASSES, lengths)
-        # A block keeps its terms only once if every row has those of its Rocchio vector.
-        classes[lengths != learned.rocchio.lengths] = len(LENGTH_CLASSES)
+        same_terms = np.array_equal(learned.rocchio.terms, learned.rows.weights.terms)
         for number in np.flatnonzero(np.bincount(classes)).tolist():
-            group, members = self._classes[number], np.flatnonzero(classes == number)
+            group, members = self._classes[number, same_terms], np.flatnonzero(classes == number)
             quarters = np.cumsum(sizes[members]) // (BLOCK / 4)  # small parts fill a block well
             for positions in np.split(members, np.flatnonzero(np.diff(quarters)) + 1):
                 size = sizes[positions].sum()
@@ -139,18 +144,22 @@ class Index:
         builder, size = group.buffer, group.size
         group.buffer, group.size = BlockBuilder(), 0
         group.small = [key for key in group.small if key in self._blocks]
-        while group.small and size < BLOCK / 4:
+        while group.small and size < BLOCK / 2:
             live = np.count_nonzero(self._blocks[group.small[-1]].live)
             if live > MERGE_FACTOR * builder.profiles:
                 break
             builder.add(merged := self._blocks.pop(group.small.pop()).learned())
             size += _sizes(merged).sum()
-        key, block = next(self._keys), builder.build()
+        key = self._add(builder.build())
+        if size < BLOCK / 2:
+            group.small.append(key)
+
+    def _add(self, block: Block) -> int:
+        key = next(self._keys)
         self._blocks[key] = block
         self._locations[block.profiles, 0] = key
         self._locations[block.profiles, 1] = np.arange(len(block.profiles))
-        if size < BLOCK / 4:
-            group.small.append(key)
+        return key
 
     def _locate(self, profiles: Ints) -> Iterator[tuple[int, Ints, Ints]]:
         """For each block with some of these profiles: its key, which they are, and where in it."""

@@ -30,9 +30,10 @@ class BlockBuilder:
         self._vocabulary, self._parts = Vocabulary(), list[Learned]()
         self.profiles = 0
 
-    def add(self, learned: Learned) -> None:
+    def add(self, learned: Learned) -> "BlockBuilder":
         self._parts.append(_with_terms(learned, self._ids))
         self.profiles += len(learned.profiles)
+        return self
 
     def build(self) -> "Block":
         return Block(self._vocabulary, Learned.concat(self._parts))
