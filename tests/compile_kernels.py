@@ -29,7 +29,7 @@ def call_every_kernel(model):
     with FilterService.open(":memory:", Settings(model=model)) as service:
         service.publish(documents(0, 40), history=True)
         service.subscribe(PROFILES)
-        service.subscribe(Profile(id=str(n), query=f"bank rates {WORDS[n % 9]}") for n in range(60))
+        service.subscribe(Profile(id=str(n), query=f"bank rates {WORDS[n % 9]}") for n in range(90))
         service.publish(documents(1, 24))
         for number in range(16):
             service.feedback("words", f"1-{number}", number % 4 != 0)

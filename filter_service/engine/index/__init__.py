@@ -49,7 +49,7 @@ class Index:
         self._blocks: dict[int, Block] = {}
         self._keys = count(1)
         self._classes = defaultdict[tuple[int, bool], _LengthClass](_LengthClass)
-        """By length, and by whether rows have their Rocchio vectors' terms, which are then kept once."""
+        """By length, and by whether rows have their Rocchio vectors' terms, to keep those once."""
         self._locations = np.zeros((0, 2), np.int32)
         """By profile number: its block's key (or 0, or `_BUFFERED`) and its position there."""
         self._flushing = threading.Lock()

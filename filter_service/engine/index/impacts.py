@@ -24,7 +24,7 @@ REACH = 1000
 LONGEST_ROW = 11_000
 """Beyond this, counting 2 for a weight and 6 for a bonus, rounding could overflow a row's sum."""
 
-SHARES = (1 / 192, 1 / 128, 1 / 80, 1 / 52, 1 / 35, 1 / 24, 1 / 16, 1 / 10)
+SHARES = (1 / 192, 1 / 128, 1 / 80, 1 / 52, 1 / 35, 1 / 24, 1 / 16, 1 / 10, 1 / 6)
 """A term's tier is the number of these that its share of the rows exceeds."""
 COLUMN_TIER = len(SHARES)
 STRETCH = 512

@@ -14,7 +14,7 @@ that falls as its length grows. A posting then adds, rounded up,
 
     unit * (BONUS_STEPS * document's weight * impact + bonus impact) / 256
 
-which comes to 16 * REACH at most, and leaves as much again for all rounding.
+and a whole sum comes to 16 * REACH at most, which leaves as much again for all rounding.
 """
 
 from typing import NamedTuple
@@ -43,7 +43,7 @@ LANES = STRETCH // 8
 """The flags that a scan sets for a stretch."""
 
 # What work costs, in postings added. These steer when the walk stops, never what it finds.
-CANDIDATE_COST, ENTRY_COST = 40, 2
+CANDIDATE_COST, ENTRY_COST = 80, 2
 """Of scoring a row exactly, and of each of its terms."""
 LIST_COST = 20
 CELL_COST = 1 / 16

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class RuleIndex:
         if not len(profiles):
             return
         self.remove(profiles)
-        parts = list(chain.from_iterable(bytes(stored).partition(b"\n") for stored in programs))
+        parts = list(chain.from_iterable(map(bytes.partition, programs, repeat(b"\n"))))
         lines, codes = parts[::3], parts[2::3]
         shared = {line: sys.intern(line.decode()) for line in set(lines)}
         needs = [shared[line] for line in lines]
