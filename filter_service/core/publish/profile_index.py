@@ -87,8 +87,8 @@ class ProfileIndex:
             if by and len(own):
                 self._epochs[own] = by.epoch.number
                 unread = own[self._cache_keys[own] == _STORED]
-                batches = chain(self._cached(own), self._read(connection, unread, by))
-                self._matcher.learn(by.learner, batches)
+                read = self._read(connection, unread, by, only_changed=same_epochs)
+                self._matcher.learn(by.learner, chain(self._cached(own), read))
         self._matcher.index.flush()
         self.changes, self._model, self._waiting = counters.changes, model, waiting
 
@@ -113,7 +113,7 @@ class ProfileIndex:
         self._fanout = max(matches / max(documents, 1), self._fanout / 16)
 
     def _read(
-        self, connection: Connection, numbers: Ints, model: EpochModel
+        self, connection: Connection, numbers: Ints, model: EpochModel, only_changed: bool
     ) -> Iterator[ProfileBatch]:
         """Take in these profiles' descriptions and rules, and yield what is left to learn."""
         statistics = model.epoch.statistics
@@ -140,7 +140,8 @@ class ProfileIndex:
                     self._cache(queries)
 
             costly = batch.profiles[kinds == profiles.COSTLY]
-            if len(costly) and (stored := learned.load(connection, model, costly)):
+            may_be_stored = len(costly) and not only_changed  # a change deletes the stored rows
+            if may_be_stored and (stored := learned.load(connection, model, costly)):
                 self._matcher.index.put(stored)
                 costly = np.setdiff1d(costly, stored.profiles)
             self._unstored.update(costly.tolist())
