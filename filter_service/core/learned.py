@@ -68,7 +68,7 @@ def store(database: Database, model: EpochModel, changes: int, learned: Learned)
 
 def erase_outdated(connection: Connection, counters: Counters) -> None:
     """An entry has learned from its epoch's sample, which may hold a document that is erased."""
-    oldest = min(epochs.in_use(connection, counters), default=0)
+    oldest = min(epochs.in_use(connection, counters))
     connection.execute(delete(learned_profiles).where(c.epoch < oldest))
 
 
