@@ -1,11 +1,11 @@
-"""Automatic thresholds, votes, rules and changes on the way, against the plain workload."""
+"""Automatic thresholds, votes, rules and changes on the way."""
 
 from functools import partial
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.databases import default_profiles, prepare, prepare_mix
+from benchmarks.databases import prepare_mix
 from benchmarks.timing import Table, cores, options, timed
 from benchmarks.trial import trial
 from benchmarks.workloads import workload
@@ -21,8 +21,6 @@ def main() -> None:
     for size, collection in product(chosen.profiles, chosen.collections):
         load = workload(collection, size, chosen.seed)
         for name, build in (
-            ("Plain", prepare),
-            ("Automatic, no votes", partial(prepare, records=default_profiles(load))),
             ("Mix", prepare_mix),
             ("Mix, sensitivity -3", partial(prepare_mix, sensitivity=-3)),
         ):
@@ -31,10 +29,10 @@ def main() -> None:
                 # The first load learns every profile, and the trial is then a restart.
                 with FilterService.open(database) as service, cores(1):
                     first_load, _ = timed(service.warm)
-                found = trial(database, load, changes="Mix" in name)
+                found = trial(database, load, changes=True)
             table.row(
                 *(collection, size, name, found.rate, found.alerts, found.longest_pause),
-                *(found.longest_read if "Mix" in name else "", first_load, found.ready),
+                *(found.longest_read, first_load, found.ready),
                 found.megabytes,
             )
 

@@ -54,10 +54,11 @@ def restore(
             if not votes.of(connection, [number], [version.origin]):
                 votes.cast(connection, number, version, vote.relevant, vote.created.timestamp())
                 voters.append(number)
-    alert_log.append_late(connection, counters, Records.concat(added))
-    if voters:
-        profiles.touch(connection, counters, set(voters))
-    return sum(map(len, added)), len(voters)
+    alert_log.append_late(connection, counters, new := Records.concat(added))
+    # A profile also learns from the alerts that its owner skipped.
+    if taught := {*voters, *new.profile.tolist()}:
+        profiles.touch(connection, counters, taught)
+    return len(new), len(voters)
 
 
 def _records(
