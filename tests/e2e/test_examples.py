@@ -164,8 +164,9 @@ def test_the_api(terminal):
 
 
 def test_accounts(terminal):
-    (block,) = blocks("docs/accounts.md", "sh")
-    assert terminal.run(block).count("/sign-in/") == 4
+    users, quotas = blocks("docs/accounts.md", "sh")
+    assert terminal.run(users).count("/sign-in/") == 4
+    assert "20000" in terminal.run(quotas).replace(",", "")
 
 
 def test_notifications(terminal, run, site, mailbox):

@@ -41,7 +41,7 @@ def test_frozen_in_the_middle_of_a_copy(service, rival, monkeypatch, ended_by):
         return rival.publish(Document(id="a", text="oil"))
 
     def rows():
-        yield 7, "half-written"
+        yield 7, "half-written", 0
         monkeypatch.setattr(database, "STALLED_SECONDS", 0)  # which also turns the idle timeout off
         assert not service.database.end_stalled_writers()  # nobody is waiting yet
         with ThreadPoolExecutor() as other:
