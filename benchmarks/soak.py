@@ -11,13 +11,14 @@ import os
 import random
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import accumulate, count
 from pathlib import Path
 from statistics import median
@@ -225,7 +226,7 @@ class Leavers:
     def audit(self):
         """A request under way may still arrive. If none ever came, the run has shown nothing."""
         late = sum(self.last_heard.get(name, 0) > at + 2 for name, at in self.removed.items())
-        left = late + traces(self.server, LEAVER)
+        left = late + traces(self.server, LEAVER)[0]
         return "Removed users", len(self.removed), int(not self.last_heard), left, 0
 
 
@@ -262,9 +263,12 @@ class NoisyReader:
 
 
 def traces(server, word):
-    """How often the word stands in the database's files."""
+    """How often the word stands in the database's contents, and how often in its files."""
+    with TemporaryDirectory() as folder, closing(sqlite3.connect(server.database)) as database:
+        database.execute("VACUUM INTO ?", [str(compact := Path(folder, "compact.db"))])
+        held = compact.read_bytes().count(word.encode())
     files = server.database, Path(f"{server.database}-wal")
-    return sum(file.read_bytes().count(word.encode()) for file in files)
+    return held, sum(file.read_bytes().count(word.encode()) for file in files)
 
 
 def set_up(server, site, receiver, mailbox):
@@ -327,7 +331,7 @@ def audit(server, traffic, receiver, mailbox):
     answered = list(filter(stays, traffic.answered))
     yield "Alerts in answers", len(answered), sum(stored.get(a["id"]) != a for a in answered), 0, 0
     shown = sum(not stays(alert) for alert in stored.values())
-    yield "Withdrawn documents", len(traffic.withdrawn), 0, shown + traces(server, RETRACTED), 0
+    yield "Withdrawn documents", len(traffic.withdrawn), 0, shown + traces(server, RETRACTED)[0], 0
     streamed = [alert["id"] for alert in traffic.streamed if stays(alert)]
     due, lost, wrong = compare(stored, streamed)
     yield "Event stream", due, lost, wrong + (streamed != sorted(streamed)), 0
@@ -395,11 +399,13 @@ def soak(server, site, receiver, leavers_receiver, mailbox, chosen):
                 job.result()
             wait_until(lambda: not any(lost or wrong for _, _, lost, wrong, _ in channels()))
             rows = [audit_documents(server, traffic), *channels(), noisy.audit()]
+            fragments = sum(traces(server, word)[1] for word in (LEAVER, RETRACTED))
         finally:
             traffic.stopped.set()
             traffic.finished.set()
             server.kill()
         running[-1].result()
+    print(f"{fragments} fragments of what was erased, in the unused space of SQLite's pages")
     return kills, megabytes, rows
 
 
