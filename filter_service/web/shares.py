@@ -24,7 +24,9 @@ from filter_service import preemption
 from filter_service.web.access import SAFE_METHODS
 
 QUICK_SECONDS = 0.25
-"""A user has the right of way for this long after a moment without any request of theirs."""
+"""A user has the right of way for this long after a pause in their requests."""
+PAUSE_SECONDS = 0.02
+"""Requests that follow each other more closely keep the server as busy as those sent at once."""
 ARRIVAL_SECONDS = 0.01
 """And so has a request for this long as it arrives, before its user is known."""
 WAIT_SECONDS, RUN_SECONDS = 0.15, 0.05
@@ -72,6 +74,7 @@ class _Share:
     busy_since: float = field(default_factory=time.monotonic)
     requests: int = 0
     runs_until: float = 0
+    ending: asyncio.TimerHandle | None = None
     slots: dict[Lane, asyncio.Semaphore] = field(
         default_factory=lambda: {lane: asyncio.Semaphore(lane.value.each) for lane in Lane}
     )
@@ -80,7 +83,7 @@ class _Share:
 class Shares:
     def __init__(self) -> None:
         self._shares: dict[str, _Share] = {}
-        """Of the users with a request under way, the longest busy first."""
+        """Of the users with a request under way or just over, the longest busy first."""
         self._quick_until = self._arriving_until = 0.0
         self._senders: Counter[str] = Counter()
         self.threads = {lane: asyncio.Semaphore(lane.value.total) for lane in Lane}
@@ -126,10 +129,14 @@ class Shares:
             return await to_thread.run_sync(work)
 
     def _count(self, user: str, change: int) -> None:
-        self._shares[user].requests += change
-        if not self._shares[user].requests:
-            del self._shares[user]
-        newest = next(reversed(self._shares.values()), None)
+        share = self._shares[user]
+        share.requests += change
+        if share.ending:
+            share.ending.cancel()
+        if not share.requests:
+            later = asyncio.get_running_loop().call_later
+            share.ending = later(PAUSE_SECONDS, self._shares.pop, user)
+        newest = next((each for each in reversed(self._shares.values()) if each.requests), None)
         self._quick_until = newest.busy_since + QUICK_SECONDS if newest else 0
 
     async def _wait(self, share: _Share, abandoned: Callable[[], bool]) -> None:

@@ -118,6 +118,20 @@ def test_a_busy_user_gives_way_but_never_starves(server, service, questions, mon
             eventually(lambda: questions.rounds > rounds + 100)
 
 
+def test_requests_in_quick_succession_keep_a_user_busy(server, questions, monkeypatch):
+    def busy_since():
+        assert client.get("/v1/alerts").is_success
+        eventually(lambda: not under_way(server, "noisy"))
+        return users["noisy"].busy_since
+
+    client, users = server.client("noisy"), server.app.state.shares._shares
+    monkeypatch.setattr(shares, "PAUSE_SECONDS", 1800)
+    assert busy_since() == busy_since()
+    monkeypatch.setattr(shares, "PAUSE_SECONDS", 0)
+    client.get("/v1/alerts")
+    eventually(lambda: "noisy" not in users)
+
+
 def test_a_busy_user_gives_way_before_a_newcomer_is_known(server, questions, monkeypatch):
     with unread(server, "noisy", "POST /v1/preview", b'{"query": "oil", "rule": "slow"}'):
         eventually(lambda: questions.inside)
