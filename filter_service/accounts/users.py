@@ -148,7 +148,7 @@ class Accounts:
     async def mail_link(self, address: str) -> None:
         """Send a link to each reader who has confirmed this address.
 
-        It may be a team's list, whose members must not gain the stream or the server by it.
+        Whoever gets into a mailbox must not gain the stream or the server by it.
         """
 
         def link_for(name: str) -> str:

@@ -51,8 +51,7 @@ def page(
     connection: Connection, selection: Selection, previous: Alert | None, size: int
 ) -> list[Alert]:
     """Keyset pagination: return the alerts that follow `previous` in the selection's order."""
-    after = min(max(selection.after, 0), END)
-    before = END if selection.before is None else min(max(selection.before, 0), END)
+    after, before = selection.after, END if selection.before is None else selection.before
     if previous and selection.order == "oldest":
         after = previous.id
     elif previous and selection.order == "newest":

@@ -28,7 +28,7 @@ from filter_service.engine.learning import (
     is_common_noun,
     split_names,
 )
-from filter_service.engine.vectors import Flags, Ints, Vectors
+from filter_service.engine.vectors import Flags, Ints, Vectors, among_last
 
 _NO_EXAMPLES = Vectors.of([])
 _SPELLING_SAMPLE = 5
@@ -96,7 +96,7 @@ def _labels(connection: Connection, voted: Sequence[StoredProfile]) -> Ints:
     order = np.lexsort((judged, created, owners))
     cast = np.stack([owners, judged, np.where(relevant, UP, DOWN), origins])
     cast = cast[:, order].astype(np.int64)
-    remembered = _among_last(cast[0], MAX_VOTES)
+    remembered = among_last(cast[0], MAX_VOTES)
     found = cast[:3, remembered]
     if automatic := [row for row in voted if row.threshold is None]:
         found = np.hstack([_skipped(connection, automatic, cast, remembered), found])
@@ -131,18 +131,13 @@ def _skipped(
     pairs = sent.profile << 32 | stored_documents.origins(connection, sent.document)
     skipped = np.stack([sent.profile, sent.document])[:, ~np.isin(pairs, owners << 32 | origins)]
     skipped = skipped[:, np.lexsort(skipped[::-1])]
-    skipped = skipped[:, _among_last(skipped[0], MAX_SKIPPED)]
+    skipped = skipped[:, among_last(skipped[0], MAX_SKIPPED)]
     return np.vstack([skipped, np.full(skipped.shape[1], SKIPPED)])
 
 
 def _columns(connection: Connection, query: AnySelect) -> Any:
     numbers = np.fromiter(chain.from_iterable(tuples(connection, query)), np.float64)
     return numbers.reshape(-1, len(query.selected_columns)).T
-
-
-def _among_last(owners: Ints, limit: int) -> Any:
-    """For ascending owners, whether each entry is among its owner's last `limit`."""
-    return np.searchsorted(owners, owners, "right") - np.arange(len(owners)) <= limit
 
 
 def _slice(rows: Vectors, start: int, end: int) -> Vectors:

@@ -18,7 +18,7 @@ def feed(service: FilterService, token: str, before: int | None = None) -> str:
     """The latest alerts, each story once. Older ones follow the `next` link of RFC 5005."""
     with service.database.read() as connection:
         destination, _ = follow(connection, "feed", token)
-        end = END if before is None else min(max(before, 0), END)
+        end = END if before is None else before
         latest = stored.pending_alerts(connection, destination, PAGE, before=end, newest_first=True)
         ids = latest.id.tolist()
         stories = [] if destination.definition.paused else read_stories(connection, ids)

@@ -26,6 +26,15 @@ def offsets_of(lengths: Ints | Sequence[int]) -> Ints:
     return offsets
 
 
+def split_bytes(joined: bytes, offsets: Ints) -> list[bytes]:
+    return [joined[start:end] for start, end in pairwise(offsets.tolist())]
+
+
+def among_last(owners: Ints, limit: int) -> Flags:
+    """For ascending owners, whether each entry is among its owner's last `limit`."""
+    return np.asarray(np.searchsorted(owners, owners, "right") - np.arange(len(owners)) <= limit)
+
+
 def grown(array: NDArray[Any], size: int) -> NDArray[Any]:
     """With at least `size` rows, the new ones zero. It grows by half, so copying is amortized."""
     if size <= len(array):
@@ -83,8 +92,7 @@ class Vectors:
         """
         entries = np.empty(len(self.terms), _STORED)
         entries["term"], entries["value"] = self.terms, self.values
-        packed = entries.tobytes()
-        rows = [packed[a:b] for a, b in pairwise((self.offsets * _STORED.itemsize).tolist())]
+        rows = split_bytes(entries.tobytes(), self.offsets * _STORED.itemsize)
         if self.dense is None:
             return rows
         dense, width = self.dense.astype("<f4"), self.dense.shape[1].to_bytes(3, "little")

@@ -25,10 +25,10 @@ from filter_service.web.access import SAFE_METHODS
 
 QUICK_SECONDS = 0.25
 """A user has the right of way for this long after a pause in their requests."""
-PAUSE_SECONDS = 0.02
-"""Requests that follow each other more closely keep the server as busy as those sent at once."""
 ARRIVAL_SECONDS = 0.01
 """And so has a request for this long as it arrives, before its user is known."""
+PAUSE_SECONDS = 0.02
+"""Requests that follow each other more closely keep the server as busy as those sent at once."""
 WAIT_SECONDS, RUN_SECONDS = 0.15, 0.05
 """Having given way for so long at a stretch, a user runs for so long whoever else asks."""
 _POLL_SECONDS = 0.002

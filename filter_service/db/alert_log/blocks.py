@@ -14,7 +14,7 @@ from sqlalchemy import Connection, delete, select
 from filter_service.db.alert_log.records import LAYOUT, Records
 from filter_service.db.dialects import among, append, tuples
 from filter_service.db.schema import alert_blocks
-from filter_service.engine.vectors import Ints
+from filter_service.engine.vectors import Ints, offsets_of, split_bytes
 
 BITS = 6
 SIZE = 1 << BITS
@@ -108,8 +108,8 @@ def _pack(records: Records) -> Iterable[tuple[int, bytes, bytes]]:
     varying = differences[:, 0].view(np.uint8) != 0
     header = np.hstack([np.packbits(filled, axis=1), np.packbits(varying, axis=1), slots[:, 0]])
     planes = slots.transpose(0, 2, 1)[varying].tobytes()
-    numbers, ends = records.id[firsts] >> BITS, SIZE * np.cumsum(varying.sum(axis=1))
-    return zip(numbers.tolist(), map(bytes, header), split(planes, ends), strict=True)
+    numbers, offsets = records.id[firsts] >> BITS, SIZE * offsets_of(varying.sum(axis=1))
+    return zip(numbers.tolist(), map(bytes, header), split_bytes(planes, offsets), strict=True)
 
 
 def count(connection: Connection) -> int:
@@ -117,8 +117,3 @@ def count(connection: Connection) -> int:
     headers = connection.scalars(select(c.header).execution_options(yield_per=10_000))
     filled = (np.frombuffer(b"".join(part), _HEADER)["filled"] for part in headers.partitions())
     return sum(int(np.bitwise_count(bits).sum()) for bits in filled)
-
-
-def split(joined: bytes, ends: Ints) -> list[bytes]:
-    bounds = ends.tolist()
-    return [joined[start:end] for start, end in zip([0, *bounds], bounds, strict=False)]

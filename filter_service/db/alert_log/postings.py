@@ -16,7 +16,7 @@ from filter_service.db.alert_log import blocks
 from filter_service.db.alert_log.records import Records
 from filter_service.db.dialects import among, append, tuples
 from filter_service.db.schema import alert_postings
-from filter_service.engine.vectors import Ints
+from filter_service.engine.vectors import Ints, split_bytes
 
 LEVELS = (14, 10, 6)
 """Part of the stored format."""
@@ -117,6 +117,6 @@ class Postings:
     def _write(self, replaced: ColumnElement[bool], codes: Ints) -> None:
         self._connection.execute(delete(alert_postings).where(replaced))
         lasts = np.flatnonzero(np.diff(codes >> 32, append=-1))
-        packed = blocks.split(codes.astype("<u4").tobytes(), 4 * (lasts + 1))
+        packed = split_bytes(codes.astype("<u4").tobytes(), 4 * np.append(0, lasts + 1))
         rows = zip((codes[lasts] >> 32).tolist(), packed, strict=True)
         append(self._connection, alert_postings, rows)

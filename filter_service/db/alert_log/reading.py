@@ -13,7 +13,7 @@ from filter_service.db.alert_log.records import Records
 from filter_service.db.counters import read_counters
 from filter_service.db.dialects import among, tuples
 from filter_service.db.schema import documents, is_copy, is_leading_copy, late_alerts
-from filter_service.engine.vectors import Flags, Ints
+from filter_service.engine.vectors import Flags, Ints, among_last
 from filter_service.preemption import preemption_point
 
 END = 1 << 62
@@ -77,6 +77,7 @@ def scan(
     newest_first: bool = False,
 ) -> Iterator[Records]:
     """Yield the alerts of some profiles or owners, or everyone's, in batches of growing size."""
+    after, before = (min(max(bound, 0), END) for bound in (after, before))
     if field:
         keys = distinct(np.fromiter(values, np.int64))
         yield from _scan(connection, field, keys, after, np.full(len(keys), before), newest_first)
@@ -120,7 +121,7 @@ def latest(
         bounds[counts >= size] = 0
     found = Records.concat(batches)
     order = np.lexsort((found.id, found.profile))
-    return found.take(order[np.repeat(np.cumsum(counts), counts) - np.arange(len(order)) <= size])
+    return found.take(order[among_last(found.profile[order], size)])
 
 
 def _scan(
