@@ -11,6 +11,7 @@ from html import unescape
 from itertools import chain, repeat
 from typing import NamedTuple
 
+from filter_service.engine.analysis.attachments import without_attachments
 from filter_service.model.document import Document
 
 _ATTRIBUTES = r"""(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?+)*+"""
@@ -49,7 +50,7 @@ class Extracted(NamedTuple):
 
 def extract(documents: Iterable[Document], arrivals: Iterable[float] = ()) -> list[Extracted]:
     return [
-        Extracted(each, each.title or "", visible_text(each), arrival)
+        Extracted(each, each.title or "", without_attachments(visible_text(each)), arrival)
         for each, arrival in zip(documents, chain(arrivals, repeat(math.nan)), strict=False)
     ]
 
