@@ -1,7 +1,7 @@
 """Language names, stemmers and stop words."""
 
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
 
@@ -53,7 +53,9 @@ class Language:
         self.stop_words = frozenset([*listed, *map(normal, listed)])
         self.lower: Callable[[str], str] = _turkish_lower if name == "turkish" else str.lower
         # Without its own cache a stemmer keeps no state between calls, so threads may share it.
-        self._stem = str if name == NONE else Stemmer.Stemmer(name, 0).stemWord
+        stemmer = None if name == NONE else Stemmer.Stemmer(name, 0)
+        self._stem: Callable[[str], str] = stemmer.stemWord if stemmer else str
+        self._stems: Callable[[list[str]], list[str]] = stemmer.stemWords if stemmer else list
         self._reads_accents = family != "english"
 
     def stem(self, spelling: str) -> str:
@@ -65,6 +67,17 @@ class Language:
             return unaccented(self._stem(word)) or word
         word = word.replace("i\u0307", "i") if self._reads_accents else folded(word)
         return folded(self._stem(word) or word)
+
+    def stems(self, spellings: Sequence[str]) -> list[str]:
+        """As `stem` of each. Those with nothing to fold go through the stemmer together."""
+        plain = [
+            word if word.isascii() and len(word) <= _LONGEST_STEMMED else ""
+            for word in map(self.lower, spellings)
+        ]
+        return [
+            stem if stem and stem.isascii() else self.stem(spelling)
+            for stem, spelling in zip(self._stems(plain), spellings, strict=True)
+        ]
 
     def is_capital_stop_word(self, spelling: str) -> bool:
         """As `IT` and `US` are: names, which must not be taken for `it` and `us`."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress
 from operator import itemgetter
 
 import numpy as np
@@ -16,6 +17,7 @@ from filter_service.engine.analysis.words import (
     scan,
     sole_spelling,
     stable_hash,
+    stable_hashes,
     without_symbols,
 )
 from filter_service.engine.vectors import Ints
@@ -46,16 +48,17 @@ class TermReader:
 
     def __call__(self, chunks: Sequence[str]) -> tuple[Ints, Ints]:
         """As a `chunks.Reader`. Most new chunks are plain words, whose one term is their stem."""
-        language, is_common = self.language, self.language is self.common
-        stem, lower, stop_words = language.stem, language.lower, language.stop_words
-        stems = [
-            stem(word)
-            if word and (is_common or word == word.lower()) and lower(word) not in stop_words
-            else ""
-            for word in map(sole_spelling, chunks)
+        language = self.language
+        words = [
+            each if each.isascii() and each.isalnum() else sole_spelling(each) for each in chunks
         ]
-        plain = np.fromiter(map(bool, stems), np.bool_)
-        hashes = np.fromiter(map(stable_hash, filter(None, stems)), np.int64)
+        plain = np.fromiter(map(bool, words), np.bool_)
+        plain &= ~np.fromiter(
+            map(language.stop_words.__contains__, map(language.lower, words)), np.bool_
+        )
+        if language is not self.common:
+            plain &= [word == word.lower() for word in words]
+        hashes = stable_hashes(language.stems(list(compress(words, plain.tolist()))))
         others = np.flatnonzero(~plain)
         at, terms = one_by_one(self._of_chunk, map(chunks.__getitem__, others.tolist()))
         return np.append(np.flatnonzero(plain), others[at]), np.append(hashes, terms)

@@ -5,11 +5,13 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import count, pairwise
 
+import numpy as np
 import regex
 from xxhash import xxh3_64_intdigest
 
 from filter_service.engine.analysis.folding import APOSTROPHES, IGNORABLE, normal
 from filter_service.engine.analysis.tex import decode_accents
+from filter_service.engine.vectors import Ints
 
 Word = tuple[int, int, str, bool]
 """Start, end, spelling, and whether it is a run of a script that puts no spaces between words."""
@@ -126,3 +128,9 @@ def without_symbols(spelling: str) -> str:
 def stable_hash(text: str) -> int:
     """A signed 64-bit number that is the same in every process and release."""
     return xxh3_64_intdigest(text.encode()) - (1 << 63)
+
+
+def stable_hashes(texts: Iterable[str]) -> Ints:
+    """As `stable_hash` of each."""
+    unsigned = np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64)
+    return (unsigned - np.uint64(1 << 63)).view(np.int64)
