@@ -24,7 +24,9 @@ _LETTERS = np.array(
 _FACTORS = np.where((_LETTERS > 0) & (_LETTERS < 0xE0), 257, 0).astype(np.uint64)
 """By byte, what the hash so far is multiplied by. At 0, a word ends before it."""
 
+Bytes = NDArray[np.uint8]
 Hashes = NDArray[np.uint32]
+Shingles = NDArray[np.uint64]
 
 
 def sketch(texts: Sequence[str]) -> list[bytes]:
@@ -32,6 +34,18 @@ def sketch(texts: Sequence[str]) -> list[bytes]:
     offsets = offsets_of([len(text) for text in encoded])
     sketches = _minhash(np.frombuffer(b"".join(encoded), np.uint8), offsets)
     return [row.tobytes() for row in sketches.astype("<u4", copy=False)]
+
+
+def containment(one: str, other: str) -> float:
+    """The share of the shorter text's distinct shingles that the longer one has."""
+    a, b = (_shingles(np.frombuffer(text.encode(), np.uint8)) for text in (one, other))
+    in_a, in_b, in_either = map(_count_distinct, (a, b, np.concatenate([a, b])))
+    return (in_a + in_b - in_either) / max(min(in_a, in_b), 1)
+
+
+def _count_distinct(shingles: Shingles) -> int:
+    shingles.sort()
+    return len(shingles) - int(np.count_nonzero(shingles[1:] == shingles[:-1]))
 
 
 class MinHashIndex:
@@ -62,30 +76,38 @@ class MinHashIndex:
 
 
 @kernel
-def _minhash(text: NDArray[np.uint8], offsets: Ints) -> Hashes:
-    """One permutation: a shingle's hash picks its bin. An empty bin holds 0.
+def _shingles(text: Bytes) -> Shingles:
+    """For each word, a hash of it and the two before it.
 
     A word is a run of ASCII letters and digits, or one character of three bytes or more, which
     suits the scripts that use no spaces. Two-byte characters count as letters.
     """
-    sketches = np.zeros((len(offsets) - 1, BINS), np.uint32)
     words = np.empty(len(text) + 1, np.uint64)
-    for row in range(len(sketches)):
-        word = count = np.uint64(0)
-        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            factor = _FACTORS[text[at]]  # no branch, since no word's end could be predicted
-            words[count] = word
-            count += np.uint64((factor == 0) & (word != 0))
-            word = word * factor + _LETTERS[text[at]]
+    word = count = np.uint64(0)
+    for byte in text:
+        factor = _FACTORS[byte]  # no branch, since no word's end could be predicted
         words[count] = word
-        previous = earlier = np.uint64(0)
-        for latest in words[: count + np.uint64(word != 0)]:
-            shingle = ((earlier * _MIX + previous) * _MIX + latest) * _MIX
-            shingle = (shingle ^ (shingle >> np.uint64(29))) * _MIX
+        count += np.uint64((factor == 0) & (word != 0))
+        word = word * factor + _LETTERS[byte]
+    words[count] = word
+    words = words[: count + np.uint64(word != 0)]
+    previous = earlier = np.uint64(0)
+    for at in range(len(words)):
+        shingle = ((earlier * _MIX + previous) * _MIX + words[at]) * _MIX
+        earlier, previous = previous, words[at]
+        words[at] = (shingle ^ (shingle >> np.uint64(29))) * _MIX
+    return words
+
+
+@kernel
+def _minhash(text: Bytes, offsets: Ints) -> Hashes:
+    """One permutation: a shingle's hash picks its bin. An empty bin holds 0."""
+    sketches = np.zeros((len(offsets) - 1, BINS), np.uint32)
+    for row in range(len(sketches)):
+        for shingle in _shingles(text[offsets[row] : offsets[row + 1]]):
             place = shingle >> np.uint64(60)
             rank = np.uint32(shingle >> np.uint64(28)) | np.uint32(1)
             sketches[row, place] = max(sketches[row, place], rank)
-            earlier, previous = previous, latest
     return sketches
 
 

@@ -13,6 +13,7 @@ from operator import gt
 import regex
 
 from filter_service.engine.analysis import Extracted
+from filter_service.engine.dedup.minhash import containment
 from filter_service.engine.dedup.particulars import (
     SLOT,
     STEM,
@@ -48,6 +49,8 @@ def is_near_duplicate(first: Extracted, second: Extracted) -> bool:
         return False
     if text_a == text_b and a.title == b.title:
         return True
+    if text_a != text_b and containment(text_a, text_b) < CONTAINMENT:
+        return False
     one, other = _Text(a, text_a), _Text(b, text_b)
     if text_a != text_b and not _same_report(one, other):
         return False
@@ -65,14 +68,16 @@ class _Text:
         self.written = words_in(text)
         self.words = list(map(str.lower, self.written))
         self.padded = ["", "", *self.words, "", ""]
-        self._in_order = list(zip(self.padded, self.padded[1:], self.words, strict=False))
-        self.shingles = set(self._in_order)
         self._site = set(words_in(site(document)))
         self._title = {word[:STEM] for word in _title_words(document)}
 
     @cached_property
     def vocabulary(self) -> set[str]:
         return set(self.words)
+
+    @cached_property
+    def shingles(self) -> list[Words]:
+        return list(zip(self.padded, self.padded[1:], self.words, strict=False))
 
     @cached_property
     def _values(self) -> set[str]:
@@ -86,18 +91,17 @@ class _Text:
 
     def contexts(self, other: "_Text") -> dict[Words, list[int]]:
         """The places of the words that `other` lacks, by the two words before and the two after."""
-        ignored, padded = self._site | other.vocabulary, self.padded
+        lacked, padded = self.vocabulary - other.vocabulary - self._site, self.padded
         contexts: dict[Words, list[int]] = defaultdict(list)
-        for at, word in enumerate(self.words):
-            if word not in ignored:
-                contexts["<", padded[at], padded[at + 1]].append(at)
-                contexts[">", padded[at + 3], padded[at + 4]].append(at)
+        for at in compress(count(), map(lacked.__contains__, self.words)):
+            contexts["<", padded[at], padded[at + 1]].append(at)
+            contexts[">", padded[at + 3], padded[at + 4]].append(at)
         return contexts
 
     def slots(self, other: "_Text") -> Iterator[tuple[Words, range]]:
         """Where it departs from `other`: two words before and two after, and what is between."""
         padded = self.padded
-        shared = list(map(other.shingles.__contains__, self._in_order))
+        shared = list(map(set(other.shingles).__contains__, self.shingles))
         for at in compress(count(1), map(gt, shared, shared[1:])):
             for end in range(at, min(at + SLOT + 1, len(self.words))):
                 yield (*padded[at : at + 2], *padded[end + 2 : end + 4]), range(at, end)
@@ -107,8 +111,6 @@ def _same_report(a: _Text, b: _Text) -> bool:
     """Copies add and drop passages. Reports from one template put other names in one context."""
     if min(len(a.words), len(b.words)) < 3:  # "Oil" is no shortened copy of "Oil spill"
         return a.words == b.words
-    if len(a.shingles & b.shingles) < CONTAINMENT * min(len(a.shingles), len(b.shingles)):
-        return False
     in_a, in_b = a.contexts(b), b.contexts(a)
     for context in in_a.keys() & in_b.keys():
         if any(map(a.is_salient, in_a[context])) or any(map(b.is_salient, in_b[context])):
