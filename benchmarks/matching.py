@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.script import THRESHOLD, Script, batches
 from benchmarks.timing import Table, cores, options, timed
 from benchmarks.workloads import Workload, workload
-from filter_service.engine.index import Index
+from filter_service.engine.index import ForwardIndex, Index
 from filter_service.engine.rows import Learned, Rows
 from filter_service.engine.vectors import Vectors
 
@@ -44,7 +44,8 @@ def measure(load: Workload) -> list:
 
     building, index = timed(lambda: build(profiles))
     seconds, found = sorted(
-        timed(lambda: sum(len(index.match(part).profiles) for part in ours)) for _ in range(3)
+        timed(lambda: sum(len(index.match(ForwardIndex.of(part)).profiles) for part in ours))
+        for _ in range(3)
     )[1]
     peer_seconds, peer_found = timed(lambda: sum(script.product(part).nnz for part in theirs))
     count = documents.shape[0]

@@ -15,7 +15,7 @@ from benchmarks.timing import Table, cores, timed
 from benchmarks.workloads import workload
 from filter_service import Document, FilterService, Profile, Settings
 from filter_service.engine.analysis import Analyzer, extract
-from filter_service.engine.index import Index
+from filter_service.engine.index import ForwardIndex, Index
 from filter_service.engine.retrieval import EMBEDDED
 from filter_service.engine.retrieval.algebra import unit_rows
 from filter_service.engine.rows import Learned, Rows
@@ -87,10 +87,10 @@ def dense_matching(load, _folder):
         rows = sparse.with_values(sparse.values / 5000).with_dense(meanings)
         index = Index()
         index.put(Learned(numbers, rows, Rows(numbers, rows, None, np.full(len(words), 0.195))))
-        found = len(index.match(documents).profiles)
+        found = len(index.match(ForwardIndex.of(documents)).profiles)
         ours, bare = [], []
         for _ in range(3):
-            ours.append(timed(lambda index=index: index.match(documents))[0])
+            ours.append(timed(lambda index=index: index.match(ForwardIndex.of(documents)))[0])
             bare.append(timed(lambda: np.matmul(documents.dense, meanings.T, out=products))[0])
         table.row(name, len(documents) / min(ours), min(ours) / min(bare), found / len(documents))
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,6 @@ from filter_service.model import Document
 from filter_service.preemption import preemption_point
 
 c = documents.c
-_in_column_order = itemgetter(*c.keys())
 _is_counted = (c.origin == c.seq) & (c.audience == PUBLIC) & is_stored()
 """All profiles are learned from the statistics and their sample, so nothing private is in them."""
 
@@ -69,8 +67,9 @@ def key_of(document_id: str) -> int:
     return digest(document_id.encode(errors="surrogatepass"))
 
 
-def add(connection: Connection, rows: Iterable[Mapping[str, object]]) -> None:
-    append(connection, documents, map(_in_column_order, rows))
+def add(connection: Connection, columns: Mapping[str, Iterable[object]]) -> None:
+    """The shortest column says how many rows there are."""
+    append(connection, documents, zip(*(columns[each.name] for each in c), strict=False))
 
 
 def versions(
@@ -121,7 +120,7 @@ def body(connection: Connection, seq: int) -> Document:
 def counts(connection: Connection, seqs: Iterable[int]) -> tuple[Ints, Vectors]:
     """The versions' seqs, ascending, and their term counts."""
     query = select(c.seq, c.terms).where(among(connection, c.seq, seqs), is_stored())
-    rows = connection.execute(query.order_by(c.seq)).all()
+    rows = tuples(connection, query.order_by(c.seq))
     return np.array([row[0] for row in rows], np.int64), Vectors.unpack([row[1] for row in rows])
 
 
@@ -150,7 +149,7 @@ def origins(connection: Connection, seqs: Ints) -> Ints:
 def counted(connection: Connection, seqs: Iterable[int]) -> list[int]:
     """Those that count in the statistics: the first versions of public documents."""
     query = select(c.seq).where(among(connection, c.seq, seqs), _is_counted)
-    return sorted(connection.scalars(query))
+    return sorted(seq for (seq,) in tuples(connection, query))
 
 
 def private(connection: Connection, seqs: Iterable[int] | None = None) -> Ints:

@@ -15,7 +15,7 @@ from sqlalchemy import ColumnElement, Connection, case, delete, exists, func, se
 from filter_service.core import alert_options, judged, metadata_index, owners, timeline, verdicts
 from filter_service.db.counters import Counters
 from filter_service.db.dialects import among, append, storable, streamed, tuples
-from filter_service.db.schema import learned_profiles, profiles, votes
+from filter_service.db.schema import has_extras, learned_profiles, profiles, votes
 from filter_service.engine.learning import ALL, MAX_VOTES, ProfileBatch
 from filter_service.engine.rollout import EXTRA_COST, VOTE_COST
 from filter_service.engine.vectors import Ints, Vectors
@@ -206,8 +206,7 @@ def learning_costs(connection: Connection, counters: Counters) -> Ints:
         cast = tuples(connection, select(voter, func.count()).group_by(voter))
         voters, counts = np.array(cast, np.int64).reshape(-1, 2).T
         costs[voters] += VOTE_COST * np.minimum(counts, MAX_VOTES)
-    has_extra = _has_documents | c.alternatives.is_not(None)
-    costs[np.array(tuples(connection, select(c.number).where(has_extra)), np.int64)] += EXTRA_COST
+    costs[np.array(tuples(connection, select(c.number).where(has_extras)), np.int64)] += EXTRA_COST
     return costs
 
 

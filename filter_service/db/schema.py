@@ -54,6 +54,13 @@ class Arrival(IntEnum):
 
 # Profiles, documents, alerts and votes
 
+
+def _partial_index(name: str, column: Column[Any], condition: str) -> Any:
+    """Declare the index and return its condition, which a query must repeat to use it."""
+    Index(name, column, sqlite_where=text(condition), postgresql_where=text(condition))
+    return text(condition)
+
+
 counters = Table(
     "counters",  # one row
     metadata,
@@ -102,6 +109,12 @@ profiles = Table(
     Column("former_name", Text),  # what its alerts call it, once another profile has that name
     Index("profiles_by_name", "owner", "name", unique=True),
     Index("profiles_by_change", "change"),
+)
+
+has_extras = _partial_index(
+    "profiles_with_extras",
+    profiles.c.number,
+    "(pseudo_feedback OR examples IS NOT NULL OR alternatives IS NOT NULL)",
 )
 
 profile_metadata = Table(
@@ -153,12 +166,6 @@ CONTENT = ("sketch", "title", "url", "source", "published", "terms", "body")
 def is_stored(version: Any = documents) -> Any:
     """That a row of `documents`, or of an alias of it, is neither withdrawn nor expired."""
     return version.c.state == literal_column(f"{DocumentState.STORED:d}")
-
-
-def _partial_index(name: str, column: Column[Any], condition: str) -> Any:
-    """Declare the index and return its condition, which a query must repeat to use it."""
-    Index(name, column, sqlite_where=text(condition), postgresql_where=text(condition))
-    return text(condition)
 
 
 is_copy = _partial_index(

@@ -10,6 +10,7 @@ from itertools import count
 import numpy as np
 
 from filter_service.engine.analysis import Extracted
+from filter_service.engine.index import ForwardIndex
 from filter_service.engine.learning import SKIPPED, Evidence, Learner, ProfileBatch, split_names
 from filter_service.engine.matcher import Matcher
 from filter_service.engine.retrieval import Model
@@ -78,7 +79,11 @@ class AlternativesMatcher:
             self._freed += freed
 
     def add_matches(
-        self, matches: Matches, scores: Doubles, documents: Sequence[Extracted], weights: Vectors
+        self,
+        matches: Matches,
+        scores: Doubles,
+        documents: Sequence[Extracted],
+        weights: ForwardIndex,
     ) -> tuple[Matches, Doubles]:
         """To those of the other profiles. Margin and score are the best alternative's."""
         if not self._numbers:

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from filter_service.engine.analysis import Extracted
+from filter_service.engine.index import ForwardIndex
 from filter_service.engine.learning import ALL, Learner, ProfileBatch
 from filter_service.engine.parallel import ahead
 from filter_service.engine.retrieval import Model
 from filter_service.engine.rows import Matches
 from filter_service.engine.rules import RuleIndex
 from filter_service.engine.statistics import Statistics
-from filter_service.engine.vectors import Doubles, Ints, Vectors
+from filter_service.engine.vectors import Doubles, Ints
 
 
 class Matcher:
@@ -38,7 +39,9 @@ class Matcher:
         self.index.remove(profiles)
         self._rules.remove(profiles)
 
-    def match(self, documents: Sequence[Extracted], weights: Vectors) -> tuple[Matches, Doubles]:
+    def match(
+        self, documents: Sequence[Extracted], weights: ForwardIndex
+    ) -> tuple[Matches, Doubles]:
         """The pairs that pass both cut and rule, and their scores."""
         matches = self._rules.apply(documents, self.index.match(weights))
         return matches, self.index.scores(weights, matches)

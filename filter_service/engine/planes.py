@@ -4,9 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filter_service.engine.jit import kernel
-from filter_service.engine.vectors import Flags, Ints
+from filter_service.engine.vectors import Doubles, Flags, Ints
 
 Bytes = NDArray[np.uint8]
+
+
+def rounded_up(values: Doubles, size: int) -> Doubles:
+    """So that only the first `size` bytes of each vary. The values are 0 or more, or nan."""
+    dropped = (1 << 8 * (8 - size)) - 1
+    return ((values.view(np.int64) + dropped) & ~dropped).view(np.float64)
 
 
 @kernel

@@ -38,7 +38,7 @@ class Statistics:
     length: int = 0
 
     def df(self, terms: Ints) -> Ints:
-        return np.asarray(self.counters[terms & (SLOTS - 1)], np.int64)
+        return self.counters.take(terms & (SLOTS - 1)).astype(np.int64)
 
     def add(self, counts: Vectors) -> None:
         """Count each row as a new document."""

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from filter_service.engine.index import Index
+from filter_service.engine.index import ForwardIndex, Index
 from filter_service.engine.index import dense as dense_module
 from filter_service.engine.rows import Bonus, Learned, Rows
 from filter_service.engine.vectors import Vectors
@@ -41,10 +41,11 @@ def test_matches_equal_a_plain_product_through_changes(seed, monkeypatch):
     expected = np.full((2, len(matrix), 401), -1.0)
     for number, both in held.items():
         expected[:, :, number] = both
-    matches = index.match(documents)
+    batch = ForwardIndex.of(documents)
+    matches = index.match(batch)
     pairs = matches.documents, matches.profiles
     assert len(matches.margins) > 1000
     assert np.abs(matches.margins - expected[0][pairs]).max() < 1e-5
-    assert np.abs(index.scores(documents, matches) - expected[1][pairs].clip(0, 1)).max() < 1e-5
+    assert np.abs(index.scores(batch, matches) - expected[1][pairs].clip(0, 1)).max() < 1e-5
     expected[0][pairs] = -1
     assert expected[0].max() < 1e-5  # none was missed

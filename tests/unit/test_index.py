@@ -69,9 +69,10 @@ def brute_force(current, documents):
 
 
 def results(index, documents):
-    matches = index.match(documents)
+    batch = ForwardIndex.of(documents)
+    matches = index.match(batch)
     pairs = zip(matches.documents.tolist(), matches.profiles.tolist(), strict=True)
-    figures = zip(matches.margins.tolist(), index.scores(documents, matches).tolist(), strict=True)
+    figures = zip(matches.margins.tolist(), index.scores(batch, matches).tolist(), strict=True)
     return list(zip(pairs, figures, strict=True))
 
 
@@ -126,7 +127,7 @@ def test_pruning_keeps_a_row_exactly_at_its_cut_and_drops_one_just_below(negativ
     rng = np.random.default_rng(7)
     profiles = np.arange(1, 301)
     weights = random_vectors(rng, 300, [1, 2, 40, 300], negative)
-    document = random_vectors(rng, 1, [400], negative, scale)
+    document = ForwardIndex.of(random_vectors(rng, 1, [400], negative, scale))
 
     def index_with(cuts):
         index = Index()
@@ -135,7 +136,7 @@ def test_pruning_keeps_a_row_exactly_at_its_cut_and_drops_one_just_below(negativ
 
     learned = Learned(profiles, weights, Rows(profiles, weights, None, np.zeros(300)))
     block = BlockBuilder().add(learned).build()
-    sums = block.scores(ForwardIndex.of(document), np.zeros(300, np.int64), profiles - 1)
+    sums = block.scores(document, np.zeros(300, np.int64), profiles - 1)
     assert index_with(sums).match(document).profiles.tolist() == profiles.tolist()
     assert not len(index_with(np.nextafter(sums, np.inf)).match(document).profiles)
 
@@ -154,7 +155,9 @@ def test_stopping_early_loses_no_row_that_common_terms_bring_to_its_cut(bonus):
         cuts[rng.permutation(3000)[5:]] = 5
         index = Index()
         index.put(Learned(profiles, weights, Rows(profiles, weights, bonuses, cuts)))
-        assert index.match(document).profiles.tolist() == profiles[cuts < 5].tolist()
+        assert (
+            index.match(ForwardIndex.of(document)).profiles.tolist() == profiles[cuts < 5].tolist()
+        )
 
 
 @pytest.mark.parametrize("terms", [500, 1300, 5000, 70_000])
@@ -171,7 +174,7 @@ def test_no_sum_overflows_when_a_long_row_meets_itself(terms, sign, bonus, copie
         index = Index()
         cuts = np.full(copies, cut + terms * bonus)
         index.put(Learned(profiles, weights, Rows(profiles, weights, bonuses, cuts)))
-        assert len(index.match(document).profiles) == expected
+        assert len(index.match(ForwardIndex.of(document)).profiles) == expected
 
 
 def test_a_block_takes_more_terms_than_16_bits_can_number():
@@ -180,7 +183,7 @@ def test_a_block_takes_more_terms_than_16_bits_can_number():
     learned = Learned(profiles, weights, Rows(profiles, weights, None, np.full(30_000, 2.5)))
     index.put(learned)
     wanted = np.array([0, 21_845, 29_999])
-    assert index.match(weights.take(wanted)).profiles.tolist() == wanted.tolist()
+    assert index.match(ForwardIndex.of(weights.take(wanted))).profiles.tolist() == wanted.tolist()
     (given_back,) = index.learned(wanted, 10)
     assert given_back.rows.weights.pack() == weights.take(wanted).pack()
 

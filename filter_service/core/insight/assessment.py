@@ -9,6 +9,7 @@ from filter_service.core import alternatives, documents
 from filter_service.core.insight.view import View
 from filter_service.core.profiles import StoredProfile
 from filter_service.engine.analysis import extract
+from filter_service.engine.index import ForwardIndex
 from filter_service.engine.learning import confidence
 from filter_service.engine.rows import Learned, Matches
 from filter_service.engine.rules import RuleIndex
@@ -76,13 +77,14 @@ def _decide(
     """For each document, the best alternative with its margin and score."""
     index, positions = view.model.scoring.model.index(), np.arange(len(weights))
     index.put(replace(learned, rows=replace(learned.rows, cuts=learned.rows.cuts - _DEPTH)))
-    found = index.match(weights)
+    batch = ForwardIndex.of(weights)
+    found = index.match(batch)
     margins = np.zeros(satisfied.shape)
     margins[learned.rows.profiles] = -_DEPTH
     margins[found.profiles, found.documents] = found.margins - _DEPTH
     best = np.argmax(margins + 2 * _DEPTH * satisfied, axis=0)
     margin = margins[best, positions]
-    return best, margin, index.scores(weights, Matches(positions, best, margin))
+    return best, margin, index.scores(batch, Matches(positions, best, margin))
 
 
 def _rules(view: View, rules: Sequence[bytes | None], seqs: Sequence[int]) -> tuple[Flags, Ints]:

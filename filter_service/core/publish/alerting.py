@@ -17,7 +17,6 @@ from filter_service.core.publish.profile_index import ProfileIndex
 from filter_service.db import alert_log
 from filter_service.db.alert_log import Records
 from filter_service.db.counters import Counters
-from filter_service.engine.learning import confidence
 from filter_service.engine.rows import Matches
 from filter_service.engine.vectors import Flags
 from filter_service.model import Alert
@@ -37,12 +36,12 @@ class NewAlerts:
     def __len__(self) -> int:
         return len(self.records)
 
-    def totals(self) -> list[tuple[int, int]]:
-        """For each document, the number of its alerts and of the leads among them."""
+    def totals(self) -> tuple[list[int], list[int]]:
+        """By document, the number of its alerts, and that of the leads among them."""
         positions = self.records.document - self.batch[0].seq
         groups = positions, positions[self.records.leads_profile]
         raised, leads = (np.bincount(group, minlength=len(self.batch)).tolist() for group in groups)
-        return list(zip(raised, leads, strict=True))
+        return raised, leads
 
     def as_alerts(self, connection: Connection) -> list[Alert]:
         """Build the `Alert` objects a column at a time, since a commit may have 250,000."""
@@ -112,8 +111,6 @@ def _records(
 ) -> Records:
     matches, versions = batch.matches, batch.documents
     numbers, positions = matches.profiles[kept], matches.documents[kept]
-    # An estimate needs no more digits, and those that are zero take no room.
-    chances = confidence(matches.margins[kept], index.sensitivities[numbers]).astype(np.float32)
     seqs, stories = versions[0].seq + positions, np.array([each.story for each in versions])
     return Records.of(
         len(numbers),
@@ -122,7 +119,7 @@ def _records(
         document=seqs,
         story=np.where(again[kept], seqs, stories[positions]),  # a change is news of its own
         score=batch.scores[kept],
-        confidence=np.where(index.automatic[numbers], chances, np.nan),
+        confidence=index.confidences(numbers, matches.margins[kept]),
         created=now.timestamp(),
     )
 

@@ -1,7 +1,9 @@
 """Commit: a batch's documents, alerts and statistics, in one transaction."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
+from itertools import accumulate, repeat
+from operator import attrgetter
 
 from sqlalchemy import Connection
 
@@ -65,7 +67,7 @@ def _store(
     replica.duplicates.assign_stories(connection, batch.documents, batch.texts, batch.sketches)
     if snapshot.profiles:
         new = raise_alerts(connection, counters, batch, snapshot.profiles, now)
-    documents.add(connection, _rows(batch, new, first_alert, now.timestamp()))
+    documents.add(connection, _columns(batch, new, first_alert, now.timestamp()))
     counters.documents += len(batch.documents)
 
     if private := [
@@ -84,35 +86,23 @@ def _store(
     return new
 
 
-def _rows(
+def _columns(
     batch: DocumentBatch, new: NewAlerts | None, first_alert: int, created: float
-) -> Iterator[dict[str, object]]:
-    totals = new.totals() if new else [(0, 0)] * len(batch.documents)
-    stored = DocumentState.STORED.value
-    for version, terms, sketch, (alerts, leads) in zip(
-        batch.documents, batch.counts.pack(), batch.sketches, totals, strict=True
-    ):
-        document = version.document
-        yield {
-            "seq": version.seq,
-            "key": documents.key_of(document.id),
-            "content": version.content,
-            "origin": version.origin,
-            "story": version.story,
-            "first_alert": first_alert,
-            "alerts": alerts,
-            "fresh_alerts": leads,
-            "created": created,
-            "id": document.id,
-            "sketch": sketch,
-            "title": document.title,
-            "url": document.url,
-            "source": document.source,
-            "published": document.published and document.published.isoformat(),
-            "terms": terms,
-            "body": version.body,
-            "state": stored,
-            "arrival": int(version.arrival),
-            "audience": version.audience,
-        }
-        first_alert += alerts
+) -> dict[str, Iterable[object]]:
+    versions, given = batch.documents, [each.document for each in batch.documents]
+    alerts, leads = new.totals() if new else ([0] * len(versions),) * 2
+    as_they_are = ("seq", "content", "origin", "story", "body", "audience")
+    return {
+        **{name: map(attrgetter(name), versions) for name in as_they_are},
+        **{name: map(attrgetter(name), given) for name in ("id", "title", "url", "source")},
+        "key": [documents.key_of(each.id) for each in given],
+        "first_alert": accumulate(alerts, initial=first_alert),
+        "alerts": alerts,
+        "fresh_alerts": leads,
+        "created": repeat(created),
+        "sketch": batch.sketches,
+        "published": [each.published and each.published.isoformat() for each in given],
+        "terms": batch.counts.pack(),
+        "state": repeat(DocumentState.STORED.value),
+        "arrival": [int(each.arrival) for each in versions],
+    }

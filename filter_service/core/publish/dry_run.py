@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 from filter_service.core import alert_options, audiences, owners, profiles
 from filter_service.core.publish.matching import DocumentBatch
 from filter_service.core.publish.profile_index import ProfileIndex
-from filter_service.engine.learning import confidence
 from filter_service.model import Match
 
 
@@ -32,7 +31,7 @@ def own_matches(
         ]
         kept &= np.array(visible)[matches.documents]
     positions, numbers = matches.documents[kept].tolist(), matches.profiles[kept]
-    chances = confidence(matches.margins[kept], index.sensitivities[numbers]).astype(np.float32)
+    chances = index.confidences(numbers, matches.margins[kept])
     options = alert_options.of(connection, numbers)
     record = cache(lambda position: alert_options.as_record(documents[position]))
 

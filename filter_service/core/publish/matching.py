@@ -32,7 +32,8 @@ class DocumentBatch:
         return np.array([document.is_counted for document in self.documents], np.bool_)
 
     def count_into(self, statistics: Statistics) -> None:
-        statistics.add(self.counts.take(np.flatnonzero(self.is_counted)))
+        counted = self.is_counted
+        statistics.add(self.counts if counted.all() else self.counts.take(np.flatnonzero(counted)))
 
     def only(self, wanted: set[PendingDocument]) -> "DocumentBatch":
         kept = np.array([document in wanted for document in self.documents], np.bool_)

@@ -66,8 +66,12 @@ def changes(
     The last version sent is the current one. Content that an id has had before counts only as the
     batch's last word on that id, so a replay leaves no trace, and not at all in a known `replay`.
     """
-    stored = documents.versions(connection, (pending.document.id for pending in batch))
     last = {pending.document.id: pending for pending in batch}
+    stored = documents.versions(connection, last)
+    if not stored and len(last) == len(batch):  # all are new, as nearly always
+        for pending in batch:
+            pending.repeats, pending.is_edit, pending.stored_versions = 0, False, ()
+        return list(batch), []
     so_far = {key: list(versions) for key, versions in stored.items()}
     kept, withdrawn = [], []
     for pending in batch:

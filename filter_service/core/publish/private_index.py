@@ -14,6 +14,7 @@ from filter_service.db import schema
 from filter_service.db.counters import Counters
 from filter_service.engine.alternatives import AlternativesMatcher
 from filter_service.engine.analysis import Extracted
+from filter_service.engine.index import ForwardIndex
 from filter_service.engine.rows import Matches
 from filter_service.engine.vectors import Doubles, Flags, Vectors
 
@@ -63,7 +64,7 @@ class PrivateIndex:
         none = Matches(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
         private = [documents[at] for at in positions.tolist()]
         own, own_scores = self._matcher.add_matches(
-            none, np.empty(0), private, weights.take(positions)
+            none, np.empty(0), private, ForwardIndex.of(weights.take(positions))
         )
         current = np.isin(self.index.owners[own.profiles], self._readers)
         kept = ~(

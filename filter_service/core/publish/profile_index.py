@@ -16,9 +16,11 @@ from filter_service.db.counters import Counters
 from filter_service.db.database import Database
 from filter_service.engine.alternatives import AlternativesMatcher
 from filter_service.engine.analysis import Extracted
-from filter_service.engine.learning import ALL, ProfileBatch
+from filter_service.engine.index import ForwardIndex
+from filter_service.engine.learning import ALL, ProfileBatch, confidence
 from filter_service.engine.learning.decision import SENSITIVITY_STEP
 from filter_service.engine.matcher import Matcher
+from filter_service.engine.planes import rounded_up
 from filter_service.engine.query_cache import QueryCache, select
 from filter_service.engine.rows import Matches
 from filter_service.engine.vectors import Doubles, Ints, Vectors
@@ -27,6 +29,7 @@ CHUNK = 16_384
 VOTED_CHUNK, LIST_CHUNK = 1024, 256
 """Profiles with evidence or alternatives take far more memory to learn."""
 WORTH_CACHING = 1000
+"""Fewer changed profiles than this are read again at the next epoch, and cached then."""
 WORTH_STORING = 256
 """Fewer costly profiles than this take a restart no time to learn."""
 FEW_DOCUMENTS = 1000
@@ -111,7 +114,8 @@ class ProfileIndex:
 
     def match(self, documents: Sequence[Extracted], weights: Vectors) -> tuple[Matches, Doubles]:
         """The pairs of document and profile that pass both cut and rule, and their scores."""
-        return self._lists.add_matches(*self._matcher.match(documents, weights), documents, weights)
+        batch = ForwardIndex.of(weights)
+        return self._lists.add_matches(*self._matcher.match(documents, batch), documents, batch)
 
     def widened(self, batch: ProfileBatch) -> ProfileBatch:
         """A judged profile is matched at a lower cut than its own."""
@@ -121,6 +125,11 @@ class ProfileIndex:
         """Below 0 for a match that only the lower cut let in."""
         wider = self.judged[matches.profiles] & self.automatic[matches.profiles]
         return np.asarray(matches.margins - SENSITIVITY_STEP * judged.WIDER * wider)
+
+    def confidences(self, numbers: Ints, margins: Doubles) -> Doubles:
+        """nan for a fixed threshold. Six digits are enough, and take less room in an alert."""
+        chances = rounded_up(confidence(margins, self.sensitivities[numbers]), 4)
+        return np.where(self.automatic[numbers], chances, np.nan)
 
     def batch_size(self) -> int:
         return int(MOST_PAIRS / (self._fanout + 1)) + 1
@@ -155,7 +164,7 @@ class ProfileIndex:
                 yield (queries := select(batch, plain))
                 if statistics.documents < FEW_DOCUMENTS:
                     queries = select(queries, np.flatnonzero(queries.thresholds != ALL))
-                if len(queries.profiles) >= WORTH_CACHING:
+                if len(queries.profiles) >= (WORTH_CACHING if only_changed else 1):
                     self._cache(queries)
 
             costly = batch.profiles[kinds == profiles.COSTLY]

@@ -17,8 +17,11 @@ import numpy as np
 from filter_service.engine.index.block import Block, BlockBuilder
 from filter_service.engine.index.forward import ForwardIndex
 from filter_service.engine.parallel import ahead, cores
+from filter_service.engine.planes import rounded_up
 from filter_service.engine.rows import Learned, Matches
-from filter_service.engine.vectors import Doubles, Ints, Vectors, grown
+from filter_service.engine.vectors import Doubles, Ints, grown
+
+__all__ = ["ForwardIndex", "Index"]
 
 BLOCK = 65_536
 """The size of a full block. A row counts 1, or if that is more, 1 for each `TERMS` terms."""
@@ -85,33 +88,36 @@ class Index:
             for group in self._classes.values():
                 self._build_block(group)
 
-    def match(self, documents: Vectors) -> Matches:
+    def match(self, documents: ForwardIndex) -> Matches:
         """Every pair that fires, whatever the batch and the order of puts."""
         self.flush()
         blocks = [block for block in self._blocks.values() if block.live_rows]
         work = len(documents) * sum(block.live_rows for block in blocks)
         shares = max(min(cores(), len(documents), work // SHARE), 1)
 
-        def match_share(positions: Ints) -> list[tuple[Ints, Ints, Doubles]]:
-            batch = ForwardIndex.of(documents.take(positions) if shares > 1 else documents)
-            found = (block.match(batch) for block in blocks)
-            return [(positions[at], profiles, margins) for at, profiles, margins in found]
+        def match_share(number: int) -> list[tuple[Ints, Ints, Doubles]]:
+            first, end = (len(documents) * each // shares for each in (number, number + 1))
+            share = documents.between(first, end)
+            found = (block.match(share) for block in blocks)
+            return [(first + at, profiles, margins) for at, profiles, margins in found]
 
         found = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
         if work:
-            found += chain(*ahead(match_share, np.array_split(np.arange(len(documents)), shares)))
+            found += chain(*ahead(match_share, range(shares)))
         return Matches.best_of(*map(np.concatenate, zip(*found, strict=True)))
 
-    def scores(self, documents: Vectors, matches: Matches) -> Doubles:
-        """Each pair's product with the profile's Rocchio vector, held between 0 and 1."""
+    def scores(self, documents: ForwardIndex, matches: Matches) -> Doubles:
+        """Each pair's product with the profile's Rocchio vector, held between 0 and 1.
+
+        It has the eight digits that the weights bear out, which also take less room in an alert.
+        """
         self.flush()
         scores = np.zeros(len(matches.profiles))
-        batch = ForwardIndex.of(documents)
         known = np.flatnonzero(matches.profiles < len(self._locations))
         for key, chosen, positions in self._locate(matches.profiles[known]):
             pairs = known[chosen]
-            scores[pairs] = self._blocks[key].scores(batch, matches.documents[pairs], positions)
-        return np.clip(scores, 0, 1)
+            scores[pairs] = self._blocks[key].scores(documents, matches.documents[pairs], positions)
+        return rounded_up(np.clip(scores, 0, 1), 5)
 
     def learned(self, profiles: Ints, size: int) -> Iterator[Learned]:
         """These profiles as they were put, at most `size` at a time."""

@@ -34,7 +34,7 @@ class DenseSearcher:
     def search(self, batch: ForwardIndex) -> tuple[Ints, Ints, Doubles]:
         dense = batch.dense
         if dense is None:
-            dense = np.zeros((len(batch.entries.offsets) - 1, self._dense.shape[1]), np.float32)
+            dense = np.zeros((len(batch), self._dense.shape[1]), np.float32)
         found = []
         for tile, postings in enumerate(self._postings):
             span = slice(tile * ROWS, (tile + 1) * ROWS)

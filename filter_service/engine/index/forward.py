@@ -50,6 +50,15 @@ class ForwardIndex:
             vocabulary, Entries(ids.offsets, ids.terms, ids.values, *given), ids.dense
         )
 
+    def __len__(self) -> int:
+        return len(self.entries.offsets) - 1
+
+    def between(self, first: int, end: int) -> "ForwardIndex":
+        """Some of a batch's documents, without a copy."""
+        entries = self.entries._replace(offsets=self.entries.offsets[first : end + 1])
+        dense = None if self.dense is None else self.dense[first:end]
+        return ForwardIndex(self.vocabulary, entries, dense)
+
     def translate(self, batch: "ForwardIndex") -> Ids:
         """For each of the batch's ids, this index's id of the same term."""
         return look_up(self.vocabulary.table, self.vocabulary.terms, batch.vocabulary.terms)
