@@ -13,7 +13,7 @@ import numpy as np
 
 from filter_service.engine.jit import kernel
 from filter_service.engine.statistics import Frequencies
-from filter_service.engine.vectors import Floats, Ints, Vectors
+from filter_service.engine.vectors import Doubles, Floats, Ints, Vectors
 from filter_service.errors import InputError
 from filter_service.settings.scoring import SMART, ScoringSettings
 
@@ -110,6 +110,15 @@ def _weigh(scheme: _Scheme, offsets: Ints, counts: Floats, frequencies: Frequenc
         for entry in range(start, end):
             weights[entry] *= scale
     return weights
+
+
+@kernel
+def smoothed_idf(dfs: Ints, documents: int) -> Doubles:
+    idfs, n = np.empty(len(dfs)), float(documents)
+    log_n = _log(n + 1)
+    for entry in range(len(dfs)):
+        idfs[entry] = _idf(_S, float(dfs[entry]), n, log_n)
+    return idfs
 
 
 @kernel

@@ -10,7 +10,7 @@ from filter_service.engine.jit import kernel
 from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.vectors import Doubles, Floats, Ids, Ints, Vectors
 from filter_service.engine.vocabulary import TermDictionary, invert, look_up
-from filter_service.engine.weighting import Weighting
+from filter_service.engine.weighting import Weighting, smoothed_idf
 
 Slots = NDArray[np.uint16]
 Postings = tuple[Ids, Slots, Floats]
@@ -50,8 +50,7 @@ class Background:
         return np.asarray(brevity * (1 + youth / (len(self.sample) + 8)))
 
     def idf(self, terms: Ints) -> Doubles:
-        df = self._epoch.statistics.df(terms)
-        return np.asarray(np.log((np.maximum(self.documents, df) + 1) / (df + 0.5)))
+        return smoothed_idf(self._epoch.statistics.df(terms), self.documents)
 
     @cached_property
     def sample(self) -> Vectors:
