@@ -1,5 +1,6 @@
 """The `filter-service` command. Its modules import heavy things only when a command runs."""
 
+import atexit
 import csv
 import ctypes
 import gc
@@ -60,6 +61,7 @@ def _tune_process() -> None:
     for parser in ("bibtexparser", "pylatexenc"):  # a bad entry is reported once, with its line
         logging.getLogger(parser).setLevel(logging.ERROR)
     gc.set_threshold(50_000)  # a publish builds alerts by the million, and they form no cycles
+    atexit.register(gc.freeze)  # or ending the process walks every loaded module
     # glibc gives each thread a heap that keeps what it frees, so a server would grow for hours.
     if sys.platform == "linux" and "MALLOC_ARENA_MAX" not in os.environ:
         m_arena_max = -8

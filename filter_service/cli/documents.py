@@ -1,5 +1,6 @@
 """Commands that take documents in or out: match, publish and withdraw."""
 
+import gc
 import signal
 import sys
 from collections.abc import Generator, Iterator
@@ -153,6 +154,7 @@ def _publish_locally(
 ) -> None:
     from filter_service.sources.files import can_wait
 
+    gc.freeze()  # or a collection in mid-stream walks every loaded module
     with (
         _printing(service, paths, refuse, encoding) as (printer, batches),
         printer.following(service),

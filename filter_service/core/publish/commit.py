@@ -1,7 +1,7 @@
 """Commit: a batch's documents, alerts and statistics, in one transaction."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, repeat
 from operator import attrgetter
 
@@ -20,6 +20,8 @@ from filter_service.db.schema import DocumentState
 CHECKPOINT_EVERY = 50_000
 """A restart counts at most this many documents again."""
 
+Columns = dict[str, Iterable[object]]
+
 
 class RebuiltError(Exception):
     """A rebuild changed the model since the batch was analysed. Nothing was written."""
@@ -33,6 +35,7 @@ def commit(
     also: Hook | None,
 ) -> NewAlerts | None:
     """Store a batch that was matched against `snapshot`, less what others have stored since."""
+    content, new = _content(batch), None
     try:
         with sequenced_write(database) as (connection, counters):
             if counters.scoring != snapshot.counters.scoring:
@@ -40,10 +43,12 @@ def commit(
             seen = snapshot.counters
             if (counters.documents, counters.erasures) != (seen.documents, seen.erasures):
                 replica.corpus.catch_up(connection, counters)
-                batch = batch.only(set(pending.changes(connection, batch.documents)[0]))
-            new = (
-                _store(connection, counters, replica, batch, snapshot) if batch.documents else None
-            )
+                kept, _ = pending.changes(connection, batch.documents)
+                if len(kept) < len(batch.documents):
+                    batch = batch.only(set(kept))
+                    content = _content(batch)
+            if batch.documents:
+                new = _store(connection, counters, replica, batch, content, snapshot)
             if also:
                 also(connection)
     except BaseException:
@@ -57,17 +62,18 @@ def _store(
     counters: Counters,
     replica: Replica,
     batch: DocumentBatch,
+    content: Columns,
     snapshot: Snapshot,
 ) -> NewAlerts | None:
-    now, first_alert, new = batch.created, counters.alerts + 1, None
+    first_alert, new = counters.alerts + 1, None
     pending.number(batch.documents, counters.documents)
     lists = {each.document.visible_to for each in batch.documents}
     audiences.register(connection, filter(None, lists))
     replica.duplicates.catch_up(connection, counters)
     replica.duplicates.assign_stories(connection, batch.documents, batch.texts, batch.sketches)
     if snapshot.profiles:
-        new = raise_alerts(connection, counters, batch, snapshot.profiles, now)
-    documents.add(connection, _columns(batch, new, first_alert, now.timestamp()))
+        new = raise_alerts(connection, counters, batch, snapshot.profiles, batch.created)
+    documents.add(connection, content | _numbers(batch, new, first_alert))
     counters.documents += len(batch.documents)
 
     if private := [
@@ -86,23 +92,31 @@ def _store(
     return new
 
 
-def _columns(
-    batch: DocumentBatch, new: NewAlerts | None, first_alert: int, created: float
-) -> dict[str, Iterable[object]]:
+def _content(batch: DocumentBatch) -> Columns:
+    """The columns that follow from the documents alone, and so need not wait for the lock."""
     versions, given = batch.documents, [each.document for each in batch.documents]
-    alerts, leads = new.totals() if new else ([0] * len(versions),) * 2
-    as_they_are = ("seq", "content", "origin", "story", "body", "audience")
     return {
-        **{name: map(attrgetter(name), versions) for name in as_they_are},
-        **{name: map(attrgetter(name), given) for name in ("id", "title", "url", "source")},
+        **_attributes(versions, "content", "body", "audience"),
+        **_attributes(given, "id", "title", "url", "source"),
         "key": [documents.key_of(each.id) for each in given],
-        "first_alert": accumulate(alerts, initial=first_alert),
-        "alerts": alerts,
-        "fresh_alerts": leads,
-        "created": repeat(created),
         "sketch": batch.sketches,
         "published": [each.published and each.published.isoformat() for each in given],
         "terms": batch.counts.pack(),
         "state": repeat(DocumentState.STORED.value),
         "arrival": [int(each.arrival) for each in versions],
+        "created": repeat(batch.created.timestamp()),
     }
+
+
+def _numbers(batch: DocumentBatch, new: NewAlerts | None, first_alert: int) -> Columns:
+    alerts, leads = new.totals() if new else ([0] * len(batch.documents),) * 2
+    return {
+        **_attributes(batch.documents, "seq", "origin", "story"),
+        "first_alert": accumulate(alerts, initial=first_alert),
+        "alerts": alerts,
+        "fresh_alerts": leads,
+    }
+
+
+def _attributes(objects: Sequence[object], *names: str) -> Columns:
+    return {name: list(map(attrgetter(name), objects)) for name in names}
