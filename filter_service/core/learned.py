@@ -17,7 +17,7 @@ from filter_service.core import documents, epochs, profiles
 from filter_service.core.corpus import EpochModel
 from filter_service.db.counters import Counters, read_counters
 from filter_service.db.database import Database
-from filter_service.db.dialects import among, append, tuples
+from filter_service.db.dialects import among, append, streamed
 from filter_service.db.schema import learned_profiles
 from filter_service.engine.rows import Bonus, Learned, Rows
 from filter_service.engine.vectors import Ints, Vectors, offsets_of
@@ -34,9 +34,10 @@ def load(connection: Connection, model: EpochModel, numbers: Ints) -> Learned | 
     query = select(c.profile, c.rocchio, *c[tuple(_ARRAYS)]).where(
         _learned_by(model), among(connection, c.profile, numbers.tolist())
     )
-    if not (found := tuples(connection, query)):
+    found = profiles.columns_of(streamed(connection, query), query.selected_columns.keys())
+    stored, rocchio, *columns = found.values()
+    if not stored:
         return None
-    stored, rocchio, *columns = zip(*found, strict=True)
     cuts, bonuses, lengths, dense, terms, weights, earning = (
         np.frombuffer(bytearray().join(column), form)
         for column, form in zip(columns, _ARRAYS.values(), strict=True)

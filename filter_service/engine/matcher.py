@@ -30,8 +30,8 @@ class Matcher:
         """The statistics only choose the words that a rule is indexed by."""
         self._rules.remove(batch.profiles)
         if any(rules):
-            ruled = np.flatnonzero([rule is not None for rule in rules])
-            programs = [rule for rule in rules if rule is not None]
+            ruled = np.flatnonzero(np.fromiter(map(bool, rules), np.bool_, len(rules)))
+            programs = list(filter(None, rules))
             rule_only = batch.thresholds[ruled] == ALL
             self._rules.put(batch.profiles[ruled], programs, rule_only, statistics)
 
