@@ -21,8 +21,8 @@ VIEWS = {
 
 
 def prepare(service, profiles):
-    service.ingest(stories(20_000, "old"), history=True)
     service.subscribe(Profile(id=f"p{n}", query=f"w{n}") for n in range(profiles))
+    service.ingest(stories(20_000, "old"), history=True)
     add_old_alerts(service, ALERTS)
 
 
