@@ -1,7 +1,7 @@
 """Alerts in blocks of 64 consecutive ids, a row each.
 
 Most bytes of a record are the same throughout a block. So a block keeps its first record whole,
-and of the others only the byte positions that vary: about 15 bytes an alert.
+and of the others only the byte positions that vary: about 12 bytes an alert.
 """
 
 from collections.abc import Iterable

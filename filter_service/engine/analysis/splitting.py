@@ -1,8 +1,8 @@
 """Splits UTF-8 text into chunks, which the tokenizer reads alone as it would in their place.
 
-A chunk ends at a space, and at punctuation that cannot be part of a word, so an address or a line
-of base64 falls into plain words. It runs on over a line break after a hyphen. Where in doubt there
-is no split, since a chunk too long costs only time.
+A chunk ends at a space, and at punctuation that cannot be part of a word, so an address or a path
+falls into plain words. It runs on over a line break after a hyphen. Where in doubt there is no
+split, since a chunk too long costs only time.
 """
 
 from string import ascii_letters, digits
