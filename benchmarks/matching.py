@@ -39,7 +39,7 @@ def measure(load: Workload) -> list:
     documents = script.vectorizer.transform(script.sample())
     theirs = batches(documents)
     ours = [as_vectors(part) for part in theirs]
-    build(profiles[:1]).match(ours[0])
+    build(profiles[:1]).match(ForwardIndex.of(ours[0]))
     script.product(documents[:50])
 
     building, index = timed(lambda: build(profiles))
