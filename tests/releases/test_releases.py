@@ -73,7 +73,11 @@ def test_its_documents_can_be_searched(old):
     assert old.search("cranes", limit=100) == unindexed != []
 
 
-def test_it_shows_all_that_it_showed(old, facts):
+def test_it_shows_all_that_it_showed(old, release, facts, time_machine):
+    """What is due depends on the clock, so it is set to when the release's facts were saved."""
+    with gzip.open(FOLDER / f"{release}.json.gz") as saved:
+        saved.peek(1)  # reads the header
+        time_machine.move_to(saved.mtime + 1)  # which holds whole seconds
     now = shown(old)
     for what, items in facts["shown"].items():
         for then, new in zip(items, now[what], strict=True):
