@@ -84,7 +84,7 @@ class Stream:
         self._counts, self._queries = counts, queries.take(topics)
         self._model = ScoringConfig(None, Settings(model=model)).model
 
-        running = Statistics().frequencies(counts, np.ones(len(counts), bool))
+        running = Statistics().running_frequencies(counts, np.ones(len(counts), bool))
         self.documents = self._model.weighting(self._epoch(0)).documents(counts, running)
         by_term = np.argsort(counts.terms, kind="stable")
         self.vocabulary, firsts = np.unique(counts.terms[by_term], return_index=True)

@@ -8,7 +8,7 @@ from filter_service.db.counters import Counters, read_counters
 from filter_service.db.schema import checkpoints, epochs, expired_alerts
 from filter_service.engine.epoch import SAMPLE_SIZE, Epoch, choose_sample, next_epoch_at
 from filter_service.engine.rollout import AT_ONCE, Rollout
-from filter_service.engine.statistics import Statistics
+from filter_service.engine.statistics import FrozenStatistics, Statistics
 from filter_service.engine.vectors import Ints, Vectors
 
 c = epochs.c
@@ -46,9 +46,9 @@ def save_checkpoint(connection: Connection, counters: Counters, statistics: Stat
 def load_epoch(connection: Connection, number: int) -> Epoch:
     row = connection.execute(select(epochs).where(c.number == number)).first()
     if row is None:
-        return Epoch(0, Statistics(), np.empty(0, np.int64), Vectors.of([]))
+        return Epoch.of(0, np.empty(0, np.int64), Vectors.of([]))
     seqs, sample = documents.counts(connection, np.frombuffer(row.sample, "<i8").tolist())
-    return Epoch(number, Statistics.unpack(row.statistics), seqs, sample)
+    return Epoch(number, FrozenStatistics.unpack(row.statistics), seqs, sample)
 
 
 def load_rollout(connection: Connection, counters: Counters) -> Rollout:

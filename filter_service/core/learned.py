@@ -4,21 +4,21 @@ They are only a cache. A profile's entry is deleted with every change to it or i
 (`profiles.touch` and `profiles.put`), and is used only in the epoch that it was learned in.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, Table, delete, select
 
 from filter_service.core import documents, epochs, profiles
 from filter_service.core.corpus import EpochModel
 from filter_service.db.counters import Counters, read_counters
 from filter_service.db.database import Database
 from filter_service.db.dialects import among, append, streamed
-from filter_service.db.schema import learned_profiles
+from filter_service.db.schema import calibrations, learned_profiles
 from filter_service.engine.rows import Bonus, Learned, Rows
 from filter_service.engine.vectors import Ints, Vectors, offsets_of
 
@@ -32,7 +32,7 @@ _ARRAYS = _BY_ROW | _BY_ENTRY
 def load(connection: Connection, model: EpochModel, numbers: Ints) -> Learned | None:
     """Those of these profiles that are stored as `model` learns them."""
     query = select(c.profile, c.rocchio, *c[tuple(_ARRAYS)]).where(
-        _learned_by(model), among(connection, c.profile, numbers.tolist())
+        learned_by(learned_profiles, model), among(connection, c.profile, numbers.tolist())
     )
     found = profiles.columns_of(streamed(connection, query), query.selected_columns.keys())
     stored, rocchio, *columns = found.values()
@@ -55,11 +55,10 @@ def store(database: Database, model: EpochModel, changes: int, learned: Learned)
     entries = {entry[0]: entry for entry in _entries(learned, model)}
     with database.write() as connection:
         counters = read_counters(connection)
-        in_use = epochs.in_use(connection, counters)
-        if counters.scoring != model.scoring.stored or model.epoch.number not in in_use:
+        if not is_current(connection, counters, model):
             return
         by_others = select(c.profile).where(
-            _learned_by(model), among(connection, c.profile, entries)
+            learned_by(learned_profiles, model), among(connection, c.profile, entries)
         )
         new = entries.keys() - connection.scalars(by_others).all()
         new -= set(profiles.changed(connection, counters, changes).tolist())
@@ -67,10 +66,31 @@ def store(database: Database, model: EpochModel, changes: int, learned: Learned)
         append(connection, learned_profiles, (entries[number] for number in sorted(new)))
 
 
-def erase_outdated(connection: Connection, counters: Counters) -> None:
+def erase_outdated(
+    connection: Connection,
+    counters: Counters,
+    tables: Iterable[Table] = (learned_profiles, calibrations),
+) -> None:
     """An entry has learned from its epoch's sample, which may hold a document that is erased."""
     oldest = min(epochs.in_use(connection, counters))
-    connection.execute(delete(learned_profiles).where(c.epoch < oldest))
+    for table in tables:
+        connection.execute(delete(table).where(table.c.epoch < oldest))
+
+
+def is_current(connection: Connection, counters: Counters, model: EpochModel) -> bool:
+    in_use = epochs.in_use(connection, counters)
+    return counters.scoring == model.scoring.stored and model.epoch.number in in_use
+
+
+def key_of(model: EpochModel) -> tuple[int, int]:
+    """The columns `epoch` and `learner`."""
+    return model.epoch.number, _learner(model.scoring.stored)
+
+
+def learned_by(table: Table, model: EpochModel) -> ColumnElement[bool]:
+    epoch, learner = key_of(model)
+    # Adding 0 keeps the planner from the index of epochs, which nearly all entries share.
+    return (table.c.epoch + 0 == epoch) & (table.c.learner == learner)
 
 
 def _entries(learned: Learned, model: EpochModel) -> Iterator[tuple[Any, ...]]:
@@ -85,7 +105,7 @@ def _entries(learned: Learned, model: EpochModel) -> Iterator[tuple[Any, ...]]:
         *map(partial(_split, first_rows), by_row, _BY_ROW.values()),
         *map(partial(_split, vectors.offsets[first_rows]), by_entry, _BY_ENTRY.values()),
     )
-    key = model.epoch.number, _learner(model.scoring.stored)
+    key = key_of(model)
     for number, *rest in zip(
         learned.profiles.tolist(), learned.rocchio.pack(), *columns, strict=True
     ):
@@ -95,11 +115,6 @@ def _entries(learned: Learned, model: EpochModel) -> Iterator[tuple[Any, ...]]:
 def _split(offsets: Ints, array: NDArray[Any], form: str) -> list[bytes]:
     array = array.astype(form, copy=False)
     return [array[start:end].tobytes() for start, end in pairwise(offsets.tolist())]
-
-
-def _learned_by(model: EpochModel) -> ColumnElement[bool]:
-    # Adding 0 keeps the planner from the index of epochs, which nearly all entries share.
-    return (c.epoch + 0 == model.epoch.number) & (c.learner == _learner(model.scoring.stored))
 
 
 @cache

@@ -12,7 +12,6 @@ from filter_service.db import schema
 from filter_service.db.dialects import among, storable
 from filter_service.db.schema import private_streams
 from filter_service.engine.epoch import SAMPLE_SIZE, Epoch
-from filter_service.engine.statistics import Statistics
 
 c, d, r = private_streams.c, schema.documents.c, schema.readers.c
 
@@ -33,10 +32,7 @@ def sampled(connection: Connection, owner: str, number: int) -> list[int]:
 
 
 def load(connection: Connection, number: int, seqs: list[int]) -> Epoch:
-    found, sample = documents.counts(connection, seqs)
-    statistics = Statistics()
-    statistics.add(sample)
-    return Epoch(number, statistics, found, sample)
+    return Epoch.of(number, *documents.counts(connection, seqs))
 
 
 def of(connection: Connection, owner: str) -> Epoch | None:

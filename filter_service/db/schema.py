@@ -285,6 +285,18 @@ learned_profiles = Table(
     Column("earning", LargeBinary, nullable=False),
 )
 
+calibrations = Table(
+    "calibrations",  # a cache; see core/calibrations.py
+    metadata,
+    Column("digest", BigInteger, primary_key=True, autoincrement=False),  # of the key and entries
+    Column("epoch", BigInteger, nullable=False),
+    Column("learner", BigInteger, nullable=False),  # as in learned_profiles
+    Column("changes", BigInteger, nullable=False),
+    Column("first", BigInteger, nullable=False),  # the range of the profiles' numbers
+    Column("last", BigInteger, nullable=False),
+    Column("entries", LargeBinary, nullable=False),  # see engine/learning/plain.py
+)
+
 checkpoints = Table(
     "checkpoints",  # the running statistics as of one document; only the latest is kept
     metadata,

@@ -15,7 +15,7 @@ from filter_service.engine.learning import SKIPPED, Evidence, Learner, ProfileBa
 from filter_service.engine.matcher import Matcher
 from filter_service.engine.retrieval import Model
 from filter_service.engine.rows import Matches
-from filter_service.engine.statistics import Statistics
+from filter_service.engine.statistics import CollectionStatistics
 from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors
 
 
@@ -58,7 +58,7 @@ class AlternativesMatcher:
         batch: ProfileBatch,
         rules: Sequence[bytes | None],
         learner: Learner,
-        statistics: Statistics,
+        statistics: CollectionStatistics,
     ) -> None:
         """`batch` has a profile's number once for each of its alternatives."""
         self.remove(batch.profiles)

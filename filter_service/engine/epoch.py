@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from filter_service.engine.statistics import Statistics
+from filter_service.engine.statistics import CollectionStatistics, FrozenStatistics
 from filter_service.engine.vectors import Ints, Vectors
 
 SAMPLE_SIZE = 2000
@@ -14,11 +14,16 @@ LONGEST = 1_000_000
 @dataclass(frozen=True, eq=False)
 class Epoch:
     number: int
-    statistics: Statistics
+    statistics: CollectionStatistics
     sampled: Ints
     """The sequence numbers of the sample's documents, ascending."""
     sample: Vectors
     """Their term counts."""
+
+    @staticmethod
+    def of(number: int, sampled: Ints, sample: Vectors) -> "Epoch":
+        """With the statistics of its sample alone."""
+        return Epoch(number, FrozenStatistics.of(sample), sampled, sample)
 
 
 def next_epoch_at(documents: int) -> int:

@@ -7,11 +7,12 @@ import numpy as np
 from filter_service.engine.analysis import Extracted
 from filter_service.engine.index import ForwardIndex
 from filter_service.engine.learning import ALL, Learner, ProfileBatch
+from filter_service.engine.learning.plain import Calibrations
 from filter_service.engine.parallel import ahead
 from filter_service.engine.retrieval import Model
 from filter_service.engine.rows import Matches
 from filter_service.engine.rules import RuleIndex
-from filter_service.engine.statistics import Statistics
+from filter_service.engine.statistics import CollectionStatistics
 from filter_service.engine.vectors import Doubles, Ints
 
 
@@ -20,12 +21,14 @@ class Matcher:
         self.index = model.index()
         self._rules = RuleIndex(model.analyzer)
 
-    def learn(self, learner: Learner, batches: Iterable[ProfileBatch]) -> None:
-        for learned in ahead(learner.learn, batches):
+    def learn(
+        self, learner: Learner, batches: Iterable[ProfileBatch], stored: Calibrations | None = None
+    ) -> None:
+        for learned in ahead(lambda batch: learner.learn(batch, stored), batches):
             self.index.put(learned)
 
     def put_rules(
-        self, batch: ProfileBatch, rules: Sequence[bytes | None], statistics: Statistics
+        self, batch: ProfileBatch, rules: Sequence[bytes | None], statistics: CollectionStatistics
     ) -> None:
         """The statistics only choose the words that a rule is indexed by."""
         self._rules.remove(batch.profiles)

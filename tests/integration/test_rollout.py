@@ -43,9 +43,9 @@ def learnt(monkeypatch):
         scratch.warm()  # the first call in a process learns profiles of its own
     seen, learn = [], Learner.learn
 
-    def watch(self, batch):
+    def watch(self, batch, *stored):
         seen.extend(at in batch.evidence for at in range(len(batch.profiles)))
-        return learn(self, batch)
+        return learn(self, batch, *stored)
 
     monkeypatch.setattr(Learner, "learn", watch)
     return seen

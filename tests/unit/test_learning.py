@@ -1,5 +1,8 @@
 """The parts of the automatic threshold, each against a plain reference."""
 
+from collections import Counter
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -21,6 +24,7 @@ from filter_service.engine.learning import (
     mark_names,
     split_names,
 )
+from filter_service.engine.learning.automatic import decide
 from filter_service.engine.learning.background import Background
 from filter_service.engine.learning.constants import WORDS
 from filter_service.engine.learning.decision import Feature, Labels, correct
@@ -28,6 +32,7 @@ from filter_service.engine.learning.drift import retention
 from filter_service.engine.learning.implicit import with_implicit_feedback
 from filter_service.engine.learning.judgments import EXAMPLE, Judgments
 from filter_service.engine.learning.lexicon import Lexicon
+from filter_service.engine.learning.plain import Calibrations, plain_rows
 from filter_service.engine.statistics import Statistics
 from filter_service.engine.vectors import Vectors
 from filter_service.engine.weighting import Weighting
@@ -273,3 +278,22 @@ def test_documents_show_whether_a_capital_makes_a_name(query, name, text, common
     analyzer = Analyzer("english")
     terms = analyzer.queries([name], [None]).terms
     assert is_common_noun(query, terms, [text], analyzer) == common
+
+
+@given(
+    st.lists(st.lists(st.sampled_from([7, *TERMS.tolist()]), max_size=6), min_size=1), st.booleans()
+)
+def test_three_numbers_hold_a_plain_profiles_row(words, is_name):
+    counts = Vectors.of(map(Counter, words))
+    queries = Weighting().queries(counts, EPOCH.statistics.frequencies(counts))
+    numbers, names, first = 1 + np.arange(len(words)), np.full(len(words), is_name), Calibrations()
+    lexicon = Lexicon(queries, Judgments.of(len(words), {}, BACKGROUND.weigh))
+    whole = decide(BACKGROUND, queries, lexicon, names, WORDS)
+
+    rows = plain_rows(BACKGROUND, numbers, queries, names, first)
+    assert rows.weights.values == pytest.approx(whole.weights.values, rel=1e-6)
+    np.testing.assert_equal((rows.cuts, rows.bonus), (whole.cuts, whole.bonus))
+
+    again = plain_rows(BACKGROUND, numbers, queries, names, known := Calibrations.of(first.new))
+    np.testing.assert_equal(astuple(again), astuple(rows))
+    assert not known.new

@@ -155,7 +155,9 @@ def test_running_weights_are_finite_and_ignore_batches(options, rows):
         Vectors.of(rows),
     )
     assert np.isfinite(weighting.queries(counts, statistics.frequencies(counts)).values).all()
-    together = weighting.documents(counts, statistics.frequencies(counts, np.ones(len(rows), bool)))
+    together = weighting.documents(
+        counts, statistics.running_frequencies(counts, np.ones(len(rows), bool))
+    )
     assert (np.isfinite(together.values) & (together.values >= 0)).all()
     for row in range(len(rows)):
         one = counts.take([row])

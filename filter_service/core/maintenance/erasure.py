@@ -5,7 +5,16 @@ from itertools import islice
 
 from sqlalchemy import Connection, delete, insert
 
-from filter_service.core import documents, epochs, learned, owners, profiles, read_marks, verdicts
+from filter_service.core import (
+    calibrations,
+    documents,
+    epochs,
+    learned,
+    owners,
+    profiles,
+    read_marks,
+    verdicts,
+)
 from filter_service.core.documents import Version
 from filter_service.core.search import indexing
 from filter_service.db import alert_log, schema
@@ -89,6 +98,7 @@ def unsubscribe(database: Database, owner: str, ids: Iterable[str], erase: bool)
             profiles.touch(connection, counters, numbers, active=False, **dict.fromkeys(cleared))
             if erase:
                 profiles.forget_labels(connection, numbers)
+                calibrations.forget(connection, numbers)
                 _erase_alerts(connection, owners.find(connection, owner), numbers)
         removed += len(numbers)
     if erase and removed:

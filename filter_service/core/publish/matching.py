@@ -64,7 +64,7 @@ def match(batch: DocumentBatch, snapshot: Snapshot) -> DocumentBatch:
     """Weight each document by the statistics up to itself, and find the profiles it matches."""
     if snapshot.profiles is None:
         return batch
-    frequencies = snapshot.statistics.frequencies(batch.counts, batch.is_counted)
+    frequencies = snapshot.statistics.running_frequencies(batch.counts, batch.is_counted)
     weights = snapshot.model.weighting.documents(batch.counts, frequencies)
     matches, scores = snapshot.profiles.match(batch.texts, weights)
     if snapshot.private:

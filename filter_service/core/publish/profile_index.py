@@ -9,7 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from filter_service.core import alternatives, judged, judgments, learned, owners, profiles
+from filter_service.core import (
+    alternatives,
+    calibrations,
+    judged,
+    judgments,
+    learned,
+    owners,
+    profiles,
+)
 from filter_service.core.corpus import EpochModel
 from filter_service.core.profiles import StoredProfile
 from filter_service.db.counters import Counters
@@ -19,6 +27,7 @@ from filter_service.engine.analysis import Extracted
 from filter_service.engine.index import ForwardIndex
 from filter_service.engine.learning import ALL, ProfileBatch, confidence
 from filter_service.engine.learning.decision import SENSITIVITY_STEP
+from filter_service.engine.learning.plain import Calibrations
 from filter_service.engine.matcher import Matcher
 from filter_service.engine.planes import rounded_up
 from filter_service.engine.query_cache import QueryCache, select
@@ -57,6 +66,8 @@ class ProfileIndex:
         """The profiles that are in the epoch before that of `_model`."""
         self._unstored: set[int] = set()
         """The costly profiles whose rows the database does not have."""
+        self._calibrated: list[tuple[EpochModel, int, Calibrations]] = []
+        """What the latest `catch_up` learned of plain profiles, and at which count of changes."""
         self._caches: dict[int, QueryCache] = {}
         self._keys = count(1)
         # By profile number, what an alert says of it:
@@ -92,18 +103,23 @@ class ProfileIndex:
         self._lists.remove(numbers)
         if self._unstored:
             self._unstored.difference_update(numbers.tolist())
+        self._calibrated = []
         waits = (numbers >= waiting.start) & (numbers < waiting.stop)
         for own, by in (numbers[waits], model.previous), (numbers[~waits], model):
             if by and len(own):
                 self._epochs[own] = by.epoch.number
                 unread = own[self._cache_keys[own] == _STORED]
                 read = self._read(connection, unread, by, only_changed=same_epochs)
-                self._matcher.learn(by.learner, chain(self._cached(own), read))
+                stored = calibrations.load(connection, by, own)
+                self._matcher.learn(by.learner, chain(self._cached(own), read), stored)
+                self._calibrated.append((by, counters.changes, Calibrations(new=stored.new)))
         self._matcher.index.flush()
         self.changes, self._model, self._waiting = counters.changes, model, waiting
 
     def store_learned(self, database: Database) -> None:
-        """Store the rows of the costly profiles that were learned here, once there are enough."""
+        """Store what was learned here for the next start, once there is enough of it."""
+        while self._calibrated:
+            calibrations.store(database, *self._calibrated.pop())
         if len(self._unstored) < WORTH_STORING or not self._model:
             return
         numbers, self._unstored = np.array(sorted(self._unstored)), set()

@@ -34,7 +34,7 @@ def confidence(margins: Doubles, sensitivities: Doubles | float = 0) -> Doubles:
 
 @dataclass(frozen=True)
 class TermWeights:
-    columns: Ints | Columns
+    columns: Ints | Columns | slice
     owners: Ints
     values: Doubles
 

@@ -38,7 +38,7 @@ def _retention(
 ) -> Doubles:
     """Walks back from the last vote, so that an overturned vote supports no earlier one."""
     retained = np.ones(len(labels))
-    later = np.zeros((starts[-1], 2))
+    later = np.zeros((starts[-1] if len(labels) else 0, 2))
     for profile in range(len(judgments) - 1):
         influence = 1.0  # grows for earlier votes, in place of shrinking the sums of later ones
         for judgment in range(judgments[profile + 1] - 1, judgments[profile] - 1, -1):

@@ -15,6 +15,7 @@ from filter_service.engine.learning.expansion import example_query, pseudo_feedb
 from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.learning.lexicon import Lexicon
 from filter_service.engine.learning.names import split_names
+from filter_service.engine.learning.plain import Calibrations, plain_rows
 from filter_service.engine.learning.rocchio import rocchio
 from filter_service.engine.rows import Learned, Rows
 from filter_service.engine.vectors import Flags, Ints, Vectors
@@ -36,7 +37,8 @@ class Learner:
         self._statistics, self._weighting, self._settings = epoch.statistics, weighting, settings
         self._background = Background(epoch, weighting)
 
-    def learn(self, batch: ProfileBatch) -> Learned:
+    def learn(self, batch: ProfileBatch, stored: Calibrations | None = None) -> Learned:
+        """Plain profiles are taken from `stored` if it knows them, and else added to its new."""
         counts, names = split_names(batch.queries)
         names[[place for place, given in batch.evidence.items() if given.common_noun]] = False
         typed = self._weighting.queries(counts, self._statistics.frequencies(counts))
@@ -47,7 +49,8 @@ class Learner:
                 for place in np.flatnonzero(batch.pseudo_feedback).tolist()
             },
         )
-        parts = [self._learn(batch, part, typed, queries, names) for part in _parts(batch)]
+        stored = stored or Calibrations()
+        parts = [self._learn(batch, part, typed, queries, names, stored) for part in _parts(batch)]
         vectors, rows = parts[0].rocchio, parts[0].rows
         if len(parts) > 1:
             joined = Learned.concat(parts)
@@ -59,9 +62,15 @@ class Learner:
         return Learned(batch.profiles, vectors, rows)
 
     def _learn(
-        self, batch: ProfileBatch, part: Ints, typed: Vectors, queries: Vectors, names: Flags
+        self,
+        batch: ProfileBatch,
+        part: Ints,
+        typed: Vectors,
+        queries: Vectors,
+        names: Flags,
+        stored: Calibrations,
     ) -> Learned:
-        """These positions, all automatic or all not. They stand in for the profiles' numbers."""
+        """These positions, which are of one kind. They stand in for the profiles' numbers."""
         cuts = batch.thresholds[part]
         automatic = bool(np.isnan(cuts).any())
         if len(part) < len(queries):
@@ -82,6 +91,18 @@ class Learner:
         if not automatic:
             return Learned(part, vectors, Rows(part, vectors, None, cuts))
 
+        if evidence or queries.dense is not None or batch.pseudo_feedback[part].any():
+            rows = self._decide(typed, lexicon, names[part], evidence)
+        else:
+            rows = plain_rows(self._background, batch.profiles[part], queries, names[part], stored)
+        owners = part[rows.profiles]
+        cuts = rows.cuts - SENSITIVITY_STEP * batch.sensitivities[owners]
+        return Learned(part, vectors, replace(rows, profiles=owners, cuts=cuts))
+
+    def _decide(
+        self, typed: Vectors, lexicon: Lexicon, names: Flags, evidence: dict[int, Evidence]
+    ) -> Rows:
+        queries = lexicon.queries
         from_examples = {
             at: example_query(self._background.weigh(given.examples))
             for at, given in evidence.items()
@@ -89,16 +110,13 @@ class Learner:
         }
         if from_examples:
             typed, queries = _patched(typed, from_examples), _patched(queries, from_examples)
-            lexicon = Lexicon(queries, judgments)
+            lexicon = Lexicon(queries, lexicon.judgments)
         constants = WORDS if queries.dense is None else BY_MODEL[self._settings.model]
-        rows = decide(self._background, typed, lexicon, names[part], constants)
-        owners = part[rows.profiles]
-        cuts = rows.cuts - SENSITIVITY_STEP * batch.sensitivities[owners]
-        return Learned(part, vectors, replace(rows, profiles=owners, cuts=cuts))
+        return decide(self._background, typed, lexicon, names, constants)
 
 
 def _parts(batch: ProfileBatch) -> Iterator[Ints]:
-    """Positions of profiles of one kind: automatic or not, with evidence or without."""
+    """Positions of profiles of one kind: automatic or not, and with evidence, expanded or plain."""
     automatic = np.isnan(batch.thresholds)
     sizes = np.zeros(len(automatic), np.int64)
     sizes[list(batch.evidence)] = [
@@ -107,8 +125,9 @@ def _parts(batch: ProfileBatch) -> Iterator[Ints]:
     if not len(sizes):
         yield sizes
     for kind in (automatic, ~automatic):
-        if len(plain := np.flatnonzero(kind & (sizes == 0))):
-            yield plain
+        for expansion in (batch.pseudo_feedback, ~batch.pseudo_feedback):
+            if len(unjudged := np.flatnonzero(kind & expansion & (sizes == 0))):
+                yield unjudged
         if len(judged := np.flatnonzero(kind & (sizes > 0))):
             yield from np.split(
                 judged, 1 + np.flatnonzero(np.diff(sizes[judged].cumsum() // _PART))

@@ -131,6 +131,8 @@ class LexicalFeatures:
     def variances(self, votes: Doubles) -> Floats:
         """How freely the correction may move each term: more if liked and disliked differ in it."""
         lexicon, judgments, constants = self._lexicon, self._lexicon.judgments, self._constants
+        if not len(votes):
+            return np.zeros(len(lexicon.terms), np.float32)
         liked, disliked = (judgments.total(np.maximum(side, 0)) + 2 for side in (votes, -votes))
         means = votes / np.where(votes > 0, judgments.spread(liked), judgments.spread(disliked))
         contrast = np.abs(lexicon.sums(means * judgments.spread(constants.contrast)))

@@ -16,10 +16,14 @@ class Lexicon:
     def __init__(self, queries: Vectors, judgments: Judgments) -> None:
         self.queries, self.judgments = queries, judgments
         vectors = judgments.vectors
-        self.starts, self.terms, self.query_columns, self.columns = _number(
-            queries.offsets, queries.terms, judgments.offsets, vectors.offsets, vectors.terms
-        )
+        self.starts, self.terms = queries.offsets, queries.terms
+        self.query_columns: Columns | slice = slice(None)
+        self.columns: Columns = np.empty(0, np.uint32)
         """The column of each entry of the queries, and of each entry of the judgments."""
+        if len(vectors.terms):
+            self.starts, self.terms, self.query_columns, self.columns = _number(
+                queries.offsets, queries.terms, judgments.offsets, vectors.offsets, vectors.terms
+            )
 
     @property
     def df(self) -> Ints:
@@ -45,11 +49,11 @@ class Lexicon:
         offsets = np.searchsorted(columns, self.starts)
         return Vectors(offsets, self.terms[columns], values.astype(np.float32))
 
-    def by_term(self, columns: Ints) -> tuple[Ints, Ints]:
+    def by_term(self, columns: Ints) -> tuple[Ints, Ints | slice]:
         """The offsets of each profile's part of these columns, and the parts sorted by term."""
+        if not len(self.columns) and len(columns) == len(self.terms):  # the queries, as they are
+            return self.starts, slice(None)
         sizes = np.diff(np.searchsorted(columns, self.starts))
-        if not len(self.columns):  # the queries' terms are in order already
-            return offsets_of(sizes), columns
         order = np.argsort(self.terms[columns])
         owners = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
         return offsets_of(sizes), columns[order[np.argsort(owners[order], kind="stable")]]

@@ -13,7 +13,7 @@ from filter_service.engine.rules import interpreter
 from filter_service.engine.rules.fields import FieldExtractor
 from filter_service.engine.rules.presearcher import Presearcher
 from filter_service.engine.rules.program import HEADER, REJECT
-from filter_service.engine.statistics import Statistics
+from filter_service.engine.statistics import CollectionStatistics, Statistics
 from filter_service.engine.vectors import Flags, Ints, grown, offsets_of
 
 
@@ -33,11 +33,15 @@ class RuleIndex:
         """How many rules have each such line."""
         self._needs_changed = False
         self._presearcher = Presearcher()
-        self._statistics = Statistics(np.zeros(1, np.uint32))
+        self._statistics: CollectionStatistics = Statistics(np.zeros(1, np.uint32))
         """The latest, by which anchors are chosen."""
 
     def put(
-        self, profiles: Ints, programs: Sequence[bytes], rule_only: Flags, statistics: Statistics
+        self,
+        profiles: Ints,
+        programs: Sequence[bytes],
+        rule_only: Flags,
+        statistics: CollectionStatistics,
     ) -> None:
         """Replace these profiles' rules. Those that are `rule_only` go into the presearcher."""
         if not len(profiles):

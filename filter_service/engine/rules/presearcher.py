@@ -15,7 +15,7 @@ from filter_service.engine.jit import kernel
 from filter_service.engine.rules.anchors import Anchors, Boxes, choose_anchors, fingerprint
 from filter_service.engine.rules.entries import Entries
 from filter_service.engine.rules.program import ALWAYS, HEADER, REJECT
-from filter_service.engine.statistics import Statistics
+from filter_service.engine.statistics import CollectionStatistics
 from filter_service.engine.vectors import Flags, Ints
 from filter_service.engine.vocabulary import TermDictionary, Vocabulary, find_slot, invert
 
@@ -49,7 +49,7 @@ class Presearcher:
     def add(self, starts: Ints) -> None:
         self._waiting.append(starts)
 
-    def segments(self, code: Ints, statistics: Statistics) -> tuple[Segment, ...]:
+    def segments(self, code: Ints, statistics: CollectionStatistics) -> tuple[Segment, ...]:
         """With the programs that were added since. A merge drops those that were removed."""
         if self._waiting:
             starts, self._waiting = np.concatenate(self._waiting), []
