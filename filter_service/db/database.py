@@ -33,6 +33,9 @@ _LOCK_TIMEOUT = "55P03"
 _PRIVATE = 0o600
 """The mode of an SQLite file, which holds signing keys and everyone's interests."""
 
+_PAGE_BYTES = 16_384
+"""Of a new SQLite file. Each page is a write of its own, and a document can fill the usual 4 kB."""
+
 _OLDEST_SQLITE = (3, 35)
 """The first with RETURNING."""
 
@@ -266,6 +269,7 @@ def _sqlite(path: Path, durable: bool) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: object) -> None:
         connection.executescript(
+            f"PRAGMA page_size = {_PAGE_BYTES};"
             "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
             f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}; PRAGMA cache_size = -16000;"
         )

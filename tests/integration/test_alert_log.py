@@ -122,7 +122,8 @@ def test_an_alert_takes_under_25_bytes(tmp_path):
         )
         alert_log.append(connection, read_counters(connection), new, Records.of())
         pages = connection.exec_driver_sql("PRAGMA page_count").scalar() - before
-    assert pages * 4096 / count < 25
+        page_size = connection.exec_driver_sql("PRAGMA page_size").scalar()
+    assert pages * page_size / count < 25
 
 
 def test_pages_by_score_are_whole_and_in_order(service, monkeypatch):
