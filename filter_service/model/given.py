@@ -65,9 +65,12 @@ def _each(
 ) -> Iterator[Model]:
     for each in listed(given):
         try:
-            if not isinstance(each, model | Mapping):
+            if isinstance(each, model):
+                found = each
+            elif isinstance(each, Mapping):
+                found = read(each)
+            else:
                 raise InputError(f"expected a {model.__name__} or a dict, found {kind(each)}")
-            found: Any = read(each) if isinstance(each, Mapping) else each
         except InputError as error:
             refuse(each, error)
         else:

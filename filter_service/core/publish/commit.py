@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, repeat
 from operator import attrgetter
 
+import orjson
 from sqlalchemy import Connection
 
 from filter_service.core import audiences, documents, epochs
@@ -100,7 +101,7 @@ def _content(batch: DocumentBatch) -> Columns:
         **_attributes(given, "id", "title", "url", "source"),
         "key": [documents.key_of(each.id) for each in given],
         "sketch": batch.sketches,
-        "published": [each.published and each.published.isoformat() for each in given],
+        "published": orjson.loads(orjson.dumps([each.published for each in given])),  # ISO 8601
         "terms": batch.counts.pack(),
         "state": repeat(DocumentState.STORED.value),
         "arrival": [int(each.arrival) for each in versions],

@@ -114,17 +114,23 @@ def _minhash(text: Bytes, offsets: Ints) -> Hashes:
 @kernel
 def _add(ring: Hashes, latest: Ints, seqs: Ints, sketches: Hashes) -> Ints:
     """Each bin is a key to the latest document that had it; so is the whole sketch."""
+    # Apart, since these reads miss the processor's cache, and overlap if no branch waits for them.
+    earlier = np.zeros((len(seqs), BINS + 1), np.int64)
+    for row in range(len(seqs)):
+        whole = np.uint64(0)
+        for key in range(BINS + 1):
+            value = np.uint64(sketches[row, key]) if key < BINS else whole
+            whole += value
+            if value:
+                slot = np.int64((value * _MIX) >> np.uint64(32)) & (_SLOTS - 1)
+                earlier[row, key], latest[slot] = latest[slot], seqs[row]
     found = np.zeros((len(seqs), CANDIDATES), np.int64)
     likeness = np.zeros(CANDIDATES)
     for row, seq in enumerate(seqs):
         own = sketches[row]
         likeness[:] = 0
         for key in range(BINS + 1):
-            value = np.uint64(own[key]) if key < BINS else np.uint64(own.sum())
-            if not value:
-                continue
-            slot = np.int64((value * _MIX) >> np.uint64(32)) & (_SLOTS - 1)
-            other, latest[slot] = latest[slot], seq
+            other = earlier[row, key]
             if other <= max(seq - WINDOW, 0) or other == seq or other in found[row]:
                 continue
             agree = used = 0

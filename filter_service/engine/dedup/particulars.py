@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 
 import regex
@@ -60,7 +61,7 @@ def fields_differ(a: Document, b: Document) -> bool:
     return any(ours[field] != theirs[field] for field in ours.keys() & theirs.keys())
 
 
-def titles_differ(a: Document, b: Document, texts: list[str]) -> bool:
+def titles_differ(a: Document, b: Document, texts: set[str]) -> bool:
     """Whether the titles are of one form, with another name or number that only they give.
 
     Wholly different titles prove nothing, since each site writes its own for a wire story.
@@ -72,13 +73,11 @@ def titles_differ(a: Document, b: Document, texts: list[str]) -> bool:
         return False
     if any("".join(title).isupper() for title in titles) and list(map(len, slots)) != [1, 1]:
         slots = [[word.lower() for word in slot] for slot in slots]  # capitals show no names there
+    names = [_stems(word for word in slot if not word.islower()) for slot in slots if slot]
+    if not names or not all(names):
+        return False
     known = _stems(texts)
-    particular = (
-        any(not word.islower() and _stem(word) not in known for word in slot)
-        for slot in slots
-        if slot
-    )
-    return any(slots) and all(particular)
+    return all(each - known for each in names)
 
 
 def site(document: Document) -> str:
@@ -100,7 +99,7 @@ def _stem(word: str) -> str:
     return word.lower()[:STEM] if word.isalpha() else word.lower()
 
 
-def _stems(words: list[str]) -> set[str]:
+def _stems(words: Iterable[str]) -> set[str]:
     return set(map(_stem, words))
 
 

@@ -3,7 +3,6 @@
 A wrong yes hides a notification and a wrong no only repeats one, so doubt means no.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -34,6 +33,9 @@ HEAD = 20_000
 _NUMBERS = {"two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "twelve"}
 _VALUE = regex.compile(r"\w: (\w+)")  # as in "Colour: red"
 
+_BEFORE, _AFTER = 0, 3
+"""Where a word's contexts start in `_Text.padded`, counted from its place in `words`."""
+
 Words = tuple[str, ...]
 
 
@@ -56,7 +58,7 @@ def is_near_duplicate(first: Extracted, second: Extracted) -> bool:
         return False
     if a.title == b.title:
         return True
-    if titles_differ(a, b, one.words + other.words):
+    if titles_differ(a, b, one.vocabulary | other.vocabulary):
         return False
     return site(a) != site(b) or _retitled(a, b, one.vocabulary)
 
@@ -89,14 +91,17 @@ class _Text:
         marked = self.caseless or not self.written[at].islower() or word in self._values
         return (marked or word[:STEM] in self._title) and word not in self._site
 
-    def contexts(self, other: "_Text") -> dict[Words, list[int]]:
-        """The places of the words that `other` lacks, by the two words before and the two after."""
-        lacked, padded = self.vocabulary - other.vocabulary - self._site, self.padded
-        contexts: dict[Words, list[int]] = defaultdict(list)
-        for at in compress(count(), map(lacked.__contains__, self.words)):
-            contexts["<", padded[at], padded[at + 1]].append(at)
-            contexts[">", padded[at + 3], padded[at + 4]].append(at)
-        return contexts
+    def lacked_by(self, other: "_Text") -> list[bool]:
+        """For each word, whether `other` has it nowhere."""
+        return list(map((self.vocabulary - other.vocabulary - self._site).__contains__, self.words))
+
+    def contexts(self, side: int, chosen: list[bool]) -> Iterator[Words]:
+        """For each chosen word, the two words on that side of it."""
+        return compress(zip(self.padded[side:], self.padded[side + 1 :], strict=False), chosen)
+
+    def salient_in(self, contexts: set[Words], side: int, chosen: list[bool]) -> bool:
+        places = zip(compress(count(), chosen), self.contexts(side, chosen), strict=True)
+        return any(context in contexts and self.is_salient(at) for at, context in places)
 
     def slots(self, other: "_Text") -> Iterator[tuple[Words, range]]:
         """Where it departs from `other`: two words before and two after, and what is between."""
@@ -111,9 +116,10 @@ def _same_report(a: _Text, b: _Text) -> bool:
     """Copies add and drop passages. Reports from one template put other names in one context."""
     if min(len(a.words), len(b.words)) < 3:  # "Oil" is no shortened copy of "Oil spill"
         return a.words == b.words
-    in_a, in_b = a.contexts(b), b.contexts(a)
-    for context in in_a.keys() & in_b.keys():
-        if any(map(a.is_salient, in_a[context])) or any(map(b.is_salient, in_b[context])):
+    only_a, only_b = a.lacked_by(b), b.lacked_by(a)
+    for side in _BEFORE, _AFTER:
+        shared = set(a.contexts(side, only_a)).intersection(b.contexts(side, only_b))
+        if shared and (a.salient_in(shared, side, only_a) or b.salient_in(shared, side, only_b)):
             return False
     slots = dict(a.slots(b))
     return not any(_filled_apart(a, slots[key], b, own) for key, own in b.slots(a) if key in slots)
