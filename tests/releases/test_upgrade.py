@@ -16,7 +16,7 @@ from filter_service.core import scoring, subscriptions
 from filter_service.core.maintenance.rebuild import Reindexer
 from filter_service.db import schema
 from filter_service.db.counters import read_counters, sequenced_write
-from filter_service.engine.analysis import words
+from filter_service.engine.analysis import terms
 from filter_service.errors import RuleError
 from tests.releases.words.write import RULES, SAVED, TEXTS, fill
 from tests.releases.write import FOLDER
@@ -143,7 +143,7 @@ def test_documents_keep_their_embeddings(database, embedding_model, monkeypatch)
             return stored(service)[0]
 
     with monkeypatch.context() as patch:
-        patch.setattr(words, "rejoined", lambda text: [])
+        patch.setattr(terms, "rejoined", lambda text: [])
         before = written(database)
     wanted = written(":memory:")
     monkeypatch.setattr(scoring, "load_embedder", None)

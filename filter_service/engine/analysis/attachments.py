@@ -17,8 +17,7 @@ _DATA_URL = re.compile(r";base64,[A-Za-z0-9+/]{100,}+")
 
 def without_attachments(text: str) -> str:
     """Each gives way to its hash, so that texts with different files are still told apart."""
-    text = _LINES.sub(_unless_a_list, text)
-    return _DATA_URL.sub(_stand_in, text) if ";" in text else text
+    return _DATA_URL.sub(_stand_in, _LINES.sub(_unless_a_list, text))
 
 
 def _unless_a_list(block: re.Match[str]) -> str:

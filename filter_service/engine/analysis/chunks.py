@@ -11,18 +11,18 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from filter_service.engine.analysis.splitting import Bytes, joined, split
+from filter_service.engine.analysis.splitting import split
 from filter_service.engine.vectors import Ids, Ints, offsets_of, take_rows
 from filter_service.engine.vocabulary import Vocabulary
 from filter_service.preemption import preemption_point
 
 Reader = Callable[[Sequence[str]], tuple[Ints, Ints]]
-"""From chunks without a NUL to their values: the position of each value's chunk, and the values."""
+"""From chunks to their values: the position of each value's chunk, and the values."""
 
 MOST_CHUNKS = 1 << 19
 MOST_VALUES = 1 << 21
 """Past either, the cache starts again after the batch. It keeps about 40 MB at most."""
-_STEP = 4096
+_STEP = 1024
 
 
 def one_by_one(read: Callable[[str], Iterable[int]], chunks: Iterable[str]) -> tuple[Ints, Ints]:
@@ -68,9 +68,8 @@ class ChunkCache:
             self._salts[reader] = secrets.randbits(63)
         salts = np.array([self._salts[reader] for reader in readers], np.int64)
         encoded = [text.encode(errors="replace") for text in texts]
-        data = np.frombuffer(b" ".join([*encoded, b"  "]), np.uint8)
-        offsets = offsets_of([len(each) + 1 for each in encoded])
-        text_offsets, hashes, spans = split(data, offsets, salts)
+        data, offsets = b" ".join([*encoded, b"  "]), offsets_of([len(e) + 1 for e in encoded])
+        text_offsets, hashes, spans = split(np.frombuffer(data, np.uint8), offsets, salts)
 
         known = len(self._chunks)
         ids = self._chunks.add(hashes)
@@ -83,12 +82,13 @@ class ChunkCache:
             self._append(data, spans[some], salts[np.searchsorted(text_offsets, some, "right") - 1])
         return text_offsets, ids
 
-    def _append(self, data: Bytes, spans: Ints, salts: Ints) -> None:
+    def _append(self, data: bytes, spans: Ints, salts: Ints) -> None:
         """Read the chunks that have the next ids, each with the reader that has its salt."""
         found = []
         for reader, salt in self._salts.items():
             if len(own := np.flatnonzero(salts == salt)):
-                at, values = reader(joined(data, spans[own]).tobytes().decode().split("\0"))
+                starts, ends = spans[own].T.tolist()
+                at, values = reader([data[a:b].decode() for a, b in zip(starts, ends, strict=True)])
                 found.append((own[at], values))
         chunks, values = map(np.concatenate, zip(*found, strict=True))
         sizes = np.bincount(chunks, minlength=len(spans))

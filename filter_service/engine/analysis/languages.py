@@ -59,10 +59,8 @@ class Language:
         self._reads_accents = family != "english"
 
     def stem(self, spelling: str) -> str:
-        return self._of_lower(self.lower(spelling))
-
-    def _of_lower(self, word: str) -> str:
         """The folded stem. Most stemmers need the accents to tell an ending."""
+        word = self.lower(spelling)
         if len(word) > _LONGEST_STEMMED:
             return folded(word)
         if word.isascii():
@@ -70,12 +68,15 @@ class Language:
         word = word.replace("i\u0307", "i") if self._reads_accents else folded(word)
         return folded(self._stem(word) or word)
 
-    def stems(self, words: Sequence[str]) -> list[str]:
-        """Of words in lower case. Those with nothing to fold go through the stemmer together."""
-        plain = [word if word.isascii() and len(word) <= _LONGEST_STEMMED else "" for word in words]
+    def stems(self, spellings: Sequence[str]) -> list[str]:
+        """As `stem` of each. Those with nothing to fold go through the stemmer together."""
+        plain = [
+            word if word.isascii() and len(word) <= _LONGEST_STEMMED else ""
+            for word in map(self.lower, spellings)
+        ]
         return [
-            stem if stem and stem.isascii() else self._of_lower(word)
-            for stem, word in zip(self._stems(plain), words, strict=True)
+            stem if stem and stem.isascii() else self.stem(spelling)
+            for stem, spelling in zip(self._stems(plain), spellings, strict=True)
         ]
 
     def is_capital_stop_word(self, spelling: str) -> bool:

@@ -76,21 +76,6 @@ def split(data: Bytes, offsets: Ints, salts: Ints) -> tuple[Ints, Ints, Ints]:
 
 
 @kernel
-def joined(data: Bytes, spans: Ints) -> Bytes:
-    """These chunks with a NUL between them. One within becomes another control character."""
-    size = 0
-    for chunk in range(len(spans)):
-        size += spans[chunk, 1] - spans[chunk, 0] + 1
-    result, at = np.zeros(size, np.uint8), 0
-    for chunk in range(len(spans)):
-        for position in range(spans[chunk, 0], spans[chunk, 1]):
-            result[at] = max(data[position], 1)
-            at += 1
-        at += 1
-    return result[:-1]
-
-
-@kernel
 def _separates(data: Bytes, at: int) -> bool:
     """Whether a mark stands before a word, and means no more to the tokenizer than a space."""
     before, mark, after = data[at - 1], data[at], data[at + 1]

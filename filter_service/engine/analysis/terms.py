@@ -1,10 +1,10 @@
 """Token filters: from words to the terms of vectors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, compress
-from operator import add
+from itertools import compress
+from operator import itemgetter
 
 import numpy as np
 import regex
@@ -12,11 +12,9 @@ import regex
 from filter_service.engine.analysis.chunks import one_by_one
 from filter_service.engine.analysis.languages import Language
 from filter_service.engine.analysis.words import (
-    SYMBOLS,
     characters,
     rejoined,
     scan,
-    scan_together,
     sole_spelling,
     stable_hash,
     stable_hashes,
@@ -49,32 +47,24 @@ class TermReader:
     query: bool = False
 
     def __call__(self, chunks: Sequence[str]) -> tuple[Ints, Ints]:
-        """As a `chunks.Reader`. Most new chunks are one word each."""
+        """As a `chunks.Reader`. Most new chunks are plain words, whose one term is their stem."""
+        language = self.language
         words = [
             each if each.isascii() and each.isalnum() else sole_spelling(each) for each in chunks
         ]
-        is_sole = np.fromiter(map(bool, words), np.bool_, len(words))
-        others = np.flatnonzero(~is_sole)
-        more, runs = scan_together([chunks[at] for at in others.tolist()])
-        owners = np.append(np.flatnonzero(is_sole), others[more.positions])
-        at, terms = self._of_words([*filter(None, words), *more.spellings])
-        grams = [self._grams(run)[2] for run in runs.spellings]
-        of_grams = np.repeat(others[runs.positions], list(map(len, grams)))
-        hashes = stable_hashes(chain.from_iterable(grams))
-        return np.append(owners[at], of_grams), np.append(terms, hashes)
-
-    def _of_words(self, words: list[str]) -> tuple[Ints, Ints]:
-        """The position of each term's word, and the terms. Most words' one term is their stem."""
-        language, lowered = self.language, list(map(self.language.lower, words))
-        stop_words = language.stop_words
-        plain = [word not in stop_words and word[-1:] not in SYMBOLS for word in lowered]
+        plain = np.fromiter(map(bool, words), np.bool_)
+        plain &= ~np.fromiter(
+            map(language.stop_words.__contains__, map(language.lower, words)), np.bool_
+        )
         if language is not self.common:
-            plain = [a and word == word.lower() for a, word in zip(plain, words, strict=True)]
-        hashes = stable_hashes(language.stems(list(compress(lowered, plain))))
-        is_plain = np.array(plain, np.bool_)
-        others = np.flatnonzero(~is_plain)
-        at, terms = one_by_one(self._of_word, map(words.__getitem__, others.tolist()))
-        return np.append(np.flatnonzero(is_plain), others[at]), np.append(hashes, terms)
+            plain &= [word == word.lower() for word in words]
+        hashes = stable_hashes(language.stems(list(compress(words, plain.tolist()))))
+        others = np.flatnonzero(~plain)
+        at, terms = one_by_one(self._of_chunk, map(chunks.__getitem__, others.tolist()))
+        return np.append(np.flatnonzero(plain), others[at]), np.append(hashes, terms)
+
+    def _of_chunk(self, chunk: str) -> Iterable[int]:
+        return map(itemgetter(2), self.spans(chunk))
 
     def spans(self, text: str) -> Iterator[tuple[int, int, int]]:
         """Start, end and term."""
@@ -111,23 +101,14 @@ class TermReader:
         return spelling if len(spelling) > 1 and spelling.isupper() else ""
 
     def _of_run(self, run: str, offset: int) -> Iterator[tuple[int, int, int]]:
-        for end, start, gram in sorted(zip(*self._grams(run), strict=True)):
-            yield offset + start, offset + end, stable_hash(gram)
-
-    def _grams(self, run: str) -> tuple[list[int], list[int], list[str]]:
-        """The ends, starts and spellings of a run's character bigrams.
-
-        Documents add unigrams, for a query of one character to find.
-        """
-        starts, ends, spellings = characters(run)
-        alone = [not self.query and each >= _FIRST_IDEOGRAPH for each in spellings]
-        if len(alone) == 1 and ends[0] - starts[0] == len(run):
-            alone = [True]
-        return (
-            [*ends[1:], *compress(ends, alone)],
-            [*starts[:-1], *compress(starts, alone)],
-            [*map(add, spellings, spellings[1:]), *compress(spellings, alone)],
-        )
+        """Character bigrams. Documents add unigrams, for a query of one character to find."""
+        before, before_start = "", 0
+        for start, end, character in characters(run):
+            if before:
+                yield offset + before_start, offset + end, stable_hash(before + character)
+            if end - start == len(run) or (not self.query and character >= _FIRST_IDEOGRAPH):
+                yield offset + start, offset + end, stable_hash(character)
+            before, before_start = character, start
 
 
 _recent = lru_cache(maxsize=1 << 14)(TermReader.terms)

@@ -28,7 +28,7 @@ _WORD_JOINER = "\u2060"
 
 def decode_accents(text: str) -> str:
     """Each letter is padded with ignorable characters, so that all offsets stay as they were."""
-    return _COMMAND.sub(_decoded, text) if "\\" in text else text
+    return _COMMAND.sub(_decoded, text)
 
 
 def _decoded(command: regex.Match[str]) -> str:

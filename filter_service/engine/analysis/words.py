@@ -2,9 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from itertools import count, pairwise
 
 import numpy as np
 import regex
@@ -16,9 +15,6 @@ from filter_service.engine.vectors import Ints
 
 Word = tuple[int, int, str, bool]
 """Start, end, spelling, and whether it is a run of a script that puts no spaces between words."""
-
-SYMBOLS = "+#"
-"""What a word may end with, as C++ and C# do."""
 
 _FILLERS = r"\u115f\u1160\u3164\uffa0"  # letters of Hangul, but ignorable
 # Korean has spaces, but joins its particles to the word before.
@@ -53,7 +49,6 @@ _WORD = regex.compile(
     """,
     regex.VERBOSE | regex.V1,
 )
-_WORD_OR_END = regex.compile(rf"\x00 | {_WORD.pattern}", _WORD.flags)
 _INITIALS, _RUN = _WORD.groupindex["initials"], _WORD.groupindex["run"]
 _LETTERS = regex.compile(f"{_LETTER}++", regex.V1)
 _NUMBER = re.compile(r"[0-9]++(?:[.,][0-9]++)*+")
@@ -69,8 +64,8 @@ def is_one_word(text: str) -> bool:
 
 def sole_spelling(text: str) -> str:
     """If a text is plainly one word, in any script, its spelling. Else nothing."""
-    if text.isascii():
-        return text if is_one_word(text) else ""
+    if is_one_word(text):
+        return text
     return normal(text) if text.isalpha() and _LETTERS.fullmatch(text) else ""
 
 
@@ -78,32 +73,7 @@ def scan(text: str) -> Iterable[Word]:
     """The words of a text. A spelling keeps its case and accents, and loses a possessive ending."""
     if spelling := sole_spelling(text):
         return [(0, len(text), spelling, False)]
-    return map(_word, _WORD.finditer(decode_accents(text)))
-
-
-class Found(NamedTuple):
-    positions: list[int]
-    """Of the text that each was found in."""
-    spellings: list[str]
-
-
-def scan_together(texts: Sequence[str]) -> tuple[Found, Found]:
-    """The words and the runs that `scan` and `rejoined` find in short texts without a NUL."""
-    words, runs, at = Found([], []), Found([], []), 0
-    for initials, word, run in _WORD_OR_END.findall(decode_accents("\0".join(texts))):
-        if word or initials:
-            words.positions.append(at)
-            words.spellings.append(normal(word or _undotted(initials)))
-        elif run:
-            runs.positions.append(at)
-            runs.spellings.append(run)
-        else:
-            at += 1
-    for at, found in enumerate(map(rejoined, texts)):
-        for *_, spelling in found:
-            words.positions.append(at)
-            words.spellings.append(spelling)
-    return words, runs
+    return map(_word, _WORD.finditer(decode_accents(text) if "\\" in text else text))
 
 
 def rejoined(text: str) -> list[tuple[int, int, int, str]]:
@@ -137,26 +107,21 @@ def _word(match: regex.Match[str]) -> Word:
     if group == _RUN:
         return start, end, spelling, True
     if group == _INITIALS:
-        spelling = _undotted(spelling)
+        spelling = spelling.replace(".", "").upper()
     return start, end, normal(spelling), False
 
 
-def _undotted(initials: str) -> str:
-    return initials.replace(".", "").upper()
-
-
-def characters(run: str) -> tuple[Sequence[int], Sequence[int], Sequence[str]]:
-    """The starts, ends and spellings of an unspaced run's characters, each with its marks."""
+def characters(run: str) -> Iterator[tuple[int, int, str]]:
+    """Start, end and spelling of each character of an unspaced run, with its marks."""
     if not _JOINING.search(run) and unicodedata.is_normalized("NFKC", run):
-        return range(len(run)), range(1, len(run) + 1), run
-    found = [(each, spelling) for each in _CHARACTER.finditer(run) if (spelling := normal(each[0]))]
-    starts, ends = [each.start() for each, _ in found], [each.end() for each, _ in found]
-    return starts, ends, [spelling for _, spelling in found]
+        return zip(count(), count(1), run)
+    spelled = ((*match.span(), normal(match[0])) for match in _CHARACTER.finditer(run))
+    return (each for each in spelled if each[2])
 
 
 def without_symbols(spelling: str) -> str:
     """`Disney+` and `CD4+` are about Disney and CD4, but `C++` is not about C."""
-    bare = spelling.rstrip(SYMBOLS)
+    bare = spelling.rstrip("+#")
     return bare if len(bare) > 1 else spelling
 
 

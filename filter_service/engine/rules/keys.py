@@ -64,7 +64,7 @@ def field_name(written: str) -> str:
 
 def bigrams(run: str) -> Iterator[tuple[int, int, str, str]]:
     """Each character of an unspaced run: start, end, itself, and itself with the next."""
-    spans = chain(zip(*characters(run), strict=True), [(0, 0, "")])
+    spans = chain(characters(run), [(0, 0, "")])
     return ((start, end, own, own + after) for (start, end, own), (_, _, after) in pairwise(spans))
 
 
