@@ -4,8 +4,10 @@ They are only a cache. Each says which query it is for, so a change need not del
 """
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection, delete, insert, select
 
 from filter_service.core import documents, learned, profiles
@@ -35,9 +37,9 @@ def load(connection: Connection, model: EpochModel, numbers: Ints) -> Calibratio
     return Calibrations.of([np.frombuffer(each, CALIBRATION) for each in stored])
 
 
-def store(database: Database, model: EpochModel, changes: int, found: Calibrations) -> None:
-    """Store the new ones, which were learned when `counters.changes` was `changes`."""
-    if sum(map(len, found.new)) < WORTH_STORING:
+def store(database: Database, model: EpochModel, changes: int, new: list[NDArray[Any]]) -> None:
+    """These batches were learned when `counters.changes` was `changes`."""
+    if sum(map(len, new)) < WORTH_STORING:
         return
     key = learned.key_of(model)
     with database.write() as connection:
@@ -48,7 +50,7 @@ def store(database: Database, model: EpochModel, changes: int, found: Calibratio
         # By other workers, which learn the same batches.
         stored = set(connection.scalars(select(c.digest)))
         removed = profiles.stopped(connection, changes)
-        for part in found.new:
+        for part in new:
             part = part[~np.isin(part["profile"], removed)]
             digest = documents.digest(repr(key).encode() + part.tobytes())
             if len(part) and digest not in stored:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filter_service.engine.jit import kernel
-from filter_service.engine.vectors import Doubles, Flags, Floats, Ints, Vectors, offsets_of
+from filter_service.engine.vectors import Doubles, Flags, Ints, Vectors, offsets_of, row_sums
 from filter_service.errors import StoreError
 
 SLOTS = 1 << 22
@@ -50,7 +50,7 @@ class CollectionStatistics(ABC):
     def _frequencies(self, counts: Vectors, df: Ints, new: Flags) -> Frequencies:
         documents = self.documents + np.cumsum(new)
         terms = self.terms + np.cumsum(counts.lengths * new)
-        length = self.length + np.cumsum(_lengths(counts.offsets, counts.values) * new)
+        length = self.length + np.cumsum(_lengths(counts) * new)
         divisor = np.maximum(documents, 1)
         return Frequencies(df, documents, terms / divisor, length / divisor)
 
@@ -70,7 +70,7 @@ class Statistics(CollectionStatistics):
         np.add.at(self.counters, counts.terms & (SLOTS - 1), np.uint32(1))
         self.documents += len(counts)
         self.terms += len(counts.terms)
-        self.length += int(_lengths(counts.offsets, counts.values).sum())
+        self.length += int(_lengths(counts).sum())
 
     def running_frequencies(self, counts: Vectors, new: Flags) -> Frequencies:
         """The statistics for each row, with the `new` rows up to and including it counted.
@@ -91,8 +91,8 @@ class Statistics(CollectionStatistics):
 
     @staticmethod
     def unpack(stored: bytes) -> "Statistics":
-        frozen = FrozenStatistics.unpack(stored)
-        return Statistics(frozen.counters, frozen.documents, frozen.terms, frozen.length)
+        slots, counts, totals = _unpacked(stored)
+        return Statistics(_counters(slots, counts), *totals)
 
 
 class FrozenStatistics(CollectionStatistics):
@@ -115,26 +115,41 @@ class FrozenStatistics(CollectionStatistics):
     @cached_property
     def counters(self) -> Counters:  # type: ignore[override]
         used = np.unpackbits(self._bitmap.astype("<u8").view(np.uint8), bitorder="little")
-        counters = np.zeros(SLOTS, np.uint32)
-        counters[np.flatnonzero(used.view(np.bool_))] = self._counts[1:]
-        return counters
+        return _counters(np.flatnonzero(used.view(np.bool_)), self._counts[1:])
 
     @staticmethod
     def of(documents: Vectors) -> "FrozenStatistics":
         """Of these term counts alone."""
         slots, counts = np.unique(documents.terms & (SLOTS - 1), return_counts=True)
-        length = int(_lengths(documents.offsets, documents.values).sum())
+        length = int(_lengths(documents).sum())
         return FrozenStatistics(slots, counts, len(documents), len(documents.terms), length)
 
     @staticmethod
     def unpack(stored: bytes) -> "FrozenStatistics":
         """From `Statistics.pack`."""
-        try:
-            numbers = np.frombuffer(zlib.decompress(stored), "<i8")
-        except zlib.error:
-            raise StoreError("the stored statistics are damaged; restore a backup") from None
-        gaps, counts = np.split(numbers[3:], 2)
-        return FrozenStatistics(np.cumsum(gaps), counts, *numbers[:3].tolist())
+        slots, counts, totals = _unpacked(stored)
+        return FrozenStatistics(slots, counts, *totals)
+
+
+def _unpacked(stored: bytes) -> tuple[Ints, Ints, list[int]]:
+    """The used slots, their counts, and the three totals."""
+    try:
+        numbers = np.frombuffer(zlib.decompress(stored), "<i8")
+    except zlib.error:
+        raise StoreError("the stored statistics are damaged; restore a backup") from None
+    gaps, counts = np.split(numbers[3:], 2)
+    return np.cumsum(gaps), counts, numbers[:3].tolist()
+
+
+def _counters(slots: Ints, counts: Ints | Counters) -> Counters:
+    counters = np.zeros(SLOTS, np.uint32)
+    counters[slots] = counts
+    return counters
+
+
+def _lengths(counts: Vectors) -> Ints:
+    """Whole numbers, so that totals do not depend on the order of adding."""
+    return (row_sums(counts.offsets, counts.values) + 0.5).astype(np.int64)
 
 
 @kernel
@@ -156,18 +171,6 @@ def _popcount(bits: np.uint64) -> np.uint64:
     bits = (bits & _EVERY_4) + ((bits >> np.uint64(2)) & _EVERY_4)
     bits = (bits + (bits >> np.uint64(4))) & _EVERY_8
     return np.uint64(bits * _BYTES) >> np.uint64(56)
-
-
-@kernel
-def _lengths(offsets: Ints, values: Floats) -> Ints:
-    """Whole numbers, so that totals do not depend on the order of adding."""
-    lengths = np.zeros(len(offsets) - 1, np.int64)
-    for row in range(len(lengths)):
-        total = 0.5
-        for entry in range(offsets[row], offsets[row + 1]):
-            total += values[entry]
-        lengths[row] = int(total)
-    return lengths
 
 
 @kernel

@@ -158,6 +158,17 @@ class Vectors:
 
 
 @kernel
+def row_sums(offsets: Ints, values: Floats) -> Doubles:
+    sums = np.zeros(len(offsets) - 1)
+    for row in range(len(sums)):
+        total = 0.0
+        for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            total += values[entry]
+        sums[row] = total
+    return sums
+
+
+@kernel
 def take_rows(offsets: Ints, values: NDArray[Any], rows: Ints | Ids) -> tuple[Ints, NDArray[Any]]:
     """The offsets and values of some rows of a ragged array."""
     new_offsets = np.zeros(len(rows) + 1, np.int64)

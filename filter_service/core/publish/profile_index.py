@@ -27,7 +27,6 @@ from filter_service.engine.analysis import Extracted
 from filter_service.engine.index import ForwardIndex
 from filter_service.engine.learning import ALL, ProfileBatch, confidence
 from filter_service.engine.learning.decision import SENSITIVITY_STEP
-from filter_service.engine.learning.plain import Calibrations
 from filter_service.engine.matcher import Matcher
 from filter_service.engine.planes import rounded_up
 from filter_service.engine.query_cache import QueryCache, select
@@ -66,8 +65,8 @@ class ProfileIndex:
         """The profiles that are in the epoch before that of `_model`."""
         self._unstored: set[int] = set()
         """The costly profiles whose rows the database does not have."""
-        self._calibrated: list[tuple[EpochModel, int, Calibrations]] = []
-        """What the latest `catch_up` learned of plain profiles, and at which count of changes."""
+        self._calibrated: list[tuple[EpochModel, list[NDArray[Any]]]] = []
+        """What the latest `catch_up` learned of plain profiles."""
         self._caches: dict[int, QueryCache] = {}
         self._keys = count(1)
         # By profile number, what an alert says of it:
@@ -112,14 +111,15 @@ class ProfileIndex:
                 read = self._read(connection, unread, by, only_changed=same_epochs)
                 stored = calibrations.load(connection, by, own)
                 self._matcher.learn(by.learner, chain(self._cached(own), read), stored)
-                self._calibrated.append((by, counters.changes, Calibrations(new=stored.new)))
+                self._calibrated.append((by, stored.new))
         self._matcher.index.flush()
         self.changes, self._model, self._waiting = counters.changes, model, waiting
 
     def store_learned(self, database: Database) -> None:
         """Store what was learned here for the next start, once there is enough of it."""
         while self._calibrated:
-            calibrations.store(database, *self._calibrated.pop())
+            by, new = self._calibrated.pop()
+            calibrations.store(database, by, self.changes, new)
         if len(self._unstored) < WORTH_STORING or not self._model:
             return
         numbers, self._unstored = np.array(sorted(self._unstored)), set()

@@ -17,7 +17,7 @@ from filter_service.engine.learning.constants import WORDS
 from filter_service.engine.learning.judgments import Judgments
 from filter_service.engine.learning.lexicon import Lexicon
 from filter_service.engine.rows import Bonus, Rows
-from filter_service.engine.vectors import Doubles, Flags, Floats, Ids, Ints, Vectors
+from filter_service.engine.vectors import Flags, Ids, Ints, Vectors, row_sums
 
 CALIBRATION = np.dtype(
     [("profile", "<u4"), ("query", "<i8"), ("scale", "<f4"), ("bonus", "<f4"), ("cut", "<f8")]
@@ -54,8 +54,8 @@ def plain_rows(
         unknown = queries if len(new) == len(queries) else queries.take(new)
         lexicon = Lexicon(unknown, Judgments.of(len(new), {}, background.weigh))
         rows = decide(background, unknown, lexicon, names[new], WORDS)
-        scales = _sums(rows.weights.offsets, rows.weights.values)
-        scales /= np.maximum(_sums(unknown.offsets, unknown.values), 1e-30)
+        scales = row_sums(rows.weights.offsets, rows.weights.values)
+        scales /= np.maximum(row_sums(unknown.offsets, unknown.values), 1e-30)
         columns = profiles[new], hashes[new], scales, rows.bonus_or_zeros().amounts, rows.cuts
         own[new] = np.rec.fromarrays(columns, dtype=CALIBRATION)
         stored.new.append(own[new])
@@ -74,12 +74,3 @@ def _hashes(offsets: Ints, terms: Ints, weights: Ids, names: Flags) -> Ints:
             key ^= (key >> 32) & 0xFFFFFFFF
         hashes[row] = key
     return hashes
-
-
-@kernel
-def _sums(offsets: Ints, values: Floats) -> Doubles:
-    sums = np.zeros(len(offsets) - 1)
-    for row in range(len(sums)):
-        for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            sums[row] += values[entry]
-    return sums
